@@ -1,0 +1,2 @@
+subdir('lastcall')
+subdir('lastcall-relay')

@@ -1,0 +1,188 @@
+#include "base/buf.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+void buf_finish(struct buf *buf) {
+	free(buf->data);
+	*buf = (struct buf){0};
+}
+
+void buf_clear(struct buf *buf) {
+	buf->length = 0;
+	buf->failed = false;
+	buf_commit(buf, 0);
+}
+
+char *buf_reserve(struct buf *buf, size_t size) {
+	if (buf->failed) {
+		return NULL;
+	}
+	if (size >= buf->capacity - buf->length) {
+		size_t needed = buf->length + size + 1;
+		size_t capacity = buf->capacity == 0 ? 120 : buf->capacity * 2;
+		capacity = capacity < needed ? needed : capacity;
+		char *data = realloc(buf->data, capacity);
+		if (data == NULL) {
+			buf->failed = true;
+			return NULL;
+		}
+		data[buf->length] = '\0';
+		buf->data = data;
+		buf->capacity = capacity;
+	}
+	return buf->data + buf->length;
+}
+
+void buf_commit(struct buf *buf, size_t size) {
+	if (buf->data != NULL) {
+		buf->length += size;
+		buf->data[buf->length] = '\0';
+	}
+}
+
+void buf_consume(struct buf *buf, size_t size) {
+	if (size > 0) {
+		buf->length -= size;
+		memmove(buf->data, buf->data + size, buf->length + 1);
+	}
+}
+
+void buf_add(struct buf *buf, const void *bytes, size_t size) {
+	char *room = buf_reserve(buf, size);
+	if (room != NULL && size > 0) {
+		memcpy(room, bytes, size);
+		buf_commit(buf, size);
+	}
+}
+
+void buf_add_char(struct buf *buf, char c) {
+	buf_add(buf, &c, 1);
+}
+
+void buf_add_text(struct buf *buf, const char *text) {
+	buf_add(buf, text, strlen(text));
+}
+
+/* printf costs more than everything else in a status line. */
+void buf_add_number(struct buf *buf, int64_t number) {
+	char digits[24];
+	size_t at = sizeof(digits);
+	uint64_t rest = number < 0 ? -(uint64_t)number : (uint64_t)number;
+	do {
+		digits[--at] = (char)('0' + rest % 10);
+		rest /= 10;
+	} while (rest > 0);
+	if (number < 0) {
+		digits[--at] = '-';
+	}
+	buf_add(buf, digits + at, sizeof(digits) - at);
+}
+
+size_t utf8_length(const char *bytes, size_t size) {
+	static const uint32_t smallest[] = {[2] = 0x80, [3] = 0x800, [4] = 0x10000};
+	unsigned char lead = (unsigned char)bytes[0];
+	if (lead < 0x80) {
+		return 1;
+	}
+	size_t length = lead >= 0xf0 ? 4 : lead >= 0xe0 ? 3 : 2;
+	if (lead < 0xc2 || lead > 0xf4 || length > size) {
+		return 0;
+	}
+	uint32_t point = lead & (0x7fU >> length);
+	for (size_t i = 1; i < length; i++) {
+		if ((bytes[i] & 0xc0) != 0x80) {
+			return 0;
+		}
+		point = point << 6 | (bytes[i] & 0x3fU);
+	}
+	bool surrogate = point >= 0xd800 && point <= 0xdfff;
+	return point < smallest[length] || point > 0x10ffff || surrogate ? 0 : length;
+}
+
+static void add_json_escape(struct buf *buf, unsigned char c) {
+	static const char plain[] = "\"\\\n\r\t";
+	const char *found = memchr(plain, c, sizeof(plain) - 1);
+	if (found != NULL) {
+		buf_add(buf, (char[]){'\\', "\"\\nrt"[found - plain]}, 2);
+	} else {
+		buf_printf(buf, "\\u%04x", c < 0x80 ? c : 0xfffdU);
+	}
+}
+
+void buf_add_json(struct buf *buf, const char *bytes, size_t size) {
+	buf_add_char(buf, '"');
+	size_t copied = 0;
+	for (size_t at = 0; at < size;) {
+		unsigned char c = (unsigned char)bytes[at];
+		size_t length = c < 0x80 ? c >= ' ' && c != '"' && c != '\\'
+		                         : utf8_length(bytes + at, size - at);
+		if (length > 0) {
+			at += length;
+			continue;
+		}
+		buf_add(buf, bytes + copied, at - copied);
+		add_json_escape(buf, c);
+		copied = ++at;
+	}
+	buf_add(buf, bytes + copied, size - copied);
+	buf_add_char(buf, '"');
+}
+
+void buf_vprintf(struct buf *buf, const char *format, va_list args) {
+	for (size_t size = 64;;) {
+		char *room = buf_reserve(buf, size);
+		if (room == NULL) {
+			return;
+		}
+		size_t space = buf->capacity - buf->length;
+		va_list copy;
+		va_copy(copy, args);
+		int length = vsnprintf(room, space, format, copy);
+		va_end(copy);
+		size = length < 0 ? 0 : (size_t)length;
+		buf_commit(buf, size < space ? size : 0);
+		if (size < space) {
+			return;
+		}
+	}
+}
+
+void buf_printf(struct buf *buf, const char *format, ...) {
+	va_list args;
+	va_start(args, format);
+	buf_vprintf(buf, format, args);
+	va_end(args);
+}
+
+int buf_read(struct buf *buf, int fd, size_t limit) {
+	for (size_t total = 0; total <= limit;) {
+		char *room = buf_reserve(buf, 4096);
+		if (room == NULL) {
+			return -ENOMEM;
+		}
+		ssize_t got = TEMP_FAILURE_RETRY(read(fd, room, buf->capacity - buf->length - 1));
+		if (got <= 0) {
+			return got == 0 ? 0 : -errno;
+		}
+		buf_commit(buf, (size_t)got);
+		total += (size_t)got;
+	}
+	return -EFBIG;
+}
+
+const char *buf_text(const struct buf *buf) {
+	return buf->data != NULL ? buf->data : "";
+}
+
+char *buf_take(struct buf *buf) {
+	char *text = buf_reserve(buf, 0) != NULL ? buf->data : NULL;
+	if (text != NULL) {
+		buf->data = NULL;
+	}
+	buf_finish(buf);
+	return text;
+}

@@ -1,0 +1,46 @@
+/*
+ * A growing run of bytes. A zeroed buf is empty. When memory runs out, `failed` is set and later
+ * additions do nothing, so a caller checks once, at the end.
+ */
+#ifndef BASE_BUF_H
+#define BASE_BUF_H
+
+#include <stdarg.h>
+
+#include "base/util.h"
+
+struct buf {
+	char *data; /* followed by a NUL, unless it is NULL */
+	size_t length, capacity;
+	bool failed;
+};
+
+void buf_finish(struct buf *buf);
+/* Empties it and forgets a failure; keeps the memory. */
+void buf_clear(struct buf *buf);
+/* Returns room for `size` more bytes, or NULL. buf_commit counts the bytes put there. */
+char *buf_reserve(struct buf *buf, size_t size);
+void buf_commit(struct buf *buf, size_t size);
+/* Removes the first `size` bytes. */
+void buf_consume(struct buf *buf, size_t size);
+
+void buf_add(struct buf *buf, const void *bytes, size_t size);
+void buf_add_char(struct buf *buf, char c);
+void buf_add_text(struct buf *buf, const char *text);
+void buf_add_number(struct buf *buf, int64_t number);
+/* A quoted JSON string. Bytes that are not UTF-8 become U+FFFD. */
+void buf_add_json(struct buf *buf, const char *bytes, size_t size);
+void buf_printf(struct buf *buf, const char *format, ...) PRINTF_LIKE(2, 3);
+void buf_vprintf(struct buf *buf, const char *format, va_list args) PRINTF_LIKE(2, 0);
+/* Reads to the end of file. Returns 0, -EFBIG after `limit` bytes, or another negative errno. */
+int buf_read(struct buf *buf, int fd, size_t limit);
+
+/* Never NULL. */
+const char *buf_text(const struct buf *buf);
+/* Hands over the text for free(), and empties the buf. NULL if it had failed. */
+char *buf_take(struct buf *buf);
+
+/* The length of the UTF-8 character that starts `bytes`, or 0 if none does. */
+size_t utf8_length(const char *bytes, size_t size);
+
+#endif

@@ -1,0 +1,12 @@
+/* 64-bit FNV-1a. Saved state and socket names hold its results, so it must not change. */
+#ifndef BASE_HASH_H
+#define BASE_HASH_H
+
+#include "base/util.h"
+
+#define HASH_START UINT64_C(0xcbf29ce484222325)
+
+uint64_t hash_add(uint64_t hash, const void *bytes, size_t size);
+uint64_t hash_text(const char *text);
+
+#endif

@@ -1,0 +1,11 @@
+base = declare_dependency(
+	include_directories: lib_inc,
+	link_with: static_library(
+		'base',
+		'buf.c',
+		'error.c',
+		'hash.c',
+		'strv.c',
+		include_directories: lib_inc,
+	),
+)

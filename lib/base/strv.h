@@ -1,0 +1,17 @@
+/* A growing list of owned strings, usable as argv. A zeroed strv is empty. */
+#ifndef BASE_STRV_H
+#define BASE_STRV_H
+
+#include "base/util.h"
+
+struct strv {
+	char **items; /* followed by NULL, unless it is NULL itself */
+	size_t count, capacity;
+};
+
+void strv_finish(struct strv *strv);
+/* Both return 0 or -ENOMEM. strv_take owns `text` either way, and treats NULL as -ENOMEM. */
+int strv_add(struct strv *strv, const char *text);
+int strv_take(struct strv *strv, char *text);
+
+#endif

@@ -1,0 +1,44 @@
+/* Small definitions that every part uses. */
+#ifndef BASE_UTIL_H
+#define BASE_UTIL_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
+#define CONTAINER_OF(pointer, type, member)                                                        \
+	((type *)(void *)((char *)(pointer)-offsetof(type, member)))
+#define PRINTF_LIKE(at, first) __attribute__((format(printf, at, first)))
+#define CLEANUP(function) __attribute__((cleanup(function)))
+
+/* A duration, or an instant on the monotonic clock, in microseconds. */
+typedef int64_t usec_t;
+#define USEC_PER_MS INT64_C(1000)
+#define USEC_PER_SEC INT64_C(1000000)
+#define USEC_NEVER INT64_MAX
+#define USEC_UNSET INT64_C(-1)
+
+static inline usec_t usec_min(usec_t a, usec_t b) {
+	return a < b ? a : b;
+}
+
+/* Time left as services are told it: a grace of 10 s that has just begun still reads 10. */
+static inline int64_t grace_seconds(usec_t left) {
+	return (left + 100 * USEC_PER_MS) / USEC_PER_SEC;
+}
+
+/* What a command exits with, and what the control socket answers. */
+enum result {
+	RESULT_OK = 0,
+	RESULT_FAILED = 1,
+	RESULT_USAGE = 2,
+	RESULT_WRONG_STATE = 3,
+	RESULT_NO_SERVICE = 4,
+	RESULT_NO_SUPERVISOR = 5,
+	RESULT_KILLED = 124,
+	RESULT_NOT_EXECUTABLE = 126,
+	RESULT_NOT_FOUND = 127,
+};
+
+#endif

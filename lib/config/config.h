@@ -1,0 +1,54 @@
+/* From text to a checked config that never changes. */
+#ifndef CONFIG_CONFIG_H
+#define CONFIG_CONFIG_H
+
+#include "config/service.h"
+
+#define CONFIG_INSTANCES_MAX 10000
+
+struct config {
+	char *path; /* absolute; NULL for a wrapped command */
+	char *socket, *socket_group;
+	struct address *http;       /* NULL: off */
+	usec_t shutdown_timeout_us; /* USEC_NEVER: none */
+
+	/* In the order written. */
+	struct service_config **services;
+	size_t service_count;
+	/* Indexes into `services`, each after all that it needs or follows. */
+	size_t *start_order;
+};
+
+/* Lines of the form "FILE:LINE: what is wrong\n", or "FILE:LINE: warning: ...\n". */
+struct faults {
+	struct buf text;
+	unsigned errors, warnings;
+};
+
+enum config_flags {
+	/* Also warn of programs, users, folders and env files that this machine lacks. */
+	CONFIG_LOOK_AROUND = 1,
+};
+
+/* `given`, else ./lastcall.ini, else /etc/lastcall/lastcall.ini. NULL if there is none. */
+const char *config_locate(const char *given);
+/* Returns NULL if there were errors. The caller finishes `faults->text`. */
+struct config *config_load(const char *path, enum config_flags flags, struct faults *faults);
+/* One essential service, from the wrapper's `--KEY VALUE` options and its command. */
+struct config *config_wrap(char *const *options, size_t option_count, char *const *argv,
+                           struct faults *faults);
+void config_destroy(struct config *config);
+
+/* The config's `socket`, for free(), or NULL. It is quick, and overlooks faults in other keys. */
+char *config_peek_socket(const char *path);
+
+/* The index of the service, or -1. */
+ptrdiff_t config_find(const struct config *config, const char *name);
+
+/*
+ * Given the time that each service takes to stop, finds for each the longest chain of stops that
+ * runs through it. Both arrays follow `services`. Returns 0 or -ENOMEM.
+ */
+int config_stop_chains(const struct config *config, const usec_t *stop_us, usec_t *chain_us);
+
+#endif

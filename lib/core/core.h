@@ -1,0 +1,164 @@
+/*
+ * The state machine. It makes no system call: events come in through the functions here, which only
+ * note facts, and core_run acts on them through core/host.h. Everyone else may read these
+ * structures, and only the core writes them.
+ */
+#ifndef CORE_CORE_H
+#define CORE_CORE_H
+
+#include "base/list.h"
+#include "config/config.h"
+#include "core/record.h"
+
+/* A run this long resets the backoff, and proves an upgrade that has no better sign of life. */
+#define STABLE_RUN_US USEC_PER_SEC
+#define UPGRADE_READY_TIMEOUT_US (60 * USEC_PER_SEC)
+/* How long a process may survive SIGKILL before the stop ends without it. */
+#define ABANDON_AFTER_US (5 * USEC_PER_SEC)
+
+/* Exists while its record's phase is not PHASE_NONE. */
+struct instance {
+	struct slot *slot;
+	struct instance_record *record;
+	struct service_config *config; /* as it was started */
+	void *host;                    /* the host's own */
+	char *failure;                 /* why it is being stopped or has ended, if that is known */
+	char *status;                  /* its last STATUS= */
+	usec_t ready_by_us, probe_at_us, watchdog_at_us;
+	int pid; /* of the main process; 0 when there is none */
+	unsigned connections;
+	uint16_t probe_failures;
+	bool acted; /* this supervisor has done what the phase begins with */
+	bool started, probing, hook_done, gone;
+	bool counted, queue_empty; /* `connections` is known; none of them awaits accept() */
+	bool stranded;
+};
+
+struct slot {
+	struct service *service;
+	struct service_config *config; /* what it starts with: the last settings that worked */
+	struct slot_record record;
+	struct instance *instances[2];
+	char *failure; /* why it is in backoff or has failed */
+	struct list dirty, watches;
+	usec_t wake_us;
+	uint32_t timer;    /* its place in the core's heap plus one, or 0 */
+	uint32_t host_row; /* the host's own */
+	uint16_t facts;    /* what it counts as in its service's tally */
+	uint16_t host_noise;
+};
+
+enum fact {
+	FACT_UP,      /* ready or done */
+	FACT_PENDING, /* on its way up */
+	FACT_BACKOFF, /* between attempts */
+	FACT_FAILED,  /* for good */
+	FACT_ALIVE,   /* has processes */
+	FACT_LEAVING, /* has processes, and is to stop after what needs it */
+	FACT_QUEUED,  /* awaits its upgrade */
+	FACT_UPGRADING,
+	FACT_STRANDED,
+	FACT_COUNT,
+};
+
+/* What a service means to its neighbours in the dependency graph. */
+enum influence {
+	INFLUENCE_DELAYS_START,
+	INFLUENCE_FAILS_START,
+	INFLUENCE_DELAYS_UPGRADE,
+	INFLUENCE_DELAYS_STOP,
+	INFLUENCE_COUNT,
+};
+
+struct edge {
+	struct service *service;
+	bool needs; /* rather than merely `after` */
+};
+
+#define STOP_BUCKET_COUNT 8
+/* Upper bounds of the stop duration histogram. */
+extern const usec_t stop_buckets_us[STOP_BUCKET_COUNT];
+
+/* Since this supervisor started. */
+struct service_stats {
+	usec_t stop_total_us;
+	uint32_t stops, stops_within[STOP_BUCKET_COUNT]; /* each stop is in one bucket, or none */
+	uint32_t deadline_kills, upgrades, failed_upgrades;
+};
+
+struct service {
+	struct core *core;
+	struct service_config *config; /* as the config has it now, or last had it */
+	struct slot **slots;           /* by index, retired ones included */
+	struct edge *edges;            /* what it follows, then what follows it */
+	uint32_t slot_count, before_count, edge_count;
+	uint32_t next_upgrade; /* no slot before this one is queued */
+	uint16_t tally[FACT_COUNT];
+	uint16_t influenced[INFLUENCE_COUNT]; /* by how many neighbours */
+	uint8_t exerted;                      /* what its neighbours have been told */
+	bool removed, marked, upgrades_cancelled;
+	struct list dirty;
+	struct service_stats stats;
+};
+
+struct core {
+	void *host; /* the host's own */
+	struct config *config;
+	struct core_record record;
+	/* Those of the config, in its order, and then removed ones. */
+	struct service **services;
+	/* The same, each after all that it follows. */
+	struct service **ordered;
+	size_t service_count;
+	unsigned tally[FACT_COUNT];
+	struct list dirty_slots, dirty_services, launch_queue, requests;
+	struct slot **timers;
+	size_t timer_count;
+	int stop_signal; /* stands in for a stop_signal that was not given, if set */
+	bool start_anew; /* the shutdown under way is a dead supervisor's */
+};
+
+void core_init(struct core *core, void *host);
+/* Frees everything, and touches no process. */
+void core_finish(struct core *core);
+
+/*
+ * Recovery, before the first core_apply: brings back one saved slot. `configs` are those of its two
+ * instances (NULL where there is none) and `config` is the slot's own. The host then reports what
+ * became of each instance's processes, by the usual events.
+ */
+struct slot *core_restore(struct core *core, const struct slot_record *record,
+                          struct service_config *config, struct service_config *const configs[2]);
+/* Whether a record from outside is one that the core could have written. */
+bool slot_record_valid(const struct slot_record *record);
+
+/* Acts on all that has happened, and on all that is due. Returns when to run again at the latest.
+ */
+usec_t core_run(struct core *core);
+/* A shutdown has ended. */
+bool core_finished(const struct core *core);
+int core_exit_code(const struct core *core);
+
+/* Events. One that comes too late to matter is ignored. */
+
+/* The main process runs its program, or has become another process. */
+void core_started(struct instance *instance, int pid);
+void core_launch_failed(struct instance *instance, int exit_code, const char *why);
+void core_ready(struct instance *instance);
+/* `why` is NULL if the probe succeeded. */
+void core_probed(struct instance *instance, const char *why);
+void core_watchdog(struct instance *instance);
+void core_unhealthy(struct instance *instance, const char *why);
+void core_extend_start(struct instance *instance, usec_t by_us);
+void core_set_status(struct instance *instance, const char *status);
+/* It says that it is shutting down by itself. */
+void core_stopping(struct instance *instance);
+void core_connections(struct instance *instance, unsigned waiting, unsigned open);
+void core_hook_done(struct instance *instance);
+void core_exited(struct instance *instance, enum exit_kind kind, int value);
+/* Answers host_sweep: none of its processes exists. */
+void core_gone(struct instance *instance);
+/* Its listeners or its output were lost with the keeper, so it has to be replaced. */
+void core_stranded(struct instance *instance);
+
+#endif

@@ -1,0 +1,65 @@
+/*
+ * All that the core asks of the world. The supervisor implements it with system calls and the
+ * simulator with fakes. None of these reports an event before it returns.
+ *
+ * A record is saved before the action that it calls for. After a crash the core repeats the
+ * action, so the host ignores a launch or a hook that it knows has already happened.
+ */
+#ifndef CORE_HOST_H
+#define CORE_HOST_H
+
+#include "core/core.h"
+
+usec_t host_now(struct core *core);
+
+/* Finds room in saved state for `count` more slots, so that host_slot_added cannot fail. */
+int host_reserve(struct core *core, size_t count, struct error *error);
+void host_slot_added(struct slot *slot);
+void host_slot_removed(struct slot *slot);
+/* Each saves a record whole or not at all. */
+void host_save_slot(struct slot *slot);
+void host_save_core(struct core *core);
+
+/* False while enough launches are under way. The host runs the core again when they are not. */
+bool host_can_launch(struct core *core);
+/*
+ * Opens the listeners, if they are not open, and starts the main process. core_started or
+ * core_launch_failed follows, unless it returns a negative errno.
+ */
+int host_launch(struct instance *instance, struct error *error);
+/* For one of the slot's two positions. DOOR_STANDBY tries to open what is not open. */
+void host_set_door(struct slot *slot, unsigned position, enum door door);
+/* core_probed follows. */
+void host_probe(struct instance *instance, const struct check *check);
+/* core_connections follows whenever the counts change. A relay starts ending its connections. */
+void host_drain(struct instance *instance);
+/* Ends a probe or a count of connections. Nothing follows. */
+void host_cancel(struct instance *instance);
+/* core_hook_done follows, whatever becomes of the hook. */
+void host_run_hook(struct instance *instance);
+/* To the main process. */
+void host_signal(struct instance *instance, int signal);
+/* To every process of the instance, until none is left; then core_gone follows. */
+void host_sweep(struct instance *instance, int signal);
+/* The instance is about to be freed. */
+void host_release(struct instance *instance);
+
+enum weight {
+	WEIGHT_DETAIL,  /* for those who follow events */
+	WEIGHT_ROUTINE, /* also worth a line in the log */
+	WEIGHT_TROUBLE,
+};
+
+struct event {
+	struct slot *slot;
+	const struct instance *instance; /* NULL if it concerns none */
+	enum state state;
+	enum weight weight;
+	const char *reason;
+};
+
+void host_event(const struct event *event);
+/* The shutdown has begun. */
+void host_shutting_down(struct core *core, const char *reason);
+
+#endif

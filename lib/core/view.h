@@ -1,0 +1,44 @@
+/* The core's state, as it is shown to users. */
+#ifndef CORE_VIEW_H
+#define CORE_VIEW_H
+
+#include "core/core.h"
+
+/* "web", or "web:2" where the service has several instances. */
+struct label {
+	char text[SERVICE_NAME_MAX + 16];
+};
+
+/* "exited with status 1", "was killed by SIGSEGV". */
+struct exit_text {
+	char text[48];
+};
+
+const char *state_name(enum state state);
+const char *stop_reason_name(enum stop_reason reason);
+struct label slot_label(const struct slot *slot);
+struct exit_text exit_describe(struct exit_status exit);
+
+/* NULL if there is none, or if it was removed and has stopped. */
+struct service *core_find(const struct core *core, const char *name);
+/* False for a slot that the config no longer has, once it has stopped. */
+bool slot_visible(const struct slot *slot);
+/* That of its current instance; else of the one that is leaving; else its state at rest. */
+enum state slot_state(const struct slot *slot);
+enum state instance_state(const struct instance *instance);
+/* 1 to 5 while it stops, else 0. */
+int instance_step(const struct instance *instance);
+/* A neighbour that keeps the slot from starting, upgrading or stopping now, or NULL. */
+const struct service *slot_blocker(const struct slot *slot);
+/* Whether an instance with these settings differs from one started with `config` now. */
+bool slot_outdated(const struct slot *slot, const struct service_config *config);
+
+/*
+ * Whether a load balancer should send it traffic: an instance is ready with no stop ordered (or,
+ * for a oneshot, done). It holds through an upgrade that overlaps or has siblings to lean on.
+ */
+bool service_ready(const struct service *service);
+/* The same for all that is meant to run, or that ran and failed or was terminated. */
+bool core_all_ready(const struct core *core);
+
+#endif

@@ -1,0 +1,14 @@
+lib_inc = include_directories('.')
+
+# In dependency order: a folder includes only from those above it.
+subdir('base')
+subdir('config')
+subdir('core')
+subdir('os')
+subdir('net')
+subdir('log')
+subdir('control')
+subdir('supervisor')
+subdir('import')
+subdir('relay')
+subdir('client')

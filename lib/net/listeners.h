@@ -1,0 +1,47 @@
+/*
+ * The listening sockets, and where new connections go. Each owner (one generation of one instance,
+ * named by a small number that saved state keeps) has a listener for each of its addresses.
+ */
+#ifndef NET_LISTENERS_H
+#define NET_LISTENERS_H
+
+#include <ev.h>
+#include <sys/types.h>
+
+#include "config/service.h"
+#include "core/door.h"
+
+struct listeners;
+
+/* Takes over what saved state names. `state_folder` is negative where nothing is saved. */
+int listeners_create(struct listeners **listeners, struct ev_loop *loop, int state_folder,
+                     struct error *error);
+/* Leaves held descriptors and saved state alone. */
+void listeners_destroy(struct listeners *listeners);
+/* Takes over a socket that systemd passed, for any `listen` that matches it. */
+int listeners_offer(struct listeners *listeners, int fd, struct error *error);
+
+/*
+ * Gives `owner` a listener for each of the service's addresses, in DOOR_STANDBY. Those that it has
+ * already are kept, with their queues. A Unix socket gets `uid` and `gid` (-1: our own).
+ */
+int listeners_open(struct listeners *listeners, uint32_t owner,
+                   const struct service_config *service, uid_t uid, gid_t gid, struct error *error);
+/* Fills `fds` in the order of the `listen` lines, and returns how many. They stay ours. */
+size_t listeners_fds(const struct listeners *listeners, uint32_t owner,
+                     int fds[SERVICE_LISTEN_MAX]);
+/* For a wrapped command with no `listen`: every offered socket, in the order given. */
+size_t listeners_offered_fds(const struct listeners *listeners, int fds[SERVICE_LISTEN_MAX]);
+
+/* Takes effect at the next commit. It does nothing for an owner without listeners. */
+void listeners_set_door(struct listeners *listeners, uint32_t owner, enum door door);
+/* Steers, fences and closes. It costs nothing when nothing has changed. */
+void listeners_commit(struct listeners *listeners);
+
+/* After recovery: whether the owner had listeners that died with the keeper. */
+bool listeners_lost(const struct listeners *listeners, uint32_t owner);
+/* After recovery: closes the listeners of each owner that `known` denies. */
+void listeners_prune(struct listeners *listeners, bool (*known)(void *data, uint32_t owner),
+                     void *data);
+
+#endif

@@ -1,0 +1,48 @@
+/*
+ * Descriptors that outlive the supervisor: listeners, output pipes, readiness channels. They are
+ * exactly those without close-on-exec, so `reexec` keeps them and the keeper knows which to hold.
+ * Every other descriptor must have close-on-exec. The next supervisor gets each under its old
+ * number, and claims those that saved state still names.
+ */
+#ifndef OS_HELD_H
+#define OS_HELD_H
+
+#include <sys/types.h>
+
+#include "base/util.h"
+
+/* No held descriptor has a lower number. */
+#define HELD_FD_MIN 16
+
+/* Lives in saved state. Zeroed: nothing is held. */
+struct held {
+	_Alignas(8) int32_t fd;
+	uint32_t inode; /* tells a number that was reused from the one that is meant */
+};
+
+/* Takes over `fd`, under a new number. It is closed on failure too. */
+int held_adopt(struct held *held, int fd);
+void held_close(struct held *held);
+
+/* Makes a pipe and holds it, non-blocking and open both ways: it never reports end of file. */
+int held_pipe(struct held *held);
+/*
+ * Opens a held pipe anew for a child, blocking and close-on-exec. It too is open both ways, so the
+ * child gets no SIGPIPE when every reader has died.
+ */
+int held_pipe_writer(const struct held *held);
+
+/* Notes a descriptor that came from the keeper or through exec. */
+void held_inherit(int fd);
+/* Whether the descriptor survived. If not, the caller regains it or zeroes the record. */
+bool held_claim(const struct held *held);
+/*
+ * Gets back a pipe that held_claim did not find: from `pid`, if that still has it open, or with the
+ * contents that the keeper left in the state folder. Otherwise it zeroes the record.
+ */
+bool held_regain_pipe(struct held *held, pid_t pid, int state_folder);
+/* For the keeper's end: leaves what is unread in a pipe where held_regain_pipe looks. */
+void held_spill_pipe(int fd, int state_folder);
+void held_close_unclaimed(void);
+
+#endif

@@ -1,0 +1,35 @@
+/*
+ * A mapped file of equal rows that outlives the supervisor's death, though not a reboot. Rows
+ * never move, and start zeroed.
+ */
+#ifndef OS_TABLE_H
+#define OS_TABLE_H
+
+#include "base/error.h"
+
+/* The format of everything in the state folder. */
+#define STATE_VERSION 1
+#define TABLE_WRITE_MAX 512
+
+struct table {
+	struct table_head *head;
+	int fd;
+	size_t row_size, row_limit;
+	size_t row_count; /* rows that may be touched */
+};
+
+/*
+ * Opens or creates `name` in the state folder; with a negative `folder`, the rows are plain
+ * memory. -EBADMSG: damaged. -EPROTO: another format version. -EPERM: not private to this user.
+ */
+int table_open(struct table *table, int folder, const char *name, size_t row_size, size_t row_limit,
+               struct error *error);
+/* Accepts a zeroed table. */
+void table_close(struct table *table);
+/* Makes at least `count` rows usable. Their space is taken now, so a full disk shows here. */
+int table_reserve(struct table *table, size_t count, struct error *error);
+void *table_row(const struct table *table, size_t index);
+/* Copies up to TABLE_WRITE_MAX bytes into a row: whole or not at all, whenever SIGKILL comes. */
+void table_write(struct table *table, void *place, const void *bytes, size_t size);
+
+#endif

@@ -1,0 +1,61 @@
+project(
+	'lastcall',
+	'c',
+	version: '0.1.0',
+	meson_version: '>=0.61',
+	default_options: [
+		'c_std=c11',
+		'warning_level=2',
+		'buildtype=debugoptimized',
+		'b_pie=true',
+	],
+)
+
+cc = meson.get_compiler('c')
+libexec_dir = get_option('prefix') / get_option('libexecdir') / 'lastcall'
+
+add_project_arguments(
+	'-D_GNU_SOURCE',
+	'-DLASTCALL_VERSION="@0@"'.format(meson.project_version()),
+	'-DLASTCALL_LIBEXEC="@0@"'.format(libexec_dir),
+	cc.get_supported_arguments(
+		'-Wshadow',
+		'-Wvla',
+		'-Wformat=2',
+		'-Wstrict-prototypes',
+		'-Wmissing-prototypes',
+		'-Wno-unused-parameter',
+		# libev's watcher macros cast between watcher types.
+		'-fno-strict-aliasing',
+		'-fstack-protector-strong',
+		'-fstack-clash-protection',
+		'-fcf-protection',
+		'-ffunction-sections',
+		'-fdata-sections',
+	),
+	language: 'c',
+)
+if get_option('optimization') not in ['0', 'g', 'plain'] and get_option('b_sanitize') == 'none'
+	add_project_arguments('-U_FORTIFY_SOURCE', '-D_FORTIFY_SOURCE=2', language: 'c')
+endif
+if get_option('fuzz')
+	add_project_arguments('-fsanitize=fuzzer-no-link', language: 'c')
+endif
+add_project_link_arguments(
+	'-Wl,-z,relro,-z,now,-z,noexecstack',
+	'-Wl,--gc-sections',
+	language: 'c',
+)
+
+# Debian has no pkg-config file for libev.
+libev = cc.find_library('ev', has_headers: 'ev.h')
+inih = dependency('inih')
+threads = dependency('threads')
+
+subdir('lib')
+subdir('cmd')
+subdir('conf')
+subdir('man')
+if get_option('tests') or get_option('fuzz')
+	subdir('tests')
+endif

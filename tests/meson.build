@@ -1,0 +1,10 @@
+tests_inc = include_directories('.')
+
+if get_option('tests')
+	subdir('unit')
+	subdir('sim')
+	subdir('programs')
+endif
+if get_option('fuzz')
+	subdir('fuzz')
+endif

@@ -1,0 +1,7 @@
+subdir('config')
+subdir('net')
+subdir('log')
+subdir('control')
+subdir('relay')
+subdir('client')
+subdir('import')
