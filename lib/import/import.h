@@ -1,0 +1,17 @@
+/* Turns a supervisord config, a systemd unit or a Procfile into a lastcall config. */
+#ifndef IMPORT_IMPORT_H
+#define IMPORT_IMPORT_H
+
+#include "base/buf.h"
+#include "base/error.h"
+
+/*
+ * The format is "supervisord", "systemd" or "procfile", or NULL to tell it from the file. Adds the
+ * new config to `config`, and to `notes` a line of the form "FILE:LINE: ...\n" for each thing that
+ * has no equivalent. Returns 0, or a negative errno: then `error` says why, and neither buf is to
+ * be shown.
+ */
+int import_file(const char *path, const char *format_or_null, struct buf *config, struct buf *notes,
+                struct error *error);
+
+#endif
