@@ -1,0 +1,18 @@
+fs = import('fs')
+scdoc = find_program('scdoc', required: false, disabler: true)
+
+foreach page : ['lastcall.1', 'lastcall-import.1', 'lastcall.3', 'lastcall.ini.5', 'lastcall.7']
+	if not fs.exists(page + '.scd')
+		continue
+	endif
+	custom_target(
+		page,
+		input: page + '.scd',
+		output: page,
+		command: scdoc,
+		feed: true,
+		capture: true,
+		install: true,
+		install_dir: get_option('mandir') / 'man' + page.split('.')[-1],
+	)
+endforeach

@@ -1,0 +1,6 @@
+# These stand in for users' programs, so they are built without sanitizers.
+unsanitized = ['b_sanitize=none']
+
+executable('idle', 'idle.c', link_args: '-static', pie: false,
+	override_options: unsanitized + 'b_pie=false')
+executable('http-server', 'http-server.c', override_options: unsanitized)
