@@ -1,0 +1,80 @@
+# shellcheck shell=bash
+# Sourced by the commands that set up a Debian or Ubuntu machine. A need is WHAT=PACKAGE, where WHAT
+# is a program or an absolute path. Its package is installed only if WHAT is missing.
+
+PATH=$PATH:/usr/sbin:/sbin
+
+have() {
+	case $1 in
+	/*) [ -e "$1" ] ;;
+	*) command -v "$1" >/dev/null ;;
+	esac
+}
+
+# Prints the packages of the needs that are not met.
+unmet() {
+	local need
+	for need; do
+		have "${need%%=*}" || echo "${need#*=}"
+	done | sort -u
+}
+
+apt_as_root() {
+	local sudo=()
+	[ "$(id -u)" = 0 ] || sudo=(sudo)
+	if ! have apt-get || ! have "${sudo[0]:-apt-get}"; then
+		echo "That takes apt-get and root or sudo. Install them another way, then try again." >&2
+		exit 1
+	fi
+	"${sudo[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -qq "$@" >/dev/null || exit 1
+}
+
+update_lists() {
+	[ -n "${lists_updated:-}" ] || apt_as_root update
+	lists_updated=yes
+}
+
+is_packaged() {
+	LC_ALL=C apt-cache policy "$1" | grep 'Candidate: [0-9]' >/dev/null
+}
+
+install_packages() {
+	[ $# -gt 0 ] || return 0
+	echo "Installing with apt-get: $*"
+	update_lists
+	apt_as_root install -y --no-install-recommends "$@"
+}
+
+install_needs() {
+	local packages
+	mapfile -t packages < <(unmet "$@")
+	install_packages "${packages[@]}"
+}
+
+# What building lastcall takes, and any further needs.
+install_build_needs() {
+	install_needs cc=gcc /usr/include/stdio.h=libc6-dev meson=meson ninja=ninja-build \
+		pkg-config=pkg-config /usr/include/ev.h=libev-dev /usr/include/ini.h=libinih-dev "$@"
+	if pkg-config --exists libllhttp || have /usr/share/llhttp/llhttp.c; then
+		return
+	fi
+	echo "Looking for a package of llhttp."
+	update_lists
+	if is_packaged libllhttp-dev; then
+		install_packages libllhttp-dev
+	else
+		install_packages node-llhttp
+	fi
+}
+
+# build_in FOLDER [OPTION]... configures and builds the checkout in the current folder.
+build_in() {
+	local folder=$1 output
+	shift
+	echo "Building in $folder"
+	if ! output=$({ [ -e "$folder/build.ninja" ] || meson setup "$folder" "$@"; } 2>&1 &&
+		ninja -C "$folder" 2>&1); then
+		echo "$output" | grep -v '^\[[0-9]*/[0-9]*\]' >&2
+		return 1
+	fi
+}
