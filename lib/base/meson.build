@@ -6,6 +6,8 @@ base = declare_dependency(
 		'error.c',
 		'hash.c',
 		'strv.c',
+		'suggest.c',
+		'units.c',
 		include_directories: lib_inc,
 	),
 )
