@@ -17,6 +17,9 @@ struct config {
 	size_t service_count;
 	/* Indexes into `services`, each after all that it needs or follows. */
 	size_t *start_order;
+	/* A hash table of indexes plus one. Without it, config_find looks at each service. */
+	uint32_t *name_slots;
+	size_t name_slot_count;
 };
 
 /* Lines of the form "FILE:LINE: what is wrong\n", or "FILE:LINE: warning: ...\n". */
@@ -28,6 +31,8 @@ struct faults {
 enum config_flags {
 	/* Also warn of programs, users, folders and env files that this machine lacks. */
 	CONFIG_LOOK_AROUND = 1,
+	/* A host name in `listen` or `http` is a fault, because looking it up could block. */
+	CONFIG_NO_LOOKUP = 2,
 };
 
 /* `given`, else ./lastcall.ini, else /etc/lastcall/lastcall.ini. NULL if there is none. */
@@ -44,6 +49,8 @@ char *config_peek_socket(const char *path);
 
 /* The index of the service, or -1. */
 ptrdiff_t config_find(const struct config *config, const char *name);
+/* Makes config_find quick. Of two services with one name it finds the first. 0 or -ENOMEM. */
+int config_index(struct config *config);
 
 /*
  * Given the time that each service takes to stop, finds for each the longest chain of stops that

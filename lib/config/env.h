@@ -10,6 +10,10 @@ struct env {
 	char **items; /* "KEY=value", followed by NULL: usable as envp */
 	size_t count, capacity;
 	struct strv owned;
+	size_t owned_size;
+	char *const *given;
+	/* For looking ahead of a launch: a variable that is not set stays as it is written. */
+	bool incomplete;
 };
 
 /* Lists of "KEY=value" that end in NULL, or NULL. The env borrows their strings. */
@@ -24,5 +28,20 @@ int env_build(struct env *env, const struct service_config *service,
               const struct env_layers *layers, struct error *error);
 const char *env_get(const struct env *env, const char *name);
 void env_finish(struct env *env);
+
+/* Whether an inherited "KEY=value" was meant for the supervisor, and must not reach services. */
+bool env_is_private(const char *entry);
+
+/* The steps of env_build. `line` is an `env` value, and `file` one of `env_files`. */
+int env_start(struct env *env, const struct env_layers *layers, struct error *error);
+int env_add_file(struct env *env, const char *file, struct error *error);
+int env_add_line(struct env *env, const char *line, struct error *error);
+/* Takes over the "KEY=value" in `entry`, and leaves that empty. */
+int env_assign(struct env *env, struct buf *entry, struct error *error);
+
+/* The length of the variable's name that starts `text`; 0 if none does. */
+size_t env_name_length(const char *text);
+/* As env_get, for a name of `length` bytes. `env` may be NULL. */
+const char *env_find(const struct env *env, const char *name, size_t length);
 
 #endif

@@ -86,6 +86,8 @@ struct service_config {
 	/* Of the name and all that a running process cannot pick up, env files' contents included.
 	 */
 	uint64_t fingerprint;
+	uint64_t env_files_digest; /* of their contents when the config was read */
+	uint64_t keys_given;       /* one bit for each entry of config_keys that was written */
 	const char *name;
 
 	const char *command;     /* unexpanded; NULL if wrapped or read back from saved state */

@@ -1,0 +1,164 @@
+#include "config/env.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "config/envfile.h"
+#include "config/words.h"
+
+/* What Linux lets one variable be, and twice what it commonly allows for all of them. */
+#define ENTRY_SIZE_MAX (128 << 10)
+#define TOTAL_SIZE_MAX (4 << 20)
+
+size_t env_name_length(const char *text) {
+	size_t length = 0;
+	while (isalnum((unsigned char)text[length]) || text[length] == '_') {
+		length++;
+	}
+	return isdigit((unsigned char)text[0]) ? 0 : length;
+}
+
+static char *const *find_entry(char *const *list, const char *name, size_t length) {
+	for (; list != NULL && *list != NULL; list++) {
+		if (**list == *name && strncmp(*list, name, length) == 0 &&
+		    (*list)[length] == '=') {
+			return list;
+		}
+	}
+	return NULL;
+}
+
+const char *env_find(const struct env *env, const char *name, size_t length) {
+	char *const *found = env != NULL ? find_entry(env->items, name, length) : NULL;
+	return found != NULL ? *found + length + 1 : NULL;
+}
+
+const char *env_get(const struct env *env, const char *name) {
+	return env_find(env, name, strlen(name));
+}
+
+bool env_is_private(const char *entry) {
+	/* Whole names: LISTEN_ADDR or WATCHDOG_URL would be the application's own. */
+	static const char names[][18] = {
+		"NOTIFY_SOCKET=",  "LISTEN_FDS=",    "LISTEN_PID=",   "LISTEN_PIDFDID=",
+		"LISTEN_FDNAMES=", "WATCHDOG_USEC=", "WATCHDOG_PID=", "LASTCALL_",
+	};
+	for (size_t i = 0; i < COUNT_OF(names); i++) {
+		if (entry[0] == names[i][0] && strncmp(entry, names[i], strlen(names[i])) == 0) {
+			return strncmp(entry, "LASTCALL_SOCKET=", strlen("LASTCALL_SOCKET=")) != 0;
+		}
+	}
+	return false;
+}
+
+static size_t count_entries(char *const *list) {
+	size_t count = 0;
+	while (list != NULL && list[count] != NULL) {
+		count++;
+	}
+	return count;
+}
+
+static int reserve(struct env *env, size_t more) {
+	if (env->count + more >= env->capacity) {
+		size_t capacity = env->capacity * 2 + more + 8;
+		char **items = reallocarray(env->items, capacity, sizeof(*items));
+		if (items == NULL) {
+			return -ENOMEM;
+		}
+		items[env->count] = NULL;
+		env->items = items;
+		env->capacity = capacity;
+	}
+	return 0;
+}
+
+/* There must be room for it. */
+static void place(struct env *env, char *entry) {
+	char *const *found = find_entry(env->items, entry, strcspn(entry, "="));
+	if (found != NULL) {
+		env->items[found - env->items] = entry;
+	} else {
+		env->items[env->count++] = entry;
+		env->items[env->count] = NULL;
+	}
+}
+
+int env_start(struct env *env, const struct env_layers *layers, struct error *error) {
+	size_t inherited = count_entries(layers->inherited);
+	size_t account = count_entries(layers->account), given = count_entries(layers->given);
+	*env = (struct env){.given = layers->given};
+	if (reserve(env, inherited + account + given) < 0) {
+		return error_no_memory(error);
+	}
+	for (; env->count < inherited; env->count++) {
+		env->items[env->count] = layers->inherited[env->count];
+	}
+	env->items[env->count] = NULL;
+	for (size_t i = 0; i < account; i++) {
+		place(env, layers->account[i]);
+	}
+	for (size_t i = 0; i < given; i++) {
+		place(env, layers->given[i]);
+	}
+	return 0;
+}
+
+int env_assign(struct env *env, struct buf *entry, struct error *error) {
+	size_t length = strcspn(buf_text(entry), "=");
+	if (entry->length >= ENTRY_SIZE_MAX) {
+		return error_set(error, E2BIG, "%.*s is longer than the %d KiB that Linux allows",
+		                 (int)length, entry->data, ENTRY_SIZE_MAX >> 10);
+	}
+	env->owned_size += entry->length;
+	if (env->owned_size > TOTAL_SIZE_MAX) {
+		return error_set(error, E2BIG, "the environment is larger than %d MiB",
+		                 TOTAL_SIZE_MAX >> 20);
+	}
+	char *text = buf_take(entry);
+	if (strv_take(&env->owned, text) < 0 || reserve(env, 1) < 0) {
+		return error_no_memory(error);
+	}
+	if (find_entry(env->given, text, length) == NULL) {
+		place(env, text);
+	}
+	return 0;
+}
+
+int env_add_line(struct env *env, const char *line, struct error *error) {
+	CLEANUP(buf_finish) struct buf entry = {0};
+	size_t length = strcspn(line, "=");
+	buf_add(&entry, line, length);
+	buf_add_char(&entry, '=');
+	int status = words_expand_text(line + length + (line[length] == '='), env, &entry, error);
+	if (status < 0) {
+		return error_wrap(error, -status, "the value of %.*s", (int)length, line);
+	}
+	return env_assign(env, &entry, error);
+}
+
+int env_add_file(struct env *env, const char *file, struct error *error) {
+	CLEANUP(buf_finish) struct buf text = {0};
+	int status = envfile_read(file, &text, error);
+	return status < 0 ? status : envfile_apply(file, buf_text(&text), env, error);
+}
+
+int env_build(struct env *env, const struct service_config *service,
+              const struct env_layers *layers, struct error *error) {
+	int status = env_start(env, layers, error);
+	for (const char *const *file = service->env_files; status == 0 && *file != NULL; file++) {
+		status = env_add_file(env, *file, error);
+	}
+	for (const char *const *line = service->env; status == 0 && *line != NULL; line++) {
+		status = env_add_line(env, *line, error);
+	}
+	return status;
+}
+
+void env_finish(struct env *env) {
+	free(env->items);
+	strv_finish(&env->owned);
+	*env = (struct env){0};
+}

@@ -1,0 +1,26 @@
+/*
+ * Dotenv files. `file` is a path, with a '-' before it if the file may be absent. Errors begin
+ * with "PATH:LINE: " or "env file PATH: ", and never show a value.
+ */
+#ifndef CONFIG_ENVFILE_H
+#define CONFIG_ENVFILE_H
+
+#include "config/env.h"
+
+#define ENVFILE_SIZE_MAX (1 << 20)
+#define ENVFILE_VARIABLES_MAX 4096
+
+static inline const char *envfile_path(const char *file) {
+	return file + (file[0] == '-');
+}
+
+/* An optional file that is absent gives no text at all: `text->data` stays NULL. */
+int envfile_read(const char *file, struct buf *text, struct error *error);
+int envfile_apply(const char *file, const char *text, struct env *env, struct error *error);
+/* Checks the syntax, and adds the assignments to `digest`. Comments and layout do not count. */
+int envfile_digest(const char *file, const char *text, uint64_t *digest, struct error *error);
+
+/* The length of the name that starts an assignment, which may hold more than $NAME can. */
+size_t envfile_name_length(const char *text);
+
+#endif

@@ -1,0 +1,40 @@
+#include "config/path.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <string.h>
+#include <unistd.h>
+
+static void add_parts(struct buf *out, const char *path) {
+	while (*path != '\0') {
+		size_t length = strcspn(path, "/");
+		if (length > 1 || (length == 1 && path[0] != '.')) {
+			buf_add_char(out, '/');
+			buf_add(out, path, length);
+		}
+		path += length + (path[length] == '/');
+	}
+}
+
+int path_resolve(const char *folder, const char *path, struct buf *out, struct error *error) {
+	size_t start = out->length;
+	if (path[0] == '~' && (path[1] == '/' || path[1] == '\0')) {
+		return error_set(error, EINVAL, "~ is not expanded; write $HOME or the full path");
+	}
+	if (path[0] != '/') {
+		char current[PATH_MAX];
+		if (folder == NULL && getcwd(current, sizeof(current)) == NULL) {
+			return error_system(error, errno, "cannot find the working directory");
+		}
+		add_parts(out, folder != NULL ? folder : current);
+	}
+	add_parts(out, path);
+	if (out->length == start) {
+		buf_add_char(out, '/');
+	}
+	if (out->length - start >= PATH_MAX) {
+		return error_set(error, ENAMETOOLONG, "the path is longer than %d bytes",
+		                 PATH_MAX - 1);
+	}
+	return out->failed ? error_no_memory(error) : 0;
+}
