@@ -24,14 +24,15 @@ struct instance {
 	void *host;                    /* the host's own */
 	char *failure;                 /* why it is being stopped or has ended, if that is known */
 	char *status;                  /* its last STATUS= */
-	usec_t ready_by_us, probe_at_us, watchdog_at_us;
-	int pid; /* of the main process; 0 when there is none */
+	usec_t extended_until_us, watchdog_at_us;
+	usec_t probe_at_us; /* the next probe, or the end of the one under way */
+	int pid;            /* of the main process; 0 when there is none */
 	unsigned connections;
 	uint16_t probe_failures;
 	bool acted; /* this supervisor has done what the phase begins with */
-	bool started, probing, hook_done, gone;
+	bool started, probing, hook_done, lingering, gone;
 	bool counted, queue_empty; /* `connections` is known; none of them awaits accept() */
-	bool stranded;
+	bool stranded, abandoned;
 };
 
 struct slot {
@@ -46,6 +47,10 @@ struct slot {
 	uint32_t host_row; /* the host's own */
 	uint16_t facts;    /* what it counts as in its service's tally */
 	uint16_t host_noise;
+	uint8_t doors_told[2];
+	bool selected; /* by the request being set up */
+	bool was_up;   /* when its last upgrade began */
+	bool fresh;    /* nothing is wanted of it yet, and it is not saved */
 };
 
 enum fact {
@@ -65,6 +70,7 @@ enum fact {
 enum influence {
 	INFLUENCE_DELAYS_START,
 	INFLUENCE_FAILS_START,
+	INFLUENCE_NEED_STOPPED,
 	INFLUENCE_DELAYS_UPGRADE,
 	INFLUENCE_DELAYS_STOP,
 	INFLUENCE_COUNT,
@@ -92,11 +98,13 @@ struct service {
 	struct slot **slots;           /* by index, retired ones included */
 	struct edge *edges;            /* what it follows, then what follows it */
 	uint32_t slot_count, before_count, edge_count;
+	uint32_t stocked;      /* slots made for a config that is not yet applied */
 	uint32_t next_upgrade; /* no slot before this one is queued */
 	uint16_t tally[FACT_COUNT];
 	uint16_t influenced[INFLUENCE_COUNT]; /* by how many neighbours */
-	uint8_t exerted;                      /* what its neighbours have been told */
-	bool removed, marked, upgrades_cancelled;
+	uint8_t exerted[2];                   /* what its neighbours have been told */
+	bool removed, upgrades_cancelled;
+	bool named, marked; /* by the request being set up: itself, or through its edges */
 	struct list dirty;
 	struct service_stats stats;
 };
@@ -105,7 +113,7 @@ struct core {
 	void *host; /* the host's own */
 	struct config *config;
 	struct core_record record;
-	/* Those of the config, in its order, and then removed ones. */
+	/* Those of the config, in its order, and then removed ones, by name. */
 	struct service **services;
 	/* The same, each after all that it follows. */
 	struct service **ordered;
@@ -113,7 +121,9 @@ struct core {
 	unsigned tally[FACT_COUNT];
 	struct list dirty_slots, dirty_services, launch_queue, requests;
 	struct slot **timers;
-	size_t timer_count;
+	size_t timer_count, timer_capacity;
+	struct edge *edges;
+	usec_t now_us;
 	int stop_signal; /* stands in for a stop_signal that was not given, if set */
 	bool start_anew; /* the shutdown under way is a dead supervisor's */
 };
@@ -122,13 +132,19 @@ void core_init(struct core *core, void *host);
 /* Frees everything, and touches no process. */
 void core_finish(struct core *core);
 
+struct saved_slot {
+	const struct slot_record *record;
+	/* The service's latest settings, the slot's own, and those of its instances or NULL. */
+	struct service_config *latest, *own, *instances[2];
+};
+
 /*
- * Recovery, before the first core_apply: brings back one saved slot. `configs` are those of its two
- * instances (NULL where there is none) and `config` is the slot's own. The host then reports what
- * became of each instance's processes, by the usual events.
+ * Recovery, before the first core_apply: brings back one slot. Those of a service come together, by
+ * index. The host then reports what became of each instance's processes, by the usual events.
  */
-struct slot *core_restore(struct core *core, const struct slot_record *record,
-                          struct service_config *config, struct service_config *const configs[2]);
+int core_restore(struct core *core, const struct saved_slot *saved, struct slot **slot);
+/* After the slots. A shutdown in it is finished, and then everything starts anew. */
+void core_restore_record(struct core *core, const struct core_record *record);
 /* Whether a record from outside is one that the core could have written. */
 bool slot_record_valid(const struct slot_record *record);
 
@@ -156,7 +172,8 @@ void core_stopping(struct instance *instance);
 void core_connections(struct instance *instance, unsigned waiting, unsigned open);
 void core_hook_done(struct instance *instance);
 void core_exited(struct instance *instance, enum exit_kind kind, int value);
-/* Answers host_sweep: none of its processes exists. */
+/* One of these answers host_sweep at once: some of its processes still exist, or none does. */
+void core_lingering(struct instance *instance);
 void core_gone(struct instance *instance);
 /* Its listeners or its output were lost with the keeper, so it has to be replaced. */
 void core_stranded(struct instance *instance);

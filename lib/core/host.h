@@ -35,11 +35,12 @@ void host_probe(struct instance *instance, const struct check *check);
 void host_drain(struct instance *instance);
 /* Ends a probe or a count of connections. Nothing follows. */
 void host_cancel(struct instance *instance);
-/* core_hook_done follows, whatever becomes of the hook. */
+/* core_hook_done follows, whatever becomes of the hook. None is begun for a service that is dead.
+ */
 void host_run_hook(struct instance *instance);
-/* To the main process. */
+/* To the main process. If none was ever started, core_exited follows. */
 void host_signal(struct instance *instance, int signal);
-/* To every process of the instance, until none is left; then core_gone follows. */
+/* To every process of the instance. core_lingering follows if there are any, and then core_gone. */
 void host_sweep(struct instance *instance, int signal);
 /* The instance is about to be freed. */
 void host_release(struct instance *instance);

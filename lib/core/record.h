@@ -51,7 +51,6 @@ enum upgrade_stage {
 	UPGRADE_NONE,
 	UPGRADE_TRIAL,    /* the new instance has yet to prove itself */
 	UPGRADE_RETIRING, /* it has; the old one is stopping */
-	UPGRADE_FAILING,  /* it has not, and is being removed */
 	UPGRADE_STAGE_COUNT,
 };
 
@@ -80,7 +79,7 @@ struct instance_record {
 	uint8_t announced; /* it has said, or shown, that it is ready */
 	uint8_t was_ready;
 	uint8_t drain_signalled, stop_signalled;
-	uint8_t unused;
+	uint8_t on_trial; /* the upgrade under way stands or falls with it */
 };
 
 /* One of a service's numbered places, such as web:0. */
@@ -90,7 +89,7 @@ struct slot_record {
 	usec_t stop_grace_us; /* USEC_UNSET: the service's own */
 	uint32_t index, generation, restarts, failures;
 	struct exit_status last_exit;
-	uint8_t rest;        /* enum state: what it is while it has no instance */
+	uint8_t rest; /* enum state, while it has no instance; waiting or backoff if wanted up */
 	uint8_t stop_reason; /* an order for every instance present to go */
 	uint8_t stop_now;    /* by SIGKILL, and out of turn */
 	uint8_t upgrade, upgrade_queued;

@@ -47,7 +47,8 @@ struct request {
 	struct list link;
 	struct watch *watches;
 	size_t watch_count, pending;
-	struct slot *killed; /* one whose stop came to SIGKILL */
+	char *killed; /* the first whose stop came to SIGKILL */
+	bool any_killed;
 };
 
 /*

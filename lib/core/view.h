@@ -26,19 +26,21 @@ bool slot_visible(const struct slot *slot);
 /* That of its current instance; else of the one that is leaving; else its state at rest. */
 enum state slot_state(const struct slot *slot);
 enum state instance_state(const struct instance *instance);
+/* What a shell would report of its last exit. */
+int slot_exit_code(const struct slot *slot);
 /* 1 to 5 while it stops, else 0. */
 int instance_step(const struct instance *instance);
 /* A neighbour that keeps the slot from starting, upgrading or stopping now, or NULL. */
 const struct service *slot_blocker(const struct slot *slot);
-/* Whether an instance with these settings differs from one started with `config` now. */
+/* Whether what it runs, or is about to, differs from what `config` would start. */
 bool slot_outdated(const struct slot *slot, const struct service_config *config);
 
 /*
  * Whether a load balancer should send it traffic: an instance is ready with no stop ordered (or,
- * for a oneshot, done). It holds through an upgrade that overlaps or has siblings to lean on.
+ * for a oneshot, done). It holds through an upgrade in which clients are served or can queue.
  */
 bool service_ready(const struct service *service);
-/* The same for all that is meant to run, or that ran and failed or was terminated. */
+/* The same for every service that starts by itself or has been started. */
 bool core_all_ready(const struct core *core);
 
 #endif

@@ -1,0 +1,190 @@
+/*
+ * Moves the core's services and slots over to a config. All memory is found first, so a failure
+ * changes nothing.
+ */
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/internal.h"
+
+struct plan {
+	struct service **services, **ordered;
+	struct edge *edges;
+	size_t kept_count, new_slot_count, slot_total;
+};
+
+/* A slot that the config no longer has is kept, out of sight, until the next config. */
+static bool slot_finished(const struct slot *slot) {
+	return slot->record.retired && !slot_alive(slot) && list_empty(&slot->watches);
+}
+
+static void drop_finished_slots(struct service *service) {
+	while (service->slot_count > 0 && slot_finished(service->slots[service->slot_count - 1])) {
+		struct slot *slot = service->slots[--service->slot_count];
+		slot_come_to_rest(slot, STATE_STOPPED);
+		slot_commit(slot);
+		slot->wake_us = USEC_NEVER;
+		timers_update(service->core, slot);
+		host_slot_removed(slot);
+		slot_free(slot);
+	}
+}
+
+/* Makes the slots that `service` lacks, behind those it has and not yet counted. */
+static bool stock_slots(struct service *service, size_t wanted, struct plan *plan) {
+	size_t count = service->slot_count;
+	plan->slot_total += wanted > count ? wanted : count;
+	if (wanted <= count) {
+		return true;
+	}
+	struct slot **slots = reallocarray(service->slots, wanted, sizeof(struct slot *));
+	if (slots == NULL) {
+		return false;
+	}
+	service->slots = slots;
+	for (; count + service->stocked < wanted; service->stocked++) {
+		if ((slots[count + service->stocked] = malloc(sizeof(struct slot))) == NULL) {
+			return false;
+		}
+		plan->new_slot_count++;
+	}
+	return true;
+}
+
+static void discard(struct plan *plan, const struct config *config) {
+	for (size_t i = 0; plan->services != NULL && i < config->service_count; i++) {
+		struct service *service = plan->services[i];
+		for (; service != NULL && service->stocked > 0; service->stocked--) {
+			free(service->slots[service->slot_count + service->stocked - 1]);
+		}
+		if (service != NULL && service->config == NULL) {
+			service_free(service);
+		}
+	}
+	free(plan->services);
+	free(plan->ordered);
+	free(plan->edges);
+}
+
+static bool prepare(struct core *core, struct config *config, struct plan *plan) {
+	size_t bound = config->service_count + core->service_count + 1;
+	plan->services = calloc(bound, sizeof(struct service *));
+	plan->ordered = calloc(bound, sizeof(struct service *));
+	if (plan->services == NULL || plan->ordered == NULL) {
+		return false;
+	}
+	size_t edge_bound = 1;
+	for (size_t i = 0; i < core->service_count; i++) {
+		struct service *service =
+			core->ordered != NULL ? core->ordered[i] : core->services[i];
+		drop_finished_slots(service);
+		ptrdiff_t at =
+			config->service_count > 0 ? config_find(config, service->config->name) : -1;
+		if (at >= 0) {
+			plan->services[at] = service;
+		} else if (service->slot_count > 0) {
+			plan->ordered[config->service_count + plan->kept_count++] = service;
+			plan->slot_total += service->slot_count;
+			edge_bound += graph_edge_bound(service->config);
+		}
+	}
+	for (size_t i = 0; i < config->service_count; i++) {
+		if (plan->services[i] == NULL) {
+			plan->services[i] = calloc(1, sizeof(struct service));
+		}
+		if (plan->services[i] == NULL ||
+		    !stock_slots(plan->services[i], config->services[i]->instances, plan)) {
+			return false;
+		}
+		edge_bound += graph_edge_bound(config->services[i]);
+	}
+	plan->edges = calloc(edge_bound, sizeof(struct edge));
+	if (plan->slot_total > core->timer_capacity) {
+		struct slot **timers =
+			reallocarray(core->timers, plan->slot_total, sizeof(struct slot *));
+		if (timers == NULL) {
+			return false;
+		}
+		core->timers = timers;
+		core->timer_capacity = plan->slot_total;
+	}
+	return plan->edges != NULL;
+}
+
+static void adopt(struct core *core, struct service *service, struct service_config *config) {
+	service->core = core;
+	service->removed = false;
+	config_replace(&service->config, config);
+	for (; service->stocked > 0; service->stocked--) {
+		struct slot *slot = service->slots[service->slot_count];
+		slot_init(slot, service);
+		slot_renew(slot);
+		host_slot_added(slot);
+	}
+}
+
+static int compare_names(const void *a, const void *b) {
+	return strcmp((*(struct service *const *)a)->config->name,
+	              (*(struct service *const *)b)->config->name);
+}
+
+static void commit(struct core *core, struct config *config, struct plan *plan) {
+	size_t count = config->service_count;
+	for (size_t i = 0; i < core->service_count; i++) {
+		core->services[i]->removed = true;
+	}
+	for (size_t i = 0; i < count; i++) {
+		adopt(core, plan->services[i], config->services[i]);
+		plan->ordered[i] = plan->services[config->start_order[i]];
+	}
+	for (size_t i = 0; i < core->service_count; i++) {
+		if (core->services[i]->slot_count == 0) {
+			service_free(core->services[i]);
+		}
+	}
+	memcpy(plan->services + count, plan->ordered + count,
+	       plan->kept_count * sizeof(struct service *));
+	qsort(plan->services + count, plan->kept_count, sizeof(struct service *), compare_names);
+	free(core->services);
+	free(core->ordered);
+	free(core->edges);
+	if (core->config != NULL) {
+		config_destroy(core->config);
+	}
+	core->config = config;
+	core->services = plan->services;
+	core->ordered = plan->ordered;
+	core->edges = plan->edges;
+	core->service_count = count + plan->kept_count;
+	graph_build(core, core->edges);
+}
+
+int core_apply(struct core *core, struct config *config, struct request *request,
+               struct error *error) {
+	core_tick(core);
+	if (core->record.shutting_down && core->config != NULL) {
+		return error_set(error, ESHUTDOWN, "the supervisor is shutting down");
+	}
+	struct plan plan = {0};
+	int result = prepare(core, config, &plan) ? 0 : error_no_memory(error);
+	if (result == 0) {
+		result = host_reserve(core, plan.new_slot_count, error);
+	}
+	if (result == 0 && request != NULL) {
+		result = request_reserve(request, plan.slot_total, error);
+	}
+	if (result < 0) {
+		discard(&plan, config);
+		return result;
+	}
+	commit(core, config, &plan);
+	slots_reconcile(core, request);
+	if (request != NULL) {
+		list_append(&core->requests, &request->link);
+	}
+	if (core->record.shutting_down) {
+		shutdown_order(core);
+	}
+	return 0;
+}

@@ -1,0 +1,130 @@
+/* The core's own life, and the loop that advances whatever something has happened to. */
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/internal.h"
+
+void core_init(struct core *core, void *host) {
+	*core = (struct core){.host = host, .record.shutdown_grace_us = USEC_UNSET};
+	list_init(&core->dirty_slots);
+	list_init(&core->dirty_services);
+	list_init(&core->launch_queue);
+	list_init(&core->requests);
+}
+
+void slot_free(struct slot *slot) {
+	for (unsigned position = 0; position < 2; position++) {
+		if (slot->instances[position] != NULL) {
+			instance_free(slot->instances[position]);
+		}
+	}
+	list_remove(&slot->dirty);
+	service_config_unref(slot->config);
+	free(slot->failure);
+	free(slot);
+}
+
+void service_free(struct service *service) {
+	for (size_t i = 0; i < service->slot_count; i++) {
+		slot_free(service->slots[i]);
+	}
+	list_remove(&service->dirty);
+	service_config_unref(service->config);
+	free(service->slots);
+	free(service);
+}
+
+void core_finish(struct core *core) {
+	list_for_each_safe (link, &core->requests) {
+		core_forget(CONTAINER_OF(link, struct request, link));
+	}
+	for (size_t i = 0; i < core->service_count; i++) {
+		service_free(core->services[i]);
+	}
+	free(core->services);
+	free(core->ordered);
+	free(core->timers);
+	free(core->edges);
+	if (core->config != NULL) {
+		config_destroy(core->config);
+	}
+}
+
+void config_replace(struct service_config **place, struct service_config *config) {
+	struct service_config *old = *place;
+	*place = service_config_ref(config);
+	service_config_unref(old);
+}
+
+void text_replace(char **place, const char *text) {
+	char *old = *place;
+	*place = text != NULL ? strdup(text) : NULL;
+	free(old);
+}
+
+void text_format(char **place, const char *format, ...) {
+	struct buf text = {0};
+	va_list args;
+	va_start(args, format);
+	buf_vprintf(&text, format, args);
+	va_end(args);
+	free(*place);
+	*place = buf_take(&text);
+}
+
+void core_tick(struct core *core) {
+	core->now_us = host_now(core);
+}
+
+void slot_touch(struct slot *slot) {
+	list_remove(&slot->dirty);
+	list_append(&slot_core(slot)->dirty_slots, &slot->dirty);
+}
+
+void service_touch(struct service *service) {
+	if (!list_linked(&service->dirty)) {
+		list_append(&service->core->dirty_services, &service->dirty);
+	}
+}
+
+bool slot_due(struct slot *slot, usec_t when) {
+	if (slot_core(slot)->now_us >= when) {
+		return true;
+	}
+	slot->wake_us = usec_min(slot->wake_us, when);
+	return false;
+}
+
+static struct slot *next_slot(struct core *core) {
+	struct list *link = list_shift(&core->dirty_slots);
+	if (link == NULL && core->timer_count > 0 && core->timers[0]->wake_us <= core->now_us) {
+		list_remove(&core->timers[0]->dirty);
+		return core->timers[0];
+	}
+	if (link == NULL && !list_empty(&core->launch_queue) && host_can_launch(core)) {
+		link = list_shift(&core->launch_queue);
+	}
+	return link != NULL ? CONTAINER_OF(link, struct slot, dirty) : NULL;
+}
+
+usec_t core_run(struct core *core) {
+	for (;;) {
+		/* Services first: no slot may decide on a neighbour's stale word. */
+		struct list *link = list_shift(&core->dirty_services);
+		if (link != NULL) {
+			service_advance(CONTAINER_OF(link, struct service, dirty));
+			continue;
+		}
+		core_tick(core);
+		struct slot *slot = next_slot(core);
+		if (slot != NULL) {
+			slot_settle(slot);
+		} else if (!shutdown_advance(core)) {
+			break;
+		}
+	}
+	requests_advance(core);
+	return core->timer_count > 0 ? core->timers[0]->wake_us : USEC_NEVER;
+}

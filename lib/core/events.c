@@ -1,0 +1,101 @@
+/* What the host tells the core. Each notes a fact, and saves it if it could not be learnt again. */
+#include "core/internal.h"
+
+void core_started(struct instance *instance, int pid) {
+	instance->started = true;
+	instance->pid = instance_exited(instance) ? 0 : pid;
+	slot_touch(instance->slot);
+}
+
+void core_exited(struct instance *instance, enum exit_kind kind, int value) {
+	instance->pid = 0;
+	if (!instance_exited(instance)) {
+		instance->record->exit.kind = (uint8_t)kind;
+		instance->record->exit.value = (uint8_t)value;
+		host_save_slot(instance->slot);
+		slot_touch(instance->slot);
+	}
+}
+
+void core_launch_failed(struct instance *instance, int exit_code, const char *why) {
+	text_format(&instance->failure, "could not start: %s", why);
+	core_exited(instance, EXIT_KIND_CODE, exit_code);
+}
+
+void core_ready(struct instance *instance) {
+	if (in_phase(instance, PHASE_STARTING) && !instance->record->announced) {
+		instance->record->announced = true;
+		host_save_slot(instance->slot);
+		slot_touch(instance->slot);
+	}
+}
+
+void core_watchdog(struct instance *instance) {
+	if (instance->watchdog_at_us != 0) {
+		instance->watchdog_at_us =
+			host_now(slot_core(instance->slot)) + instance->config->watchdog_us;
+	}
+}
+
+static void begin_stop_now(struct instance *instance, enum stop_reason reason) {
+	core_tick(slot_core(instance->slot));
+	stop_begin(instance, reason, USEC_UNSET);
+	slot_commit(instance->slot);
+	slot_touch(instance->slot);
+}
+
+void core_unhealthy(struct instance *instance, const char *why) {
+	if (!instance_stopping(instance)) {
+		text_replace(&instance->failure, why);
+		begin_stop_now(instance, STOP_UNHEALTHY);
+	}
+}
+
+void core_stopping(struct instance *instance) {
+	if (in_phase(instance, PHASE_READY)) {
+		begin_stop_now(instance, STOP_EXITED);
+		report(instance->slot, instance, WEIGHT_ROUTINE, "it says so");
+	}
+}
+
+void core_extend_start(struct instance *instance, usec_t by_us) {
+	usec_t until = host_now(slot_core(instance->slot)) + by_us;
+	if (in_phase(instance, PHASE_STARTING) && until > instance->extended_until_us) {
+		instance->extended_until_us = until;
+	}
+}
+
+void core_set_status(struct instance *instance, const char *status) {
+	text_replace(&instance->status, status[0] != '\0' ? status : NULL);
+}
+
+void core_connections(struct instance *instance, unsigned waiting, unsigned open) {
+	instance->counted = true;
+	instance->queue_empty = waiting == 0;
+	instance->connections = waiting + open;
+	slot_touch(instance->slot);
+}
+
+void core_hook_done(struct instance *instance) {
+	instance->hook_done = true;
+	slot_touch(instance->slot);
+}
+
+void core_lingering(struct instance *instance) {
+	if (!instance->lingering) {
+		instance->lingering = true;
+		slot_touch(instance->slot);
+	}
+}
+
+void core_gone(struct instance *instance) {
+	instance->gone = true;
+	slot_touch(instance->slot);
+}
+
+void core_stranded(struct instance *instance) {
+	/* A oneshot is never run again unasked. */
+	instance->stranded = instance->config->type != TYPE_ONESHOT;
+	slot_recount(instance->slot);
+	slot_touch(instance->slot);
+}

@@ -1,0 +1,59 @@
+/* An instance's making and unmaking, and the one place where its phase changes. */
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "core/internal.h"
+
+struct instance *instance_create(struct slot *slot, unsigned position,
+                                 struct service_config *config) {
+	struct instance *instance = malloc(sizeof(*instance));
+	if (instance != NULL) {
+		*instance = (struct instance){
+			.slot = slot,
+			.record = &slot->record.instances[position],
+			.config = service_config_ref(config),
+		};
+		slot->instances[position] = instance;
+	}
+	return instance;
+}
+
+void instance_free(struct instance *instance) {
+	service_config_unref(instance->config);
+	free(instance->failure);
+	free(instance->status);
+	free(instance);
+}
+
+void instance_enter(struct instance *instance, enum phase phase) {
+	if (instance->probing || instance->record->phase == PHASE_DRAIN) {
+		host_cancel(instance);
+	}
+	instance->record->phase = (uint8_t)phase;
+	instance->acted = instance->probing = false;
+	instance->probe_at_us = instance->watchdog_at_us = 0;
+	instance->probe_failures = 0;
+}
+
+bool instance_act(struct instance *instance) {
+	bool first = !instance->acted;
+	instance->acted = true;
+	return first;
+}
+
+void report(struct slot *slot, const struct instance *instance, enum weight weight,
+            const char *format, ...) {
+	struct error reason;
+	va_list args;
+	va_start(args, format);
+	vsnprintf(reason.text, sizeof(reason.text), format, args);
+	va_end(args);
+	host_event(&(struct event){
+		.slot = slot,
+		.instance = instance,
+		.state = instance != NULL ? instance_state(instance) : slot_state(slot),
+		.weight = weight,
+		.reason = reason.text,
+	});
+}

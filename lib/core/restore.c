@@ -1,0 +1,111 @@
+/* Brings saved records back to life. The phases then repeat whatever they begin with. */
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "core/internal.h"
+
+/* Time to see that an instance became ready while no supervisor was looking. */
+#define LOOK_AGAIN_US USEC_PER_SEC
+#define DOOR_UNTOLD UINT8_MAX
+
+static bool instant_valid(usec_t instant) {
+	return instant >= 0 && instant < USEC_NEVER / 2;
+}
+
+static bool instance_valid(const struct instance_record *record) {
+	return record->phase < PHASE_COUNT && record->door <= DOOR_DRAINING &&
+	       record->reason < STOP_REASON_COUNT && record->exit.kind < EXIT_KIND_COUNT &&
+	       (record->phase > PHASE_READY) == (record->reason != STOP_NONE) &&
+	       record->on_trial <= 1 && instant_valid(record->started_us) &&
+	       instant_valid(record->stop_began_us) && instant_valid(record->delay_until_us) &&
+	       instant_valid(record->drain_until_us) && instant_valid(record->deadline_us);
+}
+
+bool slot_record_valid(const struct slot_record *record) {
+	bool at_rest = record->rest == STATE_STOPPED || record->rest == STATE_DONE ||
+	               record->rest == STATE_FAILED;
+	bool wanted = record->rest == STATE_WAITING || record->rest == STATE_BACKOFF;
+	return (at_rest || (wanted && !record->retired)) && record->index < CONFIG_INSTANCES_MAX &&
+	       record->current <= 1 && record->stop_reason < STOP_REASON_COUNT &&
+	       record->upgrade < UPGRADE_STAGE_COUNT && record->last_exit.kind < EXIT_KIND_COUNT &&
+	       instant_valid(record->retry_at_us) &&
+	       (record->stop_grace_us == USEC_UNSET || instant_valid(record->stop_grace_us)) &&
+	       instance_valid(&record->instances[0]) && instance_valid(&record->instances[1]);
+}
+
+/* Grows an array that is full whenever its count is a power of two. */
+static void *room_for_one_more(void *array, size_t count) {
+	bool full = (count & (count - 1)) == 0;
+	return full ? reallocarray(array, count > 0 ? 2 * count : 1, sizeof(void *)) : array;
+}
+
+static struct service *service_for(struct core *core, struct service_config *config) {
+	struct service *last =
+		core->service_count > 0 ? core->services[core->service_count - 1] : NULL;
+	if (last != NULL && strcmp(last->config->name, config->name) == 0) {
+		return last;
+	}
+	struct service **services = room_for_one_more(core->services, core->service_count);
+	if (services == NULL) {
+		return NULL;
+	}
+	core->services = services;
+	struct service *service = calloc(1, sizeof(*service));
+	if (service != NULL) {
+		service->core = core;
+		service->config = service_config_ref(config);
+		services[core->service_count++] = service;
+	}
+	return service;
+}
+
+static int restore_instances(struct slot *slot, const struct saved_slot *saved) {
+	for (unsigned position = 0; position < 2; position++) {
+		slot->doors_told[position] = DOOR_UNTOLD;
+		const struct instance_record *record = &slot->record.instances[position];
+		if (record->phase == PHASE_NONE) {
+			continue;
+		}
+		struct instance *instance =
+			instance_create(slot, position, saved->instances[position]);
+		if (instance == NULL) {
+			return -ENOMEM;
+		}
+		instance->started = record->was_ready;
+		instance->extended_until_us = slot_core(slot)->now_us + LOOK_AGAIN_US;
+	}
+	return 0;
+}
+
+int core_restore(struct core *core, const struct saved_slot *saved, struct slot **slot) {
+	core_tick(core);
+	struct service *service = service_for(core, saved->latest);
+	if (service == NULL) {
+		return -ENOMEM;
+	}
+	if (saved->record->index != service->slot_count) {
+		return -EBADMSG;
+	}
+	struct slot **slots = room_for_one_more(service->slots, service->slot_count);
+	if (slots == NULL) {
+		return -ENOMEM;
+	}
+	service->slots = slots;
+	if ((*slot = malloc(sizeof(**slot))) == NULL) {
+		return -ENOMEM;
+	}
+	slot_init(*slot, service);
+	(*slot)->record = *saved->record;
+	(*slot)->config = service_config_ref(saved->own);
+	int result = restore_instances(*slot, saved);
+	slot_recount(*slot);
+	return result;
+}
+
+void core_restore_record(struct core *core, const struct core_record *record) {
+	if (record->shutting_down) {
+		core->record = *record;
+		core->start_anew = true;
+	}
+}

@@ -1,0 +1,148 @@
+/* Stopping everything: on request, or because an essential service has ended. */
+#include <stdlib.h>
+
+#include "core/internal.h"
+
+static usec_t full_grace(const struct service *service) {
+	usec_t given = service->core->record.shutdown_grace_us;
+	return given != USEC_UNSET ? given : service->config->grace_us;
+}
+
+/* For each service of the config, the longest chain of graces through it. NULL without memory. */
+static usec_t *measure_chains(const struct core *core) {
+	size_t count = core->config->service_count;
+	usec_t *chains = calloc(2 * count + 1, sizeof(usec_t));
+	if (chains == NULL) {
+		return NULL;
+	}
+	usec_t *graces = chains + count;
+	for (size_t i = 0; i < count; i++) {
+		const struct service *service = core->services[i];
+		graces[i] = service->tally[FACT_ALIVE] > 0 ? full_grace(service) : 0;
+	}
+	if (config_stop_chains(core->config, graces, chains) < 0) {
+		free(chains);
+		return NULL;
+	}
+	return chains;
+}
+
+static usec_t share_of_timeout(const struct service *service, const usec_t *chains) {
+	const struct config *config = service->core->config;
+	usec_t timeout = config->shutdown_timeout_us;
+	usec_t grace = full_grace(service);
+	usec_t chain = chains != NULL && !service->removed
+	                       ? chains[config_find(config, service->config->name)]
+	                       : grace;
+	if (chain <= timeout) {
+		return service->core->record.shutdown_grace_us;
+	}
+	usec_t share = (usec_t)((double)grace * ((double)timeout / (double)chain));
+	return share - share % USEC_PER_MS;
+}
+
+void shutdown_order(struct core *core) {
+	bool capped = core->config->shutdown_timeout_us != USEC_NEVER;
+	usec_t *chains = capped ? measure_chains(core) : NULL;
+	for (size_t i = core->service_count; i-- > 0;) {
+		struct service *service = core->ordered[i];
+		usec_t grace =
+			capped ? share_of_timeout(service, chains) : core->record.shutdown_grace_us;
+		for (size_t at = 0; at < service->slot_count; at++) {
+			struct slot *slot = service->slots[at];
+			if (slot_wanted(slot) || slot_alive(slot) || slot->record.upgrade_queued ||
+			    slot->record.upgrade != UPGRADE_NONE) {
+				order_stop(slot, STOP_SHUTDOWN, grace);
+			}
+		}
+	}
+	free(chains);
+}
+
+static void begin(struct core *core, const char *reason) {
+	bool first = !core->record.shutting_down || core->start_anew;
+	core->start_anew = false;
+	core->record.shutting_down = true;
+	host_save_core(core);
+	if (first) {
+		host_shutting_down(core, reason);
+	}
+	if (core->config != NULL) {
+		shutdown_order(core);
+	}
+}
+
+void core_shutdown(struct core *core, usec_t grace_us) {
+	core_tick(core);
+	usec_t *grace = &core->record.shutdown_grace_us;
+	if (grace_us != USEC_UNSET && (*grace == USEC_UNSET || grace_us < *grace)) {
+		*grace = grace_us;
+	}
+	begin(core, "as asked");
+}
+
+void core_kill_all(struct core *core) {
+	core_shutdown(core, USEC_UNSET);
+	for (size_t i = 0; i < core->service_count; i++) {
+		for (size_t at = 0; at < core->services[i]->slot_count; at++) {
+			if (slot_alive(core->services[i]->slots[at])) {
+				order_kill(core->services[i]->slots[at], STOP_SHUTDOWN);
+			}
+		}
+	}
+}
+
+int slot_exit_code(const struct slot *slot) {
+	struct exit_status exit = slot->record.last_exit;
+	int code = exit.kind == EXIT_KIND_SIGNAL ? 128 + exit.value : exit.value;
+	bool failed = slot->record.rest == STATE_FAILED || exit.kind == EXIT_KIND_UNKNOWN;
+	return code == 0 && failed ? RESULT_FAILED : code;
+}
+
+void shutdown_for_essential(struct slot *slot) {
+	struct service *service = slot->service;
+	struct core *core = service->core;
+	if (!service->config->essential || core->record.shutting_down || slot->record.retired ||
+	    slot_wanted(slot) || slot_alive(slot)) {
+		return;
+	}
+	slot_recount(slot);
+	const uint16_t *tally = service->tally;
+	bool last = tally[FACT_ALIVE] + tally[FACT_PENDING] + tally[FACT_BACKOFF] == 0;
+	if (!last && slot->record.rest != STATE_FAILED) {
+		return;
+	}
+	core->record.ended_itself = true;
+	core->record.exit_code = (uint8_t)slot_exit_code(slot);
+	struct error reason;
+	error_set(&reason, 0, "%s is essential and has ended", slot_label(slot).text);
+	begin(core, reason.text);
+}
+
+bool shutdown_advance(struct core *core) {
+	if (!core->start_anew || core->tally[FACT_ALIVE] > 0) {
+		return false;
+	}
+	/* The mark goes last: until then, another crash only leads here again. */
+	core->start_anew = false;
+	core->record = (struct core_record){.shutdown_grace_us = USEC_UNSET};
+	for (size_t i = 0; i < core->service_count; i++) {
+		for (size_t at = 0; at < core->services[i]->slot_count; at++) {
+			slot_renew(core->services[i]->slots[at]);
+		}
+	}
+	slots_reconcile(core, NULL);
+	host_save_core(core);
+	return true;
+}
+
+bool core_finished(const struct core *core) {
+	return core->record.shutting_down && !core->start_anew && core->tally[FACT_ALIVE] == 0;
+}
+
+int core_exit_code(const struct core *core) {
+	if (core->record.ended_itself) {
+		return core->record.exit_code;
+	}
+	return core->record.killed ? RESULT_KILLED : RESULT_OK;
+}

@@ -1,0 +1,223 @@
+/* The five stopping steps. Every stop takes them, whatever caused it, under one deadline. */
+#include <signal.h>
+
+#include "base/units.h"
+#include "core/internal.h"
+
+struct schedule {
+	usec_t delay_until_us, drain_until_us, deadline_us;
+};
+
+static struct schedule schedule_from_now(const struct instance *instance, usec_t grace_us) {
+	const struct service_config *config = instance->config;
+	usec_t grace = grace_us != USEC_UNSET ? grace_us : config->grace_us;
+	double share = grace < config->grace_us ? (double)grace / (double)config->grace_us : 1;
+	usec_t delay = (usec_t)((double)config->drain_delay_us * share);
+	usec_t drain = config->drain_timeout_us != USEC_UNSET
+	                       ? (usec_t)((double)config->drain_timeout_us * share)
+	                       : (grace - delay) / 2;
+	/* No load balancer needs time to notice one that was never ready. */
+	delay = instance->record->was_ready ? delay : 0;
+	usec_t now = slot_core(instance->slot)->now_us;
+	return (struct schedule){now + delay, now + delay + drain, now + grace};
+}
+
+/* Lets new connections go to a successor's listener while this one drains. */
+static void make_way(struct instance *instance, enum stop_reason reason) {
+	struct slot *slot = instance->slot;
+	struct instance *other = slot_other(slot);
+	if (instance == other || !slot_wanted(slot)) {
+		return;
+	}
+	if (other != NULL ? other->record->on_trial && !instance_stopping(other)
+	                  : instance->record->was_ready && reason != STOP_EXITED) {
+		slot->record.current ^= 1;
+		slot->record.instances[slot->record.current].door = DOOR_STANDBY;
+	}
+}
+
+void stop_begin(struct instance *instance, enum stop_reason reason, usec_t grace_us) {
+	struct instance_record *record = instance->record;
+	struct schedule schedule = schedule_from_now(instance, grace_us);
+	make_way(instance, reason);
+	record->reason = (uint8_t)reason;
+	record->stop_began_us = slot_core(instance->slot)->now_us;
+	record->delay_until_us = schedule.delay_until_us;
+	record->drain_until_us = schedule.drain_until_us;
+	record->deadline_us = schedule.deadline_us;
+	if (reason == STOP_EXITED) {
+		instance_enter(instance, PHASE_SIGNAL);
+		return;
+	}
+	instance_enter(instance, PHASE_DELAY);
+	bool unhealthy = reason == STOP_UNHEALTHY && instance->failure != NULL;
+	report(instance->slot, instance, unhealthy ? WEIGHT_TROUBLE : WEIGHT_ROUTINE,
+	       "%s, with %s of grace", unhealthy ? instance->failure : stop_reason_name(reason),
+	       format_duration(record->deadline_us - record->stop_began_us).text);
+}
+
+bool stop_hasten(struct instance *instance, usec_t grace_us) {
+	struct instance_record *record = instance->record;
+	struct schedule schedule = schedule_from_now(instance, grace_us);
+	if (record->phase == PHASE_KILL || schedule.deadline_us >= record->deadline_us) {
+		return false;
+	}
+	record->delay_until_us = usec_min(record->delay_until_us, schedule.delay_until_us);
+	record->drain_until_us = usec_min(record->drain_until_us, schedule.drain_until_us);
+	record->deadline_us = schedule.deadline_us;
+	return true;
+}
+
+static bool next_step(struct instance *instance, enum phase phase, const char *why) {
+	enum state before = instance_state(instance);
+	instance_enter(instance, phase);
+	if (instance_state(instance) != before) {
+		report(instance->slot, instance, WEIGHT_DETAIL, "%s", why);
+	}
+	return true;
+}
+
+/* Step 1. It no longer counts as ready; when the delay ends, its door follows its phase. */
+static bool stop_accepting(struct instance *instance) {
+	return slot_due(instance->slot, instance->record->delay_until_us) &&
+	       next_step(instance, PHASE_DRAIN, "it takes no new connections");
+}
+
+/* Step 2. */
+static bool drain(struct instance *instance) {
+	struct instance_record *record = instance->record;
+	const struct service_config *config = instance->config;
+	bool counting =
+		config->listen_count > 0 && record->was_ready && record->door == DOOR_DRAINING;
+	if (counting && instance_act(instance)) {
+		host_drain(instance);
+	}
+	bool waits_for_exit = config->listen_count == 0 && config->drain_signal != 0;
+	bool late = slot_due(instance->slot, record->drain_until_us);
+	/* A server that closes its listener on this signal would strand the queue. */
+	if (config->drain_signal != 0 && !record->drain_signalled && record->was_ready &&
+	    (!counting || instance->queue_empty || late)) {
+		host_signal(instance, config->drain_signal);
+		record->drain_signalled = true;
+		return true;
+	}
+	bool busy = counting ? !instance->counted || instance->connections > 0
+	                     : waits_for_exit && record->was_ready;
+	if (busy && !late) {
+		return false;
+	}
+	if (counting && instance->connections > 0) {
+		report(instance->slot, instance, WEIGHT_ROUTINE,
+		       "its time to drain is over, with %u connection%s open",
+		       instance->connections, instance->connections == 1 ? "" : "s");
+	}
+	return next_step(instance, PHASE_HOOK,
+	                 busy ? "its time to drain is over" : "it has drained");
+}
+
+/* Step 3. A hook that has begun may finish even if the service exits under it. */
+static bool run_hook(struct instance *instance) {
+	bool has_hook = instance->config->on_shutdown != NULL;
+	if (has_hook && instance_act(instance)) {
+		host_run_hook(instance);
+	}
+	return (!has_hook || instance->hook_done) && next_step(instance, PHASE_SIGNAL, "");
+}
+
+/* Step 4, for the main process. */
+static bool signal_main(struct instance *instance) {
+	struct instance_record *record = instance->record;
+	bool leaves_unasked =
+		record->reason == STOP_EXITED && instance->slot->record.stop_reason == STOP_NONE;
+	if (record->stop_signalled || leaves_unasked) {
+		return false;
+	}
+	int stand_in = slot_core(instance->slot)->stop_signal;
+	host_signal(instance, stand_in != 0 && !instance->config->stop_signal_given
+	                              ? stand_in
+	                              : instance->config->stop_signal);
+	host_signal(instance, SIGCONT);
+	record->stop_signalled = true;
+	return true;
+}
+
+/* Step 4, for what it left behind. */
+static bool signal_leftovers(struct instance *instance) {
+	if (instance_act(instance)) {
+		host_sweep(instance, SIGTERM);
+	}
+	return false;
+}
+
+void stop_kill(struct instance *instance) {
+	instance_enter(instance, PHASE_KILL);
+	instance->record->exit.killed = true;
+	instance->record->deadline_us =
+		usec_min(instance->record->deadline_us, slot_core(instance->slot)->now_us);
+}
+
+/* Step 5. */
+static bool deadline_passed(struct instance *instance) {
+	static const char *const doing[PHASE_COUNT] = {
+		[PHASE_DELAY] = "it was still draining",
+		[PHASE_DRAIN] = "it was still draining",
+		[PHASE_HOOK] = "on_shutdown was still running",
+		[PHASE_SIGNAL] = "it had not exited",
+		[PHASE_SWEEP] = "processes that it left behind had not exited",
+	};
+	struct instance_record *record = instance->record;
+	if (!slot_due(instance->slot, record->deadline_us)) {
+		return false;
+	}
+	const char *what = doing[record->phase];
+	stop_kill(instance);
+	record->exit.overdue = true;
+	instance->slot->service->stats.deadline_kills++;
+	report(instance->slot, instance, WEIGHT_TROUBLE, "sending SIGKILL: after %s, %s",
+	       format_elapsed(record->deadline_us - record->stop_began_us).text, what);
+	return true;
+}
+
+static bool kill_everything(struct instance *instance) {
+	if (instance_act(instance)) {
+		host_sweep(instance, SIGKILL);
+		instance->extended_until_us = slot_core(instance->slot)->now_us + ABANDON_AFTER_US;
+	}
+	if (!slot_due(instance->slot, instance->extended_until_us)) {
+		return false;
+	}
+	instance->abandoned = true;
+	instance_end(instance);
+	return true;
+}
+
+bool stop_advance(struct instance *instance) {
+	enum phase phase = instance->record->phase;
+	if (instance->gone) {
+		instance_end(instance);
+		return true;
+	}
+	if (instance_exited(instance) && phase < PHASE_SWEEP && phase != PHASE_HOOK) {
+		return next_step(instance, PHASE_SWEEP, "its main process has exited");
+	}
+	/* One that exited in time is not overdue until the host has found that it left something.
+	 */
+	bool unswept = phase == PHASE_SWEEP && !instance->lingering;
+	if (phase != PHASE_KILL && !unswept && deadline_passed(instance)) {
+		return true;
+	}
+	switch (phase) {
+	case PHASE_DELAY:
+		return stop_accepting(instance);
+	case PHASE_DRAIN:
+		return drain(instance);
+	case PHASE_HOOK:
+		return run_hook(instance);
+	case PHASE_SIGNAL:
+		return signal_main(instance);
+	case PHASE_SWEEP:
+		return signal_leftovers(instance);
+	default:
+		return kill_everything(instance);
+	}
+}

@@ -1,0 +1,150 @@
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/units.h"
+#include "core/internal.h"
+
+const char *state_name(enum state state) {
+	static const char *const names[STATE_COUNT] = {
+		[STATE_STOPPED] = "stopped",   [STATE_WAITING] = "waiting",
+		[STATE_STARTING] = "starting", [STATE_READY] = "ready",
+		[STATE_DRAINING] = "draining", [STATE_STOPPING] = "stopping",
+		[STATE_BACKOFF] = "backoff",   [STATE_DONE] = "done",
+		[STATE_FAILED] = "failed",
+	};
+	return names[state];
+}
+
+const char *stop_reason_name(enum stop_reason reason) {
+	static const char *const names[STOP_REASON_COUNT] = {
+		[STOP_NONE] = "none",           [STOP_EXITED] = "exit",
+		[STOP_UNHEALTHY] = "unhealthy", [STOP_UPGRADE] = "upgrade",
+		[STOP_RESTART] = "restart",     [STOP_TERMINATE] = "terminate",
+		[STOP_SHUTDOWN] = "shutdown",
+	};
+	return names[reason];
+}
+
+struct label slot_label(const struct slot *slot) {
+	const struct service_config *config = slot->service->config;
+	struct label label;
+	char *end = stpcpy(label.text, config->name);
+	if (config->instances > 1 || slot->record.index > 0) {
+		snprintf(end, sizeof(label.text) - SERVICE_NAME_MAX, ":%u", slot->record.index);
+	}
+	return label;
+}
+
+struct exit_text exit_describe(struct exit_status exit) {
+	struct exit_text words = {"ended with an unknown status"};
+	if (exit.kind == EXIT_KIND_CODE) {
+		snprintf(words.text, sizeof(words.text), "exited with status %u", exit.value);
+	} else if (exit.kind == EXIT_KIND_SIGNAL) {
+		struct short_text name = format_signal(exit.value);
+		bool numbered = name.text[0] >= '0' && name.text[0] <= '9';
+		snprintf(words.text, sizeof(words.text), "was ended by %s%.16s",
+		         numbered ? "signal " : "SIG", name.text);
+	}
+	return words;
+}
+
+static int compare_name(const void *name, const void *service) {
+	return strcmp(name, (*(struct service *const *)service)->config->name);
+}
+
+struct service *core_find(const struct core *core, const char *name) {
+	size_t count = core->config->service_count;
+	ptrdiff_t at = count > 0 ? config_find(core->config, name) : -1;
+	if (at >= 0) {
+		return core->services[at];
+	}
+	struct service **removed =
+		bsearch(name, core->services + count, core->service_count - count,
+	                sizeof(struct service *), compare_name);
+	return removed != NULL && (*removed)->tally[FACT_ALIVE] > 0 ? *removed : NULL;
+}
+
+bool slot_visible(const struct slot *slot) {
+	return !slot->record.retired || slot_alive(slot);
+}
+
+enum state instance_state(const struct instance *instance) {
+	switch ((enum phase)instance->record->phase) {
+	case PHASE_NONE:
+		return STATE_STOPPED;
+	case PHASE_STARTING:
+		return STATE_STARTING;
+	case PHASE_READY:
+		return STATE_READY;
+	case PHASE_DELAY:
+	case PHASE_DRAIN:
+		break;
+	default:
+		return STATE_STOPPING;
+	}
+	const struct service_config *config = instance->config;
+	bool drains =
+		config->listen_count > 0 || config->drain_signal != 0 || config->drain_delay_us > 0;
+	return drains ? STATE_DRAINING : STATE_STOPPING;
+}
+
+enum state slot_state(const struct slot *slot) {
+	const struct instance *instance =
+		slot_current(slot) != NULL ? slot_current(slot) : slot_other(slot);
+	return instance != NULL ? instance_state(instance) : (enum state)slot->record.rest;
+}
+
+int instance_step(const struct instance *instance) {
+	static const int steps[PHASE_COUNT] = {
+		[PHASE_DELAY] = 1,  [PHASE_DRAIN] = 2, [PHASE_HOOK] = 3,
+		[PHASE_SIGNAL] = 4, [PHASE_SWEEP] = 4, [PHASE_KILL] = 5,
+	};
+	return steps[instance->record->phase];
+}
+
+const struct service *slot_blocker(const struct slot *slot) {
+	const struct instance *current = slot_current(slot);
+	bool running = current != NULL && !instance_stopping(current);
+	if (slot->record.stop_reason != STOP_NONE) {
+		return running ? service_influencer(slot->service, INFLUENCE_DELAYS_STOP) : NULL;
+	}
+	if (slot->record.upgrade_queued) {
+		return service_influencer(slot->service, INFLUENCE_DELAYS_UPGRADE);
+	}
+	bool launching = slot_other(slot) == NULL &&
+	                 (current == NULL ? slot_wanted(slot)
+	                                  : slot->record.upgrade == UPGRADE_TRIAL &&
+	                                            in_phase(current, PHASE_READY));
+	return launching ? service_influencer(slot->service, INFLUENCE_DELAYS_START) : NULL;
+}
+
+bool service_ready(const struct service *service) {
+	const uint16_t *tally = service->tally;
+	/* While the only instance is being replaced, clients wait in its listener's queue. */
+	bool queueing = false;
+	for (size_t i = 0; tally[FACT_UPGRADING] > 0 && i < service->slot_count; i++) {
+		const struct slot *slot = service->slots[i];
+		queueing |= slot_has(slot, FACT_UPGRADING) && slot->was_up &&
+		            service->config->listen_count > 0;
+	}
+	return !service->core->record.shutting_down && (tally[FACT_UP] > 0 || queueing);
+}
+
+static bool ever_asked_for(const struct service *service) {
+	bool asked = service->config->autostart;
+	for (size_t i = 0; !asked && i < service->slot_count; i++) {
+		asked = service->slots[i]->record.rest != STATE_STOPPED ||
+		        slot_alive(service->slots[i]);
+	}
+	return asked;
+}
+
+bool core_all_ready(const struct core *core) {
+	for (size_t i = 0; i < core->config->service_count; i++) {
+		if (!service_ready(core->services[i]) && ever_asked_for(core->services[i])) {
+			return false;
+		}
+	}
+	return !core->record.shutting_down;
+}
