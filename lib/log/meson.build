@@ -1,0 +1,21 @@
+log = declare_dependency(
+	dependencies: [base, config, os, libev],
+	link_with: static_library(
+		'log',
+		'backlog.c',
+		'capture.c',
+		'console.c',
+		'file.c',
+		'flow.c',
+		'format.c',
+		'history.c',
+		'line.c',
+		'logger.c',
+		'path.c',
+		'peek.c',
+		'reader.c',
+		'saved.c',
+		'sink.c',
+		dependencies: [base, config, os, libev],
+	),
+)

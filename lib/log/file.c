@@ -1,0 +1,172 @@
+/* Sinks that have a path: one for each file whatever it is called, reopening, and rotation. */
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/hash.h"
+#include "log/path.h"
+#include "log/sink.h"
+#include "os/fd.h"
+
+static void unlist(struct sink *sink) {
+	struct sink **link = &sink->logger->sinks[sink->bucket];
+	while (*link != NULL && *link != sink) {
+		link = &(*link)->next;
+	}
+	if (*link != NULL) {
+		*link = sink->next;
+	}
+}
+
+/* An open sink is found by its inode, any other by its path. */
+static void relist(struct sink *sink) {
+	unlist(sink);
+	sink->bucket = (sink->fd >= 0 ? sink->inode : hash_text(sink->path)) % LOG_BUCKETS;
+	sink->next = sink->logger->sinks[sink->bucket];
+	sink->logger->sinks[sink->bucket] = sink;
+}
+
+static bool holds(const struct sink *sink, const struct stat *file) {
+	return sink->fd >= 0 && sink->inode == file->st_ino && sink->device == file->st_dev;
+}
+
+static struct sink *find(struct logger *logger, const char *path, const struct stat *file) {
+	struct sink *sink = logger->sinks[file->st_ino % LOG_BUCKETS];
+	while (sink != NULL && !holds(sink, file)) {
+		sink = sink->next;
+	}
+	if (sink == NULL) {
+		sink = logger->sinks[hash_text(path) % LOG_BUCKETS];
+		while (sink != NULL && (sink->fd >= 0 || strcmp(sink->path, path) != 0)) {
+			sink = sink->next;
+		}
+	}
+	return sink;
+}
+
+/* Another program's last line must not run into our first. */
+static bool ends_in_mid_line(int fd) {
+	char last = '\n';
+	off_t size = lseek(fd, 0, SEEK_END);
+	return size > 0 && pread(fd, &last, 1, size - 1) == 1 && last != '\n';
+}
+
+static int open_at(struct sink *sink, const struct spot *spot, struct error *error) {
+	/* Open for reading too, a FIFO with no reader is merely slow. */
+	struct stat file;
+	int fd = spot_open(spot, 0, O_RDWR | O_APPEND | O_CREAT, &file, error);
+	if (fd == -EACCES) {
+		fd = spot_open(spot, 0, O_WRONLY | O_APPEND | O_CREAT, &file, error);
+	}
+	if (fd < 0) {
+		return fd;
+	}
+	fd_close(&sink->fd);
+	sink_attach(sink, fd, &file);
+	sink->rotates = sink->mode == SINK_REGULAR && !spot->descriptor;
+	sink->unended = sink->mode == SINK_REGULAR && sink->size > 0 && ends_in_mid_line(fd);
+	return 0;
+}
+
+static bool settle(struct sink *sink, int result, const struct error *error) {
+	if (result < 0) {
+		fd_close(&sink->fd);
+		sink_fail(sink, error);
+	}
+	relist(sink);
+	return result == 0;
+}
+
+struct sink *file_sink(struct logger *logger, const char *path) {
+	if (logger->sinks == NULL &&
+	    (logger->sinks = calloc(LOG_BUCKETS, sizeof(void *))) == NULL) {
+		return NULL;
+	}
+	struct error error;
+	CLEANUP(spot_finish) struct spot spot;
+	int result = spot_find(&spot, path, true, &error);
+	if (result < 0) {
+		spot.file = (struct stat){0};
+	}
+	int console = spot.file.st_mode != 0 ? console_number(&spot.file) : 0;
+	if (console > 0) {
+		return console_sink(logger, console);
+	}
+	struct sink *sink = find(logger, path, &spot.file);
+	if (sink == NULL && (sink = sink_create(logger, path)) == NULL) {
+		return NULL;
+	}
+	sink->references++;
+	if (sink->fd < 0) {
+		settle(sink, result < 0 ? result : open_at(sink, &spot, &error), &error);
+	}
+	return sink;
+}
+
+void file_release(struct sink *sink) {
+	if (sink == NULL || sink->console > 0 || --sink->references > 0) {
+		return;
+	}
+	if (sink->failed) {
+		/* It is kept, so that a service that restarts does not repeat the message. */
+		fd_close(&sink->fd);
+		relist(sink);
+	} else {
+		unlist(sink);
+		sink_destroy(sink);
+	}
+}
+
+bool file_reopen(struct sink *sink) {
+	struct error error;
+	CLEANUP(spot_finish) struct spot spot;
+	int result = spot_find(&spot, sink->path, true, &error);
+	return settle(sink, result < 0 ? result : open_at(sink, &spot, &error), &error);
+}
+
+/* Moves only the files below the first gap, so a rotation that was cut short is simply finished. */
+static int shift(const struct spot *spot, unsigned keep, struct error *error) {
+	if (keep == 0 && unlinkat(spot->folder, spot->name, 0) < 0) {
+		return error_system(error, errno, "cannot rotate it");
+	}
+	unsigned age = keep > 0;
+	struct stat file;
+	while (age < keep &&
+	       fstatat(spot->folder, spot_name(spot, age).text, &file, AT_SYMLINK_NOFOLLOW) == 0) {
+		age++;
+	}
+	for (; age > 0; age--) {
+		if (renameat(spot->folder, spot_name(spot, age - 1).text, spot->folder,
+		             spot_name(spot, age).text) < 0) {
+			return error_system(error, errno, "cannot rotate it");
+		}
+	}
+	return 0;
+}
+
+bool file_rotate(struct sink *sink, unsigned keep) {
+	struct error error;
+	CLEANUP(spot_finish) struct spot spot;
+	int result = spot_find(&spot, sink->path, true, &error);
+	/* If the path leads to another file by now, that one is the log. */
+	if (result == 0 && holds(sink, &spot.file)) {
+		result = shift(&spot, keep, &error);
+		/* Paths that have come to meet since they were opened have a sink each. */
+		for (struct sink *twin = sink->logger->sinks[sink->bucket]; twin != NULL;
+		     twin = twin->next) {
+			twin->stale |= holds(twin, &spot.file);
+		}
+	}
+	return settle(sink, result < 0 ? result : open_at(sink, &spot, &error), &error);
+}
+
+void files_visit(struct logger *logger, void (*visit)(struct sink *sink)) {
+	for (size_t bucket = 0; logger->sinks != NULL && bucket < LOG_BUCKETS; bucket++) {
+		for (struct sink *sink = logger->sinks[bucket], *next = NULL; sink != NULL;
+		     sink = next) {
+			next = sink->next;
+			visit(sink);
+		}
+	}
+}

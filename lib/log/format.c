@@ -1,0 +1,195 @@
+#include "log/format.h"
+
+#include <string.h>
+#include <time.h>
+
+#include "base/hash.h"
+
+#define TIME_EXAMPLE "2000-01-01T00:00:00.000Z"
+#define JSON_START "{\"time\":\""
+#define JSON_SERVICE "\",\"service\":\""
+#define JSON_INSTANCE "\",\"instance\":"
+/* Room for all that comes before a message. Service names need no escapes. */
+#define HEAD_MAX (2 * SERVICE_NAME_MAX + 128)
+#define LABEL_WIDTH_MAX (SERVICE_NAME_MAX + 8)
+/* Short heads are copied with this fixed size, which takes two instructions and no call. */
+#define HEAD_SHORT 32
+
+const struct log_target *stream_target(const struct service_config *service, enum stream stream) {
+	bool apart = stream == STREAM_STDERR && service->log_stderr.kind != LOG_KIND_WITH_STDOUT;
+	return apart ? &service->log_stderr : &service->log;
+}
+
+bool streams_alike(const struct service_config *service) {
+	const struct log_target *out = &service->log;
+	const struct log_target *err = stream_target(service, STREAM_STDERR);
+	return out->kind == err->kind && out->format == err->format &&
+	       (out->kind != LOG_KIND_FILE || strcmp(out->path, err->path) == 0);
+}
+
+static void add_time(struct buf *text, int64_t time_ms) {
+	time_t seconds = (time_t)(time_ms / 1000);
+	struct tm parts = {0};
+	gmtime_r(&seconds, &parts);
+	buf_printf(text, "%04d-%02d-%02dT%02d:%02d:%02d.%03dZ", parts.tm_year + 1900,
+	           parts.tm_mon + 1, parts.tm_mday, parts.tm_hour, parts.tm_min, parts.tm_sec,
+	           (int)(time_ms % 1000));
+}
+
+void format_label(struct buf *text, const char *name, int instance, const struct style *style) {
+	if (style->colour) {
+		/* Green to cyan: red would look like an error. */
+		buf_printf(text, "\033[%dm", 32 + (int)(hash_text(name) % 5));
+	}
+	size_t start = text->length;
+	buf_add_text(text, name);
+	if (instance >= 0) {
+		buf_add_char(text, ':');
+		buf_add_number(text, instance);
+	}
+	for (size_t width = text->length - start;
+	     width < style->label_width && width < LABEL_WIDTH_MAX; width++) {
+		buf_add_char(text, ' ');
+	}
+	buf_add_text(text, style->colour ? " |\033[0m " : " | ");
+}
+
+static void add_head(struct buf *text, const struct batch *batch, const struct style *style) {
+	const struct service_config *service = batch->service;
+	if (style->format == LOG_FORMAT_JSON) {
+		buf_add_text(text, JSON_START);
+		add_time(text, batch->time_ms);
+		buf_printf(text,
+		           JSON_SERVICE "%s" JSON_INSTANCE "%u,\"stream\":\"%s\",\"message\":",
+		           service->name, batch->instance,
+		           batch->stream == STREAM_STDERR ? "stderr" : "stdout");
+		return;
+	}
+	if (style->format == LOG_FORMAT_PREFIX || style->labelled) {
+		bool numbered = service->instances > 1 || batch->instance > 0;
+		format_label(text, service->name, numbered ? (int)batch->instance : -1, style);
+	}
+	if (style->format == LOG_FORMAT_TIMESTAMP) {
+		add_time(text, batch->time_ms);
+		buf_add_char(text, ' ');
+	}
+}
+
+/* With its newline; 0 if no line that may be logged starts here. */
+static size_t line_size(const struct batch *batch, size_t at) {
+	size_t rest = batch->size - at;
+	const char *start = batch->bytes + at;
+	const char *end = memchr(start, '\n', rest <= LOG_LINE_MAX ? rest : LOG_LINE_MAX + 1);
+	return end != NULL ? (size_t)(end - start) + 1 : 0;
+}
+
+static size_t add_json_lines(struct buf *text, const struct batch *batch, const char *head,
+                             size_t head_size, size_t room) {
+	size_t start = text->length;
+	size_t at = 0;
+	for (size_t size = 0; (size = line_size(batch, at)) > 0 && !text->failed; at += size) {
+		size_t before = text->length;
+		buf_add(text, head, head_size);
+		buf_add_json(text, batch->bytes + at, size - 1);
+		buf_add(text, "}\n", 2);
+		if (at > 0 && text->length - start > room) {
+			text->length = before;
+			buf_commit(text, 0);
+			break;
+		}
+	}
+	return at;
+}
+
+static size_t add_text_lines(struct buf *text, const struct batch *batch, const char *head,
+                             size_t head_size, size_t room) {
+	size_t start = text->length;
+	size_t at = 0;
+	for (size_t size = 0; (size = line_size(batch, at)) > 0; at += size) {
+		size_t needed = head_size + size;
+		if (at > 0 && text->length - start + needed > room) {
+			break;
+		}
+		if (needed + HEAD_SHORT >= text->capacity - text->length &&
+		    buf_reserve(text, needed + HEAD_SHORT) == NULL) {
+			break;
+		}
+		char *place = text->data + text->length;
+		if (head_size <= HEAD_SHORT) {
+			memcpy(place, head, HEAD_SHORT);
+		} else {
+			memcpy(place, head, head_size);
+		}
+		memcpy(place + head_size, batch->bytes + at, size);
+		text->length += needed;
+	}
+	buf_commit(text, 0);
+	return at;
+}
+
+size_t format_lines(struct buf *text, const struct batch *batch, const struct style *style,
+                    size_t room) {
+	/* The head is the same for every line, so it is made once, at the end of `text`. */
+	char head[HEAD_MAX] = {0};
+	size_t start = text->length;
+	add_head(text, batch, style);
+	size_t head_size = text->length - start;
+	if (text->failed) {
+		return 0;
+	}
+	memcpy(head, buf_text(text) + start, head_size);
+	text->length = start;
+	return style->format == LOG_FORMAT_JSON
+	               ? add_json_lines(text, batch, head, head_size, room)
+	               : add_text_lines(text, batch, head, head_size, room);
+}
+
+struct scan {
+	const char *at, *end;
+};
+
+static bool skip(struct scan *scan, const char *text) {
+	size_t size = strlen(text);
+	if ((size_t)(scan->end - scan->at) < size || memcmp(scan->at, text, size) != 0) {
+		return false;
+	}
+	scan->at += size;
+	return true;
+}
+
+static bool skip_instance(struct scan *scan, int instance) {
+	unsigned number = 0;
+	for (; scan->at < scan->end && *scan->at >= '0' && *scan->at <= '9'; scan->at++) {
+		number = number * 10 + (unsigned)(*scan->at - '0');
+	}
+	return instance < 0 || number == (unsigned)instance;
+}
+
+bool format_matches(enum log_format format, const char *line, size_t size, const char *name,
+                    int instance) {
+	struct scan scan = {line, line + size};
+	if (format == LOG_FORMAT_PREFIX) {
+		return skip(&scan, name) &&
+		       (skip(&scan, ":") ? skip_instance(&scan, instance) : instance <= 0) &&
+		       skip(&scan, " ");
+	}
+	if (format == LOG_FORMAT_JSON) {
+		size_t time_end = strlen(JSON_START TIME_EXAMPLE);
+		scan.at += size < time_end ? size : time_end;
+		return skip(&scan, JSON_SERVICE) && skip(&scan, name) &&
+		       skip(&scan, JSON_INSTANCE) && skip_instance(&scan, instance);
+	}
+	return true;
+}
+
+size_t whole_lines(const char *bytes, size_t size) {
+	const char *last = memrchr(bytes, '\n', size);
+	return last != NULL ? (size_t)(last - bytes) + 1 : 0;
+}
+
+size_t last_lines(const char *bytes, size_t size, size_t *count) {
+	for (; size > 0 && *count > 0; --*count) {
+		size = whole_lines(bytes, size - 1);
+	}
+	return size;
+}

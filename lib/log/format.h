@@ -1,0 +1,61 @@
+/* The four line formats: writing them, and telling whose a written line is. */
+#ifndef LOG_FORMAT_H
+#define LOG_FORMAT_H
+
+#include "config/service.h"
+
+/* A longer line is split. The newline does not count. */
+#define LOG_LINE_MAX ((size_t)64 * 1024)
+
+enum stream {
+	STREAM_STDOUT,
+	STREAM_STDERR,
+};
+
+/* Output of one instance, as it wrote it. */
+struct batch {
+	const struct service_config *service;
+	unsigned instance;
+	enum stream stream;
+	int64_t time_ms; /* on the wall clock */
+	const char *bytes;
+	size_t size;
+};
+
+struct style {
+	enum log_format format;
+	size_t label_width;
+	bool colour;
+	bool labelled; /* adds the prefix to formats that do not name the service */
+};
+
+const struct log_target *stream_target(const struct service_config *service, enum stream stream);
+/* Whether stdout and stderr go to the same place in the same format. */
+bool streams_alike(const struct service_config *service);
+
+static inline bool target_captured(const struct log_target *target) {
+	return target->kind == LOG_KIND_CONSOLE || target->kind == LOG_KIND_FILE;
+}
+
+static inline bool format_names_service(enum log_format format) {
+	return format == LOG_FORMAT_PREFIX || format == LOG_FORMAT_JSON;
+}
+
+/*
+ * Adds the batch's first line, and as many more as keep the addition within `room` bytes. It stops
+ * before a line that is unfinished or too long. Returns how much of the batch that was.
+ */
+size_t format_lines(struct buf *text, const struct batch *batch, const struct style *style,
+                    size_t room);
+/* Adds a label, and what parts it from the line. */
+void format_label(struct buf *text, const char *name, int instance, const struct style *style);
+/* False if the line is known not to be from this service, or instance (-1: any). */
+bool format_matches(enum log_format format, const char *line, size_t size, const char *name,
+                    int instance);
+
+/* Where the last `*count` lines start. It takes the lines it found off `*count`. */
+size_t last_lines(const char *bytes, size_t size, size_t *count);
+/* The size of the whole lines at the start. */
+size_t whole_lines(const char *bytes, size_t size);
+
+#endif

@@ -1,0 +1,152 @@
+/*
+ * An unfinished line cannot wait in its pipe: the loop would spin on it, and it might fill the
+ * pipe. It waits in memory, and in a file in the state folder. One splice(2) both takes bytes from
+ * the pipe and adds them to that file, so whenever SIGKILL comes, each byte is in exactly one of
+ * the two.
+ */
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "log/capture.h"
+#include "os/fd.h"
+
+#define UTF8_TAIL_MAX 3
+
+struct line_name {
+	char text[24];
+};
+
+static struct line_name line_name(const struct capture *capture) {
+	struct line_name name;
+	snprintf(name.text, sizeof(name.text), "line.%u", (unsigned)capture->row);
+	return name;
+}
+
+static void unsave(struct capture *capture) {
+	struct output_row *row = capture_row(capture);
+	if (row->has_line) {
+		unlinkat(capture_logger(capture)->saved.folder, line_name(capture).text, 0);
+		row->has_line = false;
+	}
+}
+
+/* Returns how much it moved from the pipe to the file. */
+static size_t save(struct capture *capture, size_t offset, size_t size) {
+	int folder = capture_logger(capture)->saved.folder;
+	if (folder < 0 || capture->line->unsaved) {
+		return 0;
+	}
+	int flags = O_WRONLY | O_CLOEXEC | O_NOFOLLOW | (offset == 0 ? O_CREAT | O_TRUNC : 0);
+	CLEANUP(fd_close) int file = openat(folder, line_name(capture).text, flags, 0600);
+	if (file < 0) {
+		return 0;
+	}
+	capture_row(capture)->has_line = true;
+	loff_t place = (loff_t)offset;
+	ssize_t moved = splice(capture->readable.fd, NULL, file, &place, size, SPLICE_F_NONBLOCK);
+	return moved < 0 ? 0 : (size_t)moved;
+}
+
+/* How much of `bytes` belongs to a line that has `room` left, and whether that ends it. */
+static size_t measure(const char *bytes, size_t size, size_t room, bool *ends) {
+	const char *newline = memchr(bytes, '\n', size <= room ? size : room + 1);
+	*ends = newline != NULL || size > room;
+	if (newline != NULL) {
+		return (size_t)(newline - bytes) + 1;
+	}
+	if (size <= room) {
+		return size;
+	}
+	/* A split falls between characters. */
+	for (size_t back = 0; back <= UTF8_TAIL_MAX && back <= room; back++) {
+		if ((bytes[room - back] & 0xc0) != 0x80) {
+			return room - back;
+		}
+	}
+	return room;
+}
+
+/* Makes sure of room for `size` more bytes and a newline. */
+static bool reserve(struct capture *capture, size_t size) {
+	if (capture->line == NULL && (capture->line = calloc(1, sizeof(struct line))) == NULL) {
+		return false;
+	}
+	struct buf *text = &capture->line->text;
+	if (buf_reserve(text, size + 1) != NULL) {
+		return true;
+	}
+	text->failed = false;
+	if (text->length == 0) {
+		line_free(capture);
+	}
+	return false;
+}
+
+ssize_t line_extend(struct capture *capture, const char *bytes, size_t size) {
+	size_t held = capture->line != NULL ? capture->line->text.length : 0;
+	bool ends = false;
+	size = measure(bytes, size, LOG_LINE_MAX - held, &ends);
+	if (!reserve(capture, size)) {
+		return -ENOMEM;
+	}
+	struct line *line = capture->line;
+	buf_add(&line->text, bytes, size);
+	size_t moved = save(capture, held, size);
+	if (moved < size) {
+		line->unsaved = true;
+		unsave(capture);
+		peek_discard(&capture_logger(capture)->peek, capture->readable.fd, size - moved);
+	}
+	if (ends) {
+		line_end(line);
+	}
+	return (ssize_t)size;
+}
+
+void line_end(struct line *line) {
+	if (line->text.data[line->text.length - 1] != '\n') {
+		buf_add_char(&line->text, '\n');
+	}
+	line->ended = true;
+}
+
+void line_free(struct capture *capture) {
+	if (capture->line != NULL) {
+		buf_finish(&capture->line->text);
+		free(capture->line);
+		capture->line = NULL;
+	}
+}
+
+void line_drop(struct capture *capture) {
+	unsave(capture);
+	line_free(capture);
+}
+
+int line_restore(struct capture *capture) {
+	if (!capture_row(capture)->has_line) {
+		return 0;
+	}
+	struct logger *logger = capture_logger(capture);
+	char *bytes = logger->peek.bytes;
+	CLEANUP(fd_close)
+	int file = openat(logger->saved.folder, line_name(capture).text,
+	                  O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+	ssize_t got = file < 0 ? 0 : TEMP_FAILURE_RETRY(read(file, bytes, LOG_LINE_MAX + 1));
+	if (got <= 0) {
+		unsave(capture);
+		return 0;
+	}
+	bool ends = false;
+	size_t size = measure(bytes, (size_t)got, LOG_LINE_MAX, &ends);
+	if (!reserve(capture, size)) {
+		return -ENOMEM;
+	}
+	buf_add(&capture->line->text, bytes, size);
+	if (ends) {
+		line_end(capture->line);
+	}
+	return 0;
+}

@@ -1,0 +1,195 @@
+/* The logger's share of each loop turn, and the supervisor's own lines. */
+#include "log/logger.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "log/capture.h"
+#include "log/sink.h"
+#include "os/clock.h"
+
+/* A burst of our own lines is sent in parts this large, and this much waits for a stalled sink. */
+#define NOTES_BATCH_BYTES ((size_t)8 * 1024)
+#define NOTES_MAX_BYTES ((size_t)1024 * 1024)
+/* Enough batches to empty a grown pipe, so that one that is refilled cannot hold up an exit. */
+#define FLUSH_STEPS_MAX 1024
+
+static void send_notes(struct logger *logger) {
+	if (logger->notes.length == 0 && logger->dropped_notes == 0) {
+		return;
+	}
+	struct sink *sink = console_sink(logger, STDERR_FILENO);
+	if (sink == NULL || sink_stalled(sink)) {
+		return;
+	}
+	struct buf text = logger->notes;
+	logger->notes = (struct buf){0};
+	if (logger->dropped_notes > 0) {
+		buf_printf(&text, "lastcall: %zu of its own messages were dropped: %s\n",
+		           logger->dropped_notes, "standard error was not being read");
+		logger->dropped_notes = 0;
+	}
+	if (text.length > 0 && sink_prepare(sink)) {
+		sink_send(sink, &text);
+	}
+	buf_finish(&text);
+}
+
+void logger_note(struct logger *logger, const char *format, ...) {
+	struct buf *notes = &logger->notes;
+	size_t before = notes->length;
+	if (before < NOTES_MAX_BYTES) {
+		va_list args;
+		va_start(args, format);
+		buf_add_text(notes, "lastcall: ");
+		buf_vprintf(notes, format, args);
+		buf_add_char(notes, '\n');
+		va_end(args);
+	}
+	if (before >= NOTES_MAX_BYTES || notes->failed) {
+		logger->dropped_notes++;
+		notes->failed = false;
+		notes->length = before;
+	}
+	logger_wake(logger);
+	if (notes->length >= NOTES_BATCH_BYTES) {
+		send_notes(logger);
+	}
+}
+
+void logger_wake(struct logger *logger) {
+	ev_prepare_start(logger->loop, &logger->turn);
+	ev_idle_start(logger->loop, &logger->awake);
+}
+
+static void on_turn(struct ev_loop *loop, struct ev_prepare *watcher, int events) {
+	struct logger *logger = CONTAINER_OF(watcher, struct logger, turn);
+	send_notes(logger);
+	usec_t end = clock_now() + TURN_US;
+	for (bool time_left = true; time_left && !list_empty(&logger->ready);) {
+		flow_step(CONTAINER_OF(logger->ready.next, struct capture, link));
+		time_left = clock_now() < end;
+	}
+	send_notes(logger);
+	logger->spent_us = 0;
+	if (list_empty(&logger->ready)) {
+		ev_prepare_stop(loop, &logger->turn);
+		ev_idle_stop(loop, &logger->awake);
+	}
+}
+
+static void on_awake(struct ev_loop *loop, struct ev_idle *watcher, int events) {
+}
+
+static void on_retry(struct ev_loop *loop, struct ev_timer *watcher, int events) {
+	struct logger *logger = CONTAINER_OF(watcher, struct logger, retry);
+	for (struct list *link = NULL; (link = list_shift(&logger->starved)) != NULL;) {
+		flow_queue(CONTAINER_OF(link, struct capture, link));
+	}
+}
+
+int logger_create(struct logger **logger, struct ev_loop *loop, int state_folder,
+                  struct error *error) {
+	struct logger *made = calloc(1, sizeof(*made));
+	if (made == NULL) {
+		return error_no_memory(error);
+	}
+	made->loop = loop;
+	ev_prepare_init(&made->turn, on_turn);
+	/* After other prepare watchers, whose lines then go out in the same turn. */
+	ev_set_priority(&made->turn, EV_MINPRI);
+	ev_idle_init(&made->awake, on_awake);
+	ev_init(&made->retry, on_retry);
+	list_init(&made->ready);
+	list_init(&made->starved);
+	list_init(&made->bare);
+	list_init(&made->followers);
+	history_init(&made->history);
+	int result = saved_init(&made->saved, state_folder, error);
+	if (result < 0) {
+		logger_destroy(made);
+		return result;
+	}
+	*logger = made;
+	return 0;
+}
+
+void logger_destroy(struct logger *logger) {
+	if (logger == NULL) {
+		return;
+	}
+	ev_prepare_stop(logger->loop, &logger->turn);
+	ev_idle_stop(logger->loop, &logger->awake);
+	ev_timer_stop(logger->loop, &logger->retry);
+	captures_abandon(logger);
+	files_visit(logger, sink_destroy);
+	free(logger->sinks);
+	if (logger->consoles[1] != NULL && logger->consoles[1] != logger->consoles[0]) {
+		sink_destroy(logger->consoles[1]);
+	}
+	if (logger->consoles[0] != NULL) {
+		sink_destroy(logger->consoles[0]);
+	}
+	history_finish(&logger->history);
+	peek_finish(&logger->peek);
+	saved_finish(&logger->saved);
+	buf_finish(&logger->formatted);
+	buf_finish(&logger->notes);
+	free(logger);
+}
+
+bool logger_busy(const struct logger *logger) {
+	return logger->stalled_count > 0 || logger->closed_count > 0 || logger->notes.length > 0;
+}
+
+static void push(struct sink *sink) {
+	while (sink != NULL && sink_continue(sink)) {
+	}
+}
+
+static void flush_notes(struct logger *logger) {
+	push(logger->consoles[1]);
+	send_notes(logger);
+	push(logger->consoles[1]);
+}
+
+/* An open capture gets one batch: the rest is safe in its pipe, for the next supervisor. */
+static void flush_row(struct logger *logger, size_t index) {
+	struct capture **capture = &logger->saved.captures[index];
+	for (unsigned steps = 0; *capture != NULL && steps < FLUSH_STEPS_MAX; steps++) {
+		push(logger->consoles[0]);
+		push((*capture)->sink);
+		if (sink_stalled((*capture)->sink) || (*capture)->sending ||
+		    (steps > 0 && capture_row(*capture)->state == ROW_OPEN)) {
+			return;
+		}
+		flow_step(*capture);
+	}
+}
+
+void logger_flush(struct logger *logger) {
+	for (size_t index = FIRST_ROW; index < logger->saved.capture_count; index++) {
+		flush_row(logger, index);
+	}
+	flush_notes(logger);
+}
+
+static void mark_stale(struct sink *sink) {
+	sink->stale = true;
+}
+
+void logger_reopen(struct logger *logger) {
+	files_visit(logger, mark_stale);
+	for (size_t index = FIRST_ROW; index < logger->saved.capture_count; index++) {
+		struct capture *capture = logger->saved.captures[index];
+		if (capture != NULL && capture->sink->stale && !sink_stalled(capture->sink)) {
+			sink_prepare(capture->sink);
+		}
+	}
+}
+
+void logger_align(struct logger *logger, size_t label_width) {
+	if (label_width > logger->label_width) {
+		logger->label_width = label_width;
+	}
+}

@@ -1,0 +1,68 @@
+/* What the next supervisor must know about output: a row for each pipe, and the write under way. */
+#ifndef LOG_SAVED_H
+#define LOG_SAVED_H
+
+#include "os/held.h"
+#include "os/table.h"
+
+#define OWNER_LIMIT 80000
+
+enum row_state {
+	ROW_FREE,
+	ROW_OPEN,
+	ROW_CLOSED, /* its processes are gone, and output is left */
+};
+
+struct output_row {
+	struct held pipe;
+	uint64_t fingerprint;
+	union {
+		uint32_t owner;      /* while open */
+		uint32_t left_bytes; /* once closed */
+	};
+	uint16_t instance;
+	uint8_t state;
+	uint8_t stream : 1;
+	uint8_t has_line : 1; /* an unfinished line may be in the state folder */
+};
+
+/* SIGKILL can cut a write short. This is how the next supervisor finds out. */
+struct journal {
+	uint64_t device, inode, offset;
+	uint32_t size;   /* of the write to that file; 0: none is under way */
+	bool unended[2]; /* stdout or stderr may be in the middle of a line */
+};
+
+struct saved {
+	int folder;
+	struct table table;
+	struct capture **captures; /* by row */
+	size_t capture_count;
+	size_t first_free;
+	uint32_t *by_owner; /* during recovery: the open row of each owner and stream, or 0 */
+	volatile struct journal *journal;
+	struct journal unsaved; /* stands in where there is no state folder */
+	struct journal found;   /* as the last supervisor left it */
+};
+
+/* The journal takes the place of the rows below this. */
+#define FIRST_ROW 2
+
+int saved_init(struct saved *saved, int folder, struct error *error);
+void saved_finish(struct saved *saved);
+
+static inline struct output_row *saved_row(const struct saved *saved, size_t index) {
+	return table_row(&saved->table, index);
+}
+
+/* Returns the index of a zeroed row, or a negative errno. */
+int saved_take_row(struct saved *saved, struct error *error);
+/* Closes its pipe too. */
+void saved_free_row(struct saved *saved, size_t index);
+/* Stores the state after all earlier stores to the row, and before all later ones. */
+void saved_set_state(struct output_row *row, enum row_state state);
+/* The row that the last supervisor left open for this owner, 0 if none, or -ENOMEM. */
+int saved_find_row(struct saved *saved, uint32_t owner, unsigned stream);
+void saved_end_recovery(struct saved *saved);
+
+#endif

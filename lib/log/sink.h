@@ -1,0 +1,88 @@
+/*
+ * A place that lines are written to, shared by all who write there. It takes one batch at a time:
+ * while part of one is unsent the sink is stalled, and other output stays in its pipe.
+ */
+#ifndef LOG_SINK_H
+#define LOG_SINK_H
+
+#include <sys/stat.h>
+
+#include "log/logger.h"
+
+/* How to write without blocking. */
+enum sink_mode {
+	SINK_REGULAR,       /* a regular file never keeps us waiting */
+	SINK_OWN,           /* our own non-blocking description of a pipe, terminal or device */
+	SINK_SOCKET,        /* each call says "do not wait" */
+	SINK_BLOCKING_PIPE, /* it could not be opened anew: splice into it */
+	SINK_BLOCKING,      /* nor could this terminal: ask before each byte */
+};
+
+struct sink {
+	struct logger *logger;
+	struct sink *next; /* in its bucket */
+	size_t bucket;
+	unsigned references;
+	int fd;      /* -1: the file could not be opened */
+	int console; /* 1 or 2; 0 if it has a path */
+	enum sink_mode mode;
+	dev_t device;
+	ino_t inode;
+	uint64_t size; /* of a regular file, as of sink_prepare */
+	bool colour;
+	bool rotates;
+	bool stale;   /* the path must be opened anew before the next write */
+	bool failed;  /* and the user has been told */
+	bool unended; /* what it holds does not end in a newline */
+
+	struct ev_io writable;
+	struct buf unsent;
+	size_t sent;
+	struct capture *sender; /* whose batch that is; NULL for our own lines */
+	size_t sender_bytes;    /* the batch's size before it was formatted */
+	struct list waiting;    /* captures */
+	char path[];
+};
+
+/* sink.c */
+
+struct sink *sink_create(struct logger *logger, const char *path);
+void sink_destroy(struct sink *sink);
+/* Takes over an open descriptor. */
+void sink_attach(struct sink *sink, int fd, const struct stat *file);
+
+static inline bool sink_stalled(const struct sink *sink) {
+	return sink->unsent.length > 0;
+}
+
+/* Call it before each batch. False: the file cannot be written now. */
+bool sink_prepare(struct sink *sink);
+/*
+ * Returns how much of `text`, in whole lines, is written or will be: all of it, unless a sink with
+ * a path fails. If the sink stalls it keeps the text, and leaves other memory in its place.
+ */
+size_t sink_send(struct sink *sink, struct buf *text);
+/* Sends more of what stalled it. Returns whether any went. */
+bool sink_continue(struct sink *sink);
+/* Tells the user, unless that has been done since it last worked. */
+void sink_fail(struct sink *sink, const struct error *error);
+
+/* console.c */
+
+/* Our stdout (1) or stderr (2). NULL if memory ran out. */
+struct sink *console_sink(struct logger *logger, int number);
+/* 1 or 2 if the file is one of those, else 0. */
+int console_number(const struct stat *file);
+
+/* file.c */
+
+/* NULL if memory ran out. A file that cannot be opened gives a sink that keeps trying. */
+struct sink *file_sink(struct logger *logger, const char *path);
+/* Accepts any sink, and NULL. */
+void file_release(struct sink *sink);
+bool file_reopen(struct sink *sink);
+bool file_rotate(struct sink *sink, unsigned keep);
+/* The function may destroy the sink that it is given. */
+void files_visit(struct logger *logger, void (*visit)(struct sink *sink));
+
+#endif
