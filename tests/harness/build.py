@@ -31,9 +31,10 @@ class Build:
         self.folder = folder
         self.lastcall = folder / "cmd/lastcall/lastcall"
         self.relay = folder / "cmd/lastcall-relay/lastcall-relay"
-        for program in (self.lastcall, self.relay):
-            if (BUILD / program.relative_to(folder)).exists():
-                self.copy(program.relative_to(folder))
+        self.programs = folder / "tests/programs"
+        for path in (*BUILD.glob("cmd/*/lastcall*"), *BUILD.glob("tests/programs/*")):
+            if path.is_file():
+                self.copy(path.relative_to(BUILD))
 
     def copy(self, relative):
         """The public copy of a file of the build, or else of the source tree."""

@@ -31,6 +31,10 @@ def argv_of(pid):
     return proc_text(pid, "cmdline").rstrip("\0").split("\0")
 
 
+def environment_of(pid):
+    return dict(item.split("=", 1) for item in proc_text(pid, "environ").split("\0") if item)
+
+
 def children(pid):
     """Zombies included."""
     return [int(child) for thread in os.listdir(f"/proc/{pid}/task")

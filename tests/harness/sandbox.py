@@ -8,6 +8,7 @@ import subprocess
 import textwrap
 
 from .build import public_folder
+from .journal import Journal
 from .marks import PATH
 from .ports import reserve_port
 from .processes import Family, argv_of
@@ -29,10 +30,12 @@ class Sandbox:
         self.dir = public_folder()
         self.reports = public_folder()
         self.reports.chmod(0o1777)
+        self.journal = Journal(self.reports / "journal")
         self.env = {name: value for name, value in os.environ.items()
                     if not name.startswith(FOREIGN)}
         log = f"log_path={self.reports}/report"
-        self.env.update(PATH=PATH, PYTHONDONTWRITEBYTECODE="1",
+        self.env.update(PATH=f"{build.programs}:{PATH}", JOURNAL=str(self.journal.path),
+                        PYTHONDONTWRITEBYTECODE="1",
                         ASAN_OPTIONS=f"{log}:verify_asan_link_order=0",
                         UBSAN_OPTIONS=f"{log}:print_stacktrace=1:halt_on_error=1")
         self.family = Family()
@@ -136,7 +139,7 @@ class Sandbox:
                 process.kill()
         for supervisor in self.supervisors:
             self.faults += SANITIZER_REPORT.findall(supervisor.output())
-        self.faults += [report.read_text() for report in self.reports.iterdir()]
+        self.faults += [report.read_text() for report in self.reports.glob("report.*")]
         self.last_consoles = self.consoles()
         shutil.rmtree(self.reports)
         shutil.rmtree(self.dir)

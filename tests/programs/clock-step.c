@@ -1,0 +1,38 @@
+/*
+ * For LD_PRELOAD: steps one process's wall clock, and leaves the machine's alone. The step is the
+ * number of seconds that the symbolic link $CLOCK_STEP points to, read afresh at each call.
+ */
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/syscall.h>
+#include <sys/time.h>
+#include <time.h>
+#include <unistd.h>
+
+static long step_s(void) {
+	const char *link = getenv("CLOCK_STEP");
+	char text[32] = "";
+	int saved = errno;
+	long step = link != NULL && readlink(link, text, sizeof(text) - 1) > 0
+	                    ? strtol(text, NULL, 10)
+	                    : 0;
+
+	errno = saved;
+	return step;
+}
+
+int clock_gettime(clockid_t clock, struct timespec *now) {
+	int result = (int)syscall(SYS_clock_gettime, clock, now);
+
+	if (result == 0 && (clock == CLOCK_REALTIME || clock == CLOCK_REALTIME_COARSE)) {
+		now->tv_sec += step_s();
+	}
+	return result;
+}
+
+int gettimeofday(struct timeval *restrict now, void *restrict zone) {
+	int result = (int)syscall(SYS_gettimeofday, now, zone);
+
+	now->tv_sec += step_s();
+	return result;
+}
