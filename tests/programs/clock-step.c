@@ -21,18 +21,18 @@ static long step_s(void) {
 	return step;
 }
 
-int clock_gettime(clockid_t clock, struct timespec *now) {
-	int result = (int)syscall(SYS_clock_gettime, clock, now);
+int clock_gettime(clockid_t clock_id, struct timespec *tp) {
+	int result = (int)syscall(SYS_clock_gettime, clock_id, tp);
 
-	if (result == 0 && (clock == CLOCK_REALTIME || clock == CLOCK_REALTIME_COARSE)) {
-		now->tv_sec += step_s();
+	if (result == 0 && (clock_id == CLOCK_REALTIME || clock_id == CLOCK_REALTIME_COARSE)) {
+		tp->tv_sec += step_s();
 	}
 	return result;
 }
 
-int gettimeofday(struct timeval *restrict now, void *restrict zone) {
-	int result = (int)syscall(SYS_gettimeofday, now, zone);
+int gettimeofday(struct timeval *restrict tv, void *restrict tz) {
+	int result = (int)syscall(SYS_gettimeofday, tv, tz);
 
-	now->tv_sec += step_s();
+	tv->tv_sec += step_s();
 	return result;
 }
