@@ -13,5 +13,8 @@
  */
 int import_file(const char *path, const char *format_or_null, struct buf *config, struct buf *notes,
                 struct error *error);
+/* The same for `bytes`, as if they were the file at `path`. It reads no file, included or other. */
+int import_bytes(const char *path, const char *bytes, size_t size, const char *format_or_null,
+                 struct buf *config, struct buf *notes, struct error *error);
 
 #endif

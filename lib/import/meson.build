@@ -1,0 +1,23 @@
+importer = declare_dependency(
+	dependencies: [base, config],
+	link_with: static_library(
+		'import',
+		'draft.c',
+		'import.c',
+		'job.c',
+		'procfile.c',
+		'quote.c',
+		'supervisord-log.c',
+		'supervisord-order.c',
+		'supervisord-program.c',
+		'supervisord-read.c',
+		'supervisord-value.c',
+		'supervisord-words.c',
+		'supervisord.c',
+		'systemd-exec.c',
+		'systemd-process.c',
+		'systemd-read.c',
+		'systemd.c',
+		dependencies: [base, config],
+	),
+)

@@ -1,0 +1,46 @@
+/* The new config while it is put together, and how it is laid out. */
+#ifndef IMPORT_DRAFT_H
+#define IMPORT_DRAFT_H
+
+#include "import/job.h"
+
+/* The lines of one section. Each comes out where its item stood; those with none come last. */
+struct block {
+	struct list link;
+	struct draft *draft;
+	const char *name;
+	const char *comment; /* above the header, or NULL */
+	struct list lines;
+};
+
+struct draft {
+	struct job *job;
+	struct block top; /* comments only */
+	struct block defaults;
+	struct list services;
+	size_t service_count;
+	void *names; /* a tsearch tree */
+	const char *last_comment;
+	struct list notes;
+};
+
+void draft_init(struct draft *draft, struct job *job);
+void draft_finish(struct draft *draft);
+/* A service called as nearly `name` as is allowed and still free. NULL if memory ran out. */
+struct block *draft_service(struct draft *draft, struct item *from, const char *name);
+/* Moves what the services share to [defaults], and writes it all out. */
+void draft_write(struct draft *draft, struct buf *config, struct buf *notes);
+
+/* `value` is in the config's own syntax: see quote.h. `from` may be NULL. */
+void block_set(struct block *block, struct item *from, const char *key, const char *value);
+/* As block_set, but left out if it equals `usual`, unless [defaults] comes to say otherwise. */
+void block_set_unless(struct block *block, struct item *from, const char *key, const char *value,
+                      const char *usual);
+/* The key makes no difference to this service, so [defaults] may hold any value. */
+void block_allow_any(struct block *block, const char *key);
+/* Whole lines that start with `#`, or NULL. */
+void block_comment(struct block *block, struct item *from, const char *lines);
+/* Says what differs from the original: as a comment here, and as a note for stderr. */
+void block_note(struct block *block, struct item *about, const char *format, ...) PRINTF_LIKE(3, 4);
+
+#endif

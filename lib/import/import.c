@@ -1,0 +1,112 @@
+/* Tells the formats apart and runs the right importer. */
+#include "import/import.h"
+
+#include <errno.h>
+#include <string.h>
+#include <strings.h>
+
+#include "import/formats.h"
+
+struct format {
+	const char *name;
+	void (*import)(struct draft *draft, char *text);
+	const char *sections; /* what its headers start with */
+};
+
+static const struct format formats[] = {
+	{"procfile", import_procfile, ""},
+	{"systemd", import_systemd, "Unit Service Install Socket Timer"},
+	{"supervisord", import_supervisord,
+         "supervisord program fcgi-program group include eventlistener supervisorctl"},
+};
+static const struct format *const procfile = &formats[0];
+
+static const struct format *format_of_header(struct job *job, const char *line) {
+	const char *kind = job_copy(job, line + 1, strcspn(line + 1, ":] "));
+	if (is_one_of(kind, "service supervisor") && line[1 + strlen(kind)] != ':') {
+		job_fail(job, NULL,
+		         "this looks like a lastcall config already; try `lastcall check`");
+	}
+	for (size_t i = 0; i < COUNT_OF(formats); i++) {
+		if (is_one_of(kind, formats[i].sections)) {
+			return &formats[i];
+		}
+	}
+	return NULL;
+}
+
+static const struct format *detect(struct job *job, char *text) {
+	struct source source = {.rest = job_text(job, job->path, text, strlen(text))};
+	unsigned processes = 0, first_odd_line = 0;
+	for (char *line; (line = source_line(&source)) != NULL;) {
+		line = trim(line);
+		const struct format *format = line[0] == '[' ? format_of_header(job, line) : NULL;
+		if (format != NULL) {
+			return format;
+		}
+		if (procfile_name_length(line) > 0) {
+			processes++;
+		} else if (first_odd_line == 0 && strchr("#;", line[0]) == NULL) {
+			first_odd_line = source.line;
+		}
+	}
+	/* Much YAML has some lines that could be a Procfile's, so only the name excuses others. */
+	const char *name = basename(job->path);
+	bool yaml = has_suffix(name, ".yml") || has_suffix(name, ".yaml");
+	if (processes > 0 && ((first_odd_line == 0 && !yaml) || strcasestr(name, "procfile"))) {
+		return procfile;
+	}
+	if (processes == 0 && first_odd_line == 0) {
+		job_fail(job, NULL, "nothing to import: the file is empty, or holds only comments");
+	}
+	job_fail(job, NULL,
+	         "not a supervisord config (no [program:NAME] section), a systemd unit (no "
+	         "[Service] section) or a Procfile (%s); if it is one, say which with --from",
+	         first_odd_line == 0
+	                 ? "it is named as YAML"
+	                 : job_printf(job, "line %u is not `name: command`", first_odd_line));
+	return NULL;
+}
+
+static const struct format *choose(struct job *job, const char *name, char *text) {
+	if (name == NULL) {
+		return detect(job, text);
+	}
+	for (size_t i = 0; i < COUNT_OF(formats); i++) {
+		if (strcasecmp(name, formats[i].name) == 0) {
+			return &formats[i];
+		}
+	}
+	job->status =
+		error_set(job->error, EINVAL,
+	                  "unknown format \"%s\": use supervisord, systemd or procfile", name);
+	return NULL;
+}
+
+static int run(struct job *job, char *text, const char *format_name, struct buf *config,
+               struct buf *notes) {
+	const struct format *format = text != NULL ? choose(job, format_name, text) : NULL;
+	if (format == NULL || job->status < 0) {
+		return job->status;
+	}
+	job->folder = job_folder_of(job, job->path);
+	CLEANUP(draft_finish) struct draft draft;
+	draft_init(&draft, job);
+	format->import(&draft, text);
+	if (job->status == 0) {
+		draft_write(&draft, config, notes);
+	}
+	return config->failed || notes->failed ? error_no_memory(job->error) : job->status;
+}
+
+int import_file(const char *path, const char *format_or_null, struct buf *config, struct buf *notes,
+                struct error *error) {
+	CLEANUP(job_finish) struct job job = {.path = path, .error = error};
+	return run(&job, job_read(&job, path), format_or_null, config, notes);
+}
+
+int import_bytes(const char *path, const char *bytes, size_t size, const char *format_or_null,
+                 struct buf *config, struct buf *notes, struct error *error) {
+	CLEANUP(job_finish) struct job job = {.path = path, .error = error, .alone = true};
+	return run(&job, job_text(&job, path, bytes, size), format_or_null, config, notes);
+}

@@ -1,0 +1,190 @@
+/*
+ * A Procfile, as foreman and Heroku run it: each line through a shell, with the variables of
+ * `.env` and a $PORT, and `release` before the rest. The shell is kept only where it does
+ * something.
+ */
+#include <ctype.h>
+#include <string.h>
+
+#include "import/formats.h"
+#include "import/quote.h"
+
+#define FIRST_PORT 5000
+#define PORT_STEP 100
+#define SHELL_WORDS                                                                                \
+	"if for while until case ! . : cd source export unset set eval exec trap ulimit umask "    \
+	"command time wait exit"
+
+size_t procfile_name_length(const char *line) {
+	size_t length = 0;
+	while (isalnum((unsigned char)line[length]) ||
+	       (line[length] && strchr("_-.", line[length]))) {
+		length++;
+	}
+	const char *colon = line + length + strspn(line + length, " \t");
+	return *colon == ':' && colon[1] != '\0' ? length : 0;
+}
+
+/* What a command asks of the shell. */
+struct needs {
+	bool operators; /* it is more than one command */
+	bool expansion; /* that lastcall does not do, or does otherwise */
+};
+
+/*
+ * The length of $PORT or of ${NAME:-word}, or 0. Other variables may be unset or hold several
+ * words, which only a shell takes as meant.
+ */
+static size_t plain_variable_length(const char *text) {
+	bool braces = text[1] == '{';
+	const char *name = text + 1 + braces, *end = name + variable_name_length(name);
+	const char *fallback = braces && end > name ? after_prefix(end, ":-") : NULL;
+	if (fallback != NULL) {
+		end = fallback + strcspn(fallback, "}$`'\"\\;|&<>()*?[~#" BLANKS);
+	}
+	if (fallback != NULL ? end == fallback : after_prefix(name, "PORT") != end) {
+		return 0;
+	}
+	return !braces || *end == '}' ? (size_t)(end - text) + braces : 0;
+}
+
+static struct needs scan(const char *command) {
+	struct needs needs = {0};
+	char quote = '\0';
+	for (const char *at = command; *at != '\0'; at++) {
+		if (*at == quote) {
+			quote = '\0';
+		} else if (quote == '\'') {
+			continue;
+		} else if (*at == '$' && plain_variable_length(at) > 0) {
+			at += plain_variable_length(at) - 1;
+		} else if (strchr("$`\\", *at) != NULL) {
+			needs.expansion = true;
+			at += *at == '\\' && at[1] != '\0';
+		} else if (quote == '\0' && (*at == '"' || *at == '\'')) {
+			quote = *at;
+		} else if (quote == '\0') {
+			needs.operators |= strchr(";|&()", *at) != NULL;
+			needs.expansion |= strchr("<>*?[{~#", *at) != NULL;
+		}
+	}
+	needs.expansion |= quote != '\0';
+	return needs;
+}
+
+/* Turns each `NAME=value` in front of the command into an `env` line, and returns the rest. */
+static const char *import_assignments(struct block *block, struct item *item) {
+	struct job *job = block->draft->job;
+	const char *at = item->value;
+	/* A shell expands the command's variables before it assigns. */
+	bool has_variables = strchr(at, '$') != NULL;
+	for (size_t name; (name = variable_name_length(at)) > 0 && at[name] == '=';) {
+		size_t length = strcspn(at, "'\"$`\\~" BLANKS);
+		const char *next = at + length + strspn(at + length, BLANKS);
+		const char *variable = job_copy(job, at, name);
+		if (next == at + length || (has_variables && strstr(next, variable) != NULL)) {
+			break;
+		}
+		block_set(
+			block, item, "env",
+			quote_env(job, variable, job_copy(job, at + name + 1, length - name - 1)));
+		at = next;
+	}
+	return at;
+}
+
+static const char *import_command(struct block *block, struct item *item) {
+	struct job *job = block->draft->job;
+	struct needs needs = scan(item->value);
+	const char *command = needs.operators ? item->value : import_assignments(block, item);
+	const char *first = job_copy(job, command, strcspn(command, BLANKS));
+	bool shell_word = is_one_of(first, SHELL_WORDS) || strchr(first, '=') != NULL;
+	if (!needs.operators && !needs.expansion && !shell_word) {
+		return command;
+	}
+	/* Heroku's shell is bash. */
+	bool bash = strstr(command, "source ") || strstr(command, "[[") || strstr(command, "&>") ||
+	            strstr(command, "<(");
+	bool exec = !needs.operators && !shell_word && command[0] != '#';
+	return quote_script(job, bash ? "bash -c" : "sh -c",
+	                    job_printf(job, "%s%s", exec ? "exec " : "", command));
+}
+
+/* A line that names no process is noted, where foreman skips it. */
+static void read_processes(struct draft *draft, char *text, struct section *processes) {
+	struct job *job = draft->job;
+	struct source source = {.file = job->path};
+	source.rest = text;
+	for (char *line; (line = source_line(&source)) != NULL;) {
+		line = trim(line);
+		if (line[0] == '\0' || line[0] == '#') {
+			source_comment(&source, line);
+			continue;
+		}
+		struct item *item = source_item(job, &source, line);
+		size_t length = procfile_name_length(line);
+		if (item != NULL && length == 0) {
+			block_note(&draft->top, item, "left out: it is not `name: command`");
+		} else if (item != NULL) {
+			item->value = trim(strchr(line, ':') + 1);
+			line[length] = '\0';
+			list_append(&processes->items, &item->link);
+		}
+	}
+	draft->last_comment = source.comment.length > 0 ? job_keep(job, &source.comment) : NULL;
+}
+
+static void import_folder(struct draft *draft) {
+	struct job *job = draft->job;
+	if (strcmp(job->folder, job_folder_of(job, "Procfile")) == 0) {
+		block_set(&draft->defaults, NULL, "env_file", "-.env");
+		return;
+	}
+	block_set(&draft->defaults, NULL, "directory", quote_value(job, job->folder));
+	block_set(&draft->defaults, NULL, "env_file",
+	          quote_value(job, job_printf(job, "-%s/.env", job->folder)));
+}
+
+/* `web` keeps a $PORT that is given. Others get one of their own if they ask, as from foreman. */
+static void import_port(struct block *block, const struct item *item, bool is_web,
+                        unsigned *others) {
+	struct job *job = block->draft->job;
+	bool asks = strstr(item->value, "$PORT") != NULL || strstr(item->value, "${PORT") != NULL;
+	*others += !is_web;
+	if (is_web && (asks || after_prefix(item->value, "PORT=") == NULL)) {
+		block_set(block, NULL, "env", job_printf(job, "PORT=${PORT:-%d}", FIRST_PORT));
+	} else if (asks) {
+		block_set(block, NULL, "env",
+		          job_printf(job, "PORT=%u", FIRST_PORT + PORT_STEP * *others));
+	}
+}
+
+void import_procfile(struct draft *draft, char *text) {
+	struct job *job = draft->job;
+	struct section processes = {0};
+	list_init(&processes.items);
+	read_processes(draft, text, &processes);
+	if (list_empty(&processes.items)) {
+		job_fail(job, NULL, "nothing to import: no line is of the form `name: command`");
+		return;
+	}
+	import_folder(draft);
+	const struct item *release = section_take(&processes, "release");
+	const struct item *web = section_take(&processes, "web");
+	web = web != NULL ? web : item_of(processes.items.next);
+	unsigned others = 0;
+	list_for_each (link, &processes.items) {
+		struct item *item = item_of(link);
+		struct block *block = draft_service(draft, item, item->key);
+		if (block == NULL) {
+			return;
+		}
+		if (strcmp(item->key, "release") == 0) {
+			block_set(block, item, "type", "oneshot");
+		} else if (release != NULL) {
+			block_set(block, NULL, "needs", "release");
+		}
+		block_set(block, item, "command", import_command(block, item));
+		import_port(block, item, item == web, &others);
+	}
+}

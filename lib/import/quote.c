@@ -1,0 +1,153 @@
+#include "import/quote.h"
+
+#include <ctype.h>
+#include <string.h>
+
+#include "config/words.h"
+
+bool has_variable(const char *text) {
+	return strchr(text, MARK_END) != NULL;
+}
+
+size_t variable_name_length(const char *text) {
+	size_t length = 0;
+	while (isalnum((unsigned char)text[length]) || text[length] == '_') {
+		length++;
+	}
+	return isdigit((unsigned char)text[0]) ? 0 : length;
+}
+
+bool is_variable_name(const char *text) {
+	return text[0] != '\0' && text[variable_name_length(text)] == '\0';
+}
+
+void add_variable(struct buf *out, char mark, const char *name) {
+	buf_printf(out, "%c%s%c", mark, name, MARK_END);
+}
+
+void add_escaped(struct buf *out, const char *text, const char *special) {
+	for (; *text != '\0'; text++) {
+		if (strchr(special, *text) != NULL) {
+			buf_add_char(out, '\\');
+		}
+		buf_add_char(out, *text);
+	}
+}
+
+/* Whether all but the variables is letters, digits and `harmless`. */
+static bool is_plain(const char *text, const char *harmless) {
+	bool inside = false;
+	for (; *text != '\0'; text++) {
+		unsigned char c = (unsigned char)*text;
+		if (strchr(MARKS, c) != NULL) {
+			inside = c != MARK_END;
+		} else if (!inside && c < 0x80 && !isalnum(c) && strchr(harmless, c) == NULL) {
+			return false;
+		}
+	}
+	return true;
+}
+
+#define HARMLESS_IN_WORD "_-+=/.,:@%"
+
+enum syntax {
+	FOR_CONFIG,
+	FOR_SHELL,
+};
+
+/* As it is written bare or between double quotes. */
+static void add_content(struct buf *out, const char *text, enum syntax syntax) {
+	for (; *text != '\0'; text++) {
+		if (*text == MARK_VARIABLE || *text == MARK_SPLIT) {
+			buf_add_text(out, "${");
+		} else if (*text == MARK_END) {
+			buf_add_char(out, '}');
+		} else if (*text == '\n' && syntax == FOR_SHELL) {
+			/* A config has no way to write a line break. IFS ends in one. */
+			buf_add_text(out, "${IFS#??}");
+		} else if (*text == '$' && syntax == FOR_CONFIG) {
+			buf_add_text(out, "$$");
+		} else {
+			add_escaped(out, (char[]){*text, '\0'}, "\"\\`$");
+		}
+	}
+}
+
+static void add_in_quotes(struct buf *out, const char *text, enum syntax syntax) {
+	buf_add_char(out, '"');
+	add_content(out, text, syntax);
+	buf_add_char(out, '"');
+}
+
+static void add_word(struct buf *out, const char *word) {
+	/* An empty variable with no quotes round it would make no word. */
+	bool may_vanish = word[0] == MARK_VARIABLE && has_suffix(word, "\3");
+	if (word[0] != '\0' && !may_vanish && is_plain(word, HARMLESS_IN_WORD)) {
+		add_content(out, word, FOR_CONFIG);
+	} else if (has_variable(word) || strchr(word, '\'') != NULL) {
+		add_in_quotes(out, word, FOR_CONFIG);
+	} else {
+		words_quote(out, word);
+	}
+}
+
+const char *quote_value(struct job *job, const char *text) {
+	struct buf out = {0};
+	if (text[0] != '\0' && is_plain(text, HARMLESS_IN_WORD)) {
+		add_content(&out, text, FOR_CONFIG);
+	} else {
+		add_word(&out, text);
+	}
+	return job_keep(job, &out);
+}
+
+const char *quote_env(struct job *job, const char *name, const char *value) {
+	return job_printf(job, "%s=%s", name, value[0] != '\0' ? quote_value(job, value) : "");
+}
+
+const char *quote_command(struct job *job, const struct strv *words) {
+	struct buf out = {0};
+	for (size_t i = 0; i < words->count; i++) {
+		if (strchr(words->items[i], '\n') != NULL) {
+			buf_add_text(&out, "exec ");
+			add_shell_words(&out, words);
+			return quote_script(job, "sh -fc", job_keep(job, &out));
+		}
+	}
+	for (size_t i = 0; i < words->count; i++) {
+		buf_add_text(&out, i > 0 ? " " : "");
+		add_word(&out, words->items[i]);
+	}
+	return job_keep(job, &out);
+}
+
+static void add_shell_piece(struct buf *script, const char *piece, size_t length, bool split) {
+	CLEANUP(buf_finish) struct buf copy = {0};
+	buf_add(&copy, piece, length);
+	script->failed |= copy.failed;
+	piece = buf_text(&copy);
+	if (split || (!has_variable(piece) && is_plain(piece, HARMLESS_IN_WORD))) {
+		add_content(script, piece, FOR_SHELL);
+	} else {
+		add_in_quotes(script, piece, FOR_SHELL);
+	}
+}
+
+void add_shell_words(struct buf *script, const struct strv *words) {
+	for (size_t i = 0; i < words->count; i++) {
+		const char *rest = words->items[i];
+		buf_add_text(script, i > 0 ? " " : "");
+		buf_add_text(script, rest[0] == '\0' ? "\"\"" : "");
+		while (*rest != '\0') {
+			bool split = *rest == MARK_SPLIT;
+			const char *end = strchrnul(rest, split ? MARK_END : MARK_SPLIT);
+			end += split && *end != '\0';
+			add_shell_piece(script, rest, (size_t)(end - rest), split);
+			rest = end;
+		}
+	}
+}
+
+const char *quote_script(struct job *job, const char *shell, const char *script) {
+	return job_printf(job, "%s %s", shell, quote_value(job, script));
+}

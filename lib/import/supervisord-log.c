@@ -1,0 +1,125 @@
+/* A program's stdout_* and stderr_* keys. supervisord writes output as it comes: plain. */
+#include <string.h>
+#include <strings.h>
+
+#include "base/units.h"
+#include "import/quote.h"
+#include "import/supervisord.h"
+
+#define LOG_KEEP_MAX 1000
+
+enum place {
+	PLACE_AUTO, /* a temporary file; the console is its nearest kin */
+	PLACE_STDOUT,
+	PLACE_STDERR,
+	PLACE_NONE,
+	PLACE_FILE,
+};
+
+struct stream {
+	struct item *file, *size, *backups;
+	enum place place;
+	const char *target; /* as the value of `log` */
+};
+
+static struct item *take(struct program *program, const char *stream, const char *key) {
+	struct ini *ini = program->scope.ini;
+	return ini_take(ini, program->section, job_printf(ini->draft->job, "%s_%s", stream, key));
+}
+
+static const char *quote_path(struct job *job, const char *path) {
+	if (after_prefix(path, "~/") != NULL) {
+		path = job_printf(job, VARIABLE("HOME") "%s", path + 1);
+	} else if (strchr(path, '/') == NULL && !has_variable(path)) {
+		path = job_printf(job, "./%s", path);
+	}
+	return quote_value(job, path);
+}
+
+static struct stream read_stream(struct program *program, const char *name) {
+	struct scope *scope = &program->scope;
+	struct stream stream = {.file = take(program, name, "logfile"),
+	                        .size = take(program, name, "logfile_maxbytes"),
+	                        .backups = take(program, name, "logfile_backups"),
+	                        .target = "console"};
+	const char *path = scope_expand(scope, stream.file, "auto");
+	if (strcasecmp(path, "syslog") == 0) {
+		block_note(scope->block, stream.file, "no syslog; the output goes to the console");
+	} else if (is_one_of(path, "/dev/stdout /dev/fd/1 /proc/self/fd/1 /proc/1/fd/1")) {
+		stream.place = PLACE_STDOUT;
+	} else if (is_one_of(path, "/dev/stderr /dev/fd/2 /proc/self/fd/2 /proc/1/fd/2")) {
+		stream.place = PLACE_STDERR;
+		stream.target = "/dev/stderr";
+	} else if (strcasecmp(path, "none") == 0 || strcasecmp(path, "off") == 0 ||
+	           strcmp(path, "/dev/null") == 0 || path[0] == '\0') {
+		stream.place = PLACE_NONE;
+		stream.target = "none";
+	} else if (strcasecmp(path, "auto") != 0) {
+		stream.place = PLACE_FILE;
+		stream.target = quote_path(scope->ini->draft->job, path);
+	}
+	return stream;
+}
+
+static void import_rotation(struct scope *scope, const struct stream *stream) {
+	struct job *job = scope->ini->draft->job;
+	const char *size = scope_expand(scope, stream->size, "50MB");
+	const char *backups = scope_expand(scope, stream->backups, "10");
+	uint64_t bytes;
+	struct error why;
+	if (!has_variable(size) && parse_size(size, &bytes, &why) < 0) {
+		job_fail(job, stream->size, "%s", why.text);
+	}
+	if (!has_variable(backups) &&
+	    scope_number(scope, stream->backups, backups, 0, INT64_MAX) > LOG_KEEP_MAX) {
+		backups = job_printf(job, "%d", LOG_KEEP_MAX);
+		block_note(scope->block, stream->backups, "at most %s are kept", backups);
+	}
+	block_set_unless(scope->block, stream->size, "log_max_size", quote_value(job, size),
+	                 "50MB");
+	block_set_unless(scope->block, stream->backups, "log_keep", quote_value(job, backups),
+	                 "10");
+}
+
+static void note_if_differs(struct block *block, struct item *out, struct item *err,
+                            const char *usual) {
+	if (strcasecmp(out != NULL ? out->value : usual, err != NULL ? err->value : usual) != 0) {
+		block_note(block, err != NULL ? err : out,
+		           "both files now rotate as stdout's does");
+	}
+}
+
+void program_import_logs(struct program *program) {
+	struct scope *scope = &program->scope;
+	struct block *block = scope->block;
+	struct item *redirect = ini_take(scope->ini, program->section, "redirect_stderr");
+	struct stream out = read_stream(program, "stdout"), err = read_stream(program, "stderr");
+	if (scope_bool(scope, redirect, scope_settle(scope, redirect, "false"))) {
+		err = out;
+	}
+	bool apart = strcmp(out.target, err.target) != 0;
+	block_set_unless(block, out.file, "log", out.target, "console");
+	if (apart) {
+		block_set(block, err.file, "log_stderr", err.target);
+	}
+
+	const struct stream *shown =
+		out.place == PLACE_AUTO || out.place == PLACE_NONE ? &err : &out;
+	if (shown->place == PLACE_NONE) {
+		block_allow_any(block, "log_format");
+	} else {
+		block_set_unless(block, shown->file, "log_format",
+		                 shown->place == PLACE_AUTO ? "prefix" : "plain", "prefix");
+	}
+
+	if (out.place != PLACE_FILE && err.place != PLACE_FILE) {
+		block_allow_any(block, "log_max_size");
+		block_allow_any(block, "log_keep");
+		return;
+	}
+	import_rotation(scope, out.place == PLACE_FILE ? &out : &err);
+	if (apart && out.place == err.place) {
+		note_if_differs(block, out.size, err.size, "50MB");
+		note_if_differs(block, out.backups, err.backups, "10");
+	}
+}

@@ -1,0 +1,157 @@
+/*
+ * supervisord's dialect of INI, which is that of Python's configparser: a line indented further
+ * than its key continues the value, keys ignore case, and of two equal keys the last counts.
+ */
+#include <ctype.h>
+#include <search.h>
+#include <string.h>
+
+#include "import/supervisord.h"
+
+struct reader {
+	struct ini *ini;
+	struct job *job;
+	struct source source;
+	struct section *section;
+	struct item *open; /* its value may go on */
+	struct buf value;
+	size_t indent, blank_lines;
+};
+
+static int compare_sections(const void *left, const void *right) {
+	const struct section *a = left, *b = right;
+	return strcmp(a->header->key, b->header->key);
+}
+
+struct section *ini_find(struct ini *ini, const char *header) {
+	struct section wanted = {.header = &(struct item){.key = header}};
+	struct section **found = tfind(&wanted, &ini->by_header, compare_sections);
+	return found != NULL ? *found : NULL;
+}
+
+struct item *ini_take(struct ini *ini, struct section *section, const char *key) {
+	struct item *own = section_take(section, key);
+	struct item *fallback = section != NULL ? section_take(ini->fallback, key) : NULL;
+	return own != NULL ? own : fallback;
+}
+
+void ini_finish(struct ini *ini) {
+	list_for_each (link, &ini->sections) {
+		tdelete(section_of(link), &ini->by_header, compare_sections);
+	}
+	strv_finish(&ini->env);
+	strv_finish(&ini->variables);
+}
+
+/* `;` or `#` after a blank, quoted or not. The first of each is tried, then the second, and so on.
+ */
+static char *find_comment(char *line) {
+	char *next[] = {strchr(line, ';'), strchr(line, '#')};
+	char *found = NULL;
+	while (found == NULL && (next[0] != NULL || next[1] != NULL)) {
+		for (size_t i = 0; i < COUNT_OF(next); i++) {
+			char *sign = next[i];
+			if (sign == NULL) {
+				continue;
+			}
+			if ((sign == line || isspace((unsigned char)sign[-1])) &&
+			    (found == NULL || sign < found)) {
+				found = sign;
+			}
+			next[i] = strchr(sign + 1, *sign);
+		}
+	}
+	return found;
+}
+
+static void close_value(struct reader *reader) {
+	if (reader->open != NULL) {
+		reader->open->value = job_keep(reader->job, &reader->value);
+		reader->open = NULL;
+	}
+}
+
+static void read_header(struct reader *reader, const char *header) {
+	struct item *item = source_item(reader->job, &reader->source, header);
+	reader->section = ini_find(reader->ini, header);
+	if (reader->section != NULL) {
+		return;
+	}
+	reader->section = section_create(reader->job, &reader->ini->sections, item);
+	if (reader->section != NULL &&
+	    tsearch(reader->section, &reader->ini->by_header, compare_sections) == NULL) {
+		job_fail(reader->job, NULL, "out of memory");
+	}
+}
+
+static void read_key(struct reader *reader, char *line) {
+	struct item *item = source_item(reader->job, &reader->source, line);
+	char *sign = strpbrk(line, "=:");
+	if (item == NULL) {
+		return;
+	}
+	if (line[0] == '[' || sign == NULL || sign == line) {
+		job_fail(reader->job, item,
+		         "expected `[section]` or `key=value`; to continue a value, indent the "
+		         "line");
+		return;
+	}
+	if (reader->section == NULL) {
+		job_fail(reader->job, item, "a key comes before the first `[section]`");
+		return;
+	}
+	*sign = '\0';
+	for (char *at = trim(line); *at != '\0'; at++) {
+		*at = (char)tolower((unsigned char)*at);
+	}
+	item->value = "";
+	buf_add_text(&reader->value, trim(sign + 1));
+	list_append(&reader->section->items, &item->link);
+	reader->open = item;
+}
+
+static void read_line(struct reader *reader, char *line) {
+	size_t indent = strspn(line, BLANKS);
+	bool continues = reader->open != NULL && indent > reader->indent;
+	char *comment = find_comment(line);
+	if (comment != NULL || line[indent] == '\0') {
+		source_comment(&reader->source, comment != NULL ? comment : "");
+	}
+	if (comment != NULL) {
+		*comment = '\0';
+	}
+	line = trim(line);
+	if (line[0] == '\0') {
+		reader->blank_lines += comment == NULL;
+		return;
+	}
+	for (size_t i = 0; continues && i <= reader->blank_lines; i++) {
+		buf_add_char(&reader->value, '\n');
+	}
+	reader->blank_lines = 0;
+	if (continues) {
+		buf_add_text(&reader->value, line);
+		return;
+	}
+	close_value(reader);
+	reader->indent = indent;
+	char *bracket = line[0] == '[' ? strrchr(line, ']') : NULL;
+	if (bracket != NULL) {
+		bracket[1] = '\0';
+		read_header(reader, line);
+	} else {
+		read_key(reader, line);
+	}
+}
+
+void ini_read(struct ini *ini, const char *file, char *text) {
+	struct reader reader = {.ini = ini, .job = ini->draft->job, .source.file = file};
+	reader.source.rest = text;
+	for (char *line; reader.job->status == 0 && (line = source_line(&reader.source)) != NULL;) {
+		read_line(&reader, line);
+	}
+	close_value(&reader);
+	buf_finish(&reader.source.comment);
+	ini->daemon = ini_find(ini, "[supervisord]");
+	ini->fallback = ini_find(ini, "[DEFAULT]");
+}

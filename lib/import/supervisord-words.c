@@ -1,0 +1,178 @@
+/*
+ * `command` and `environment`. supervisord fills in its formats first and then splits with Python's
+ * shlex: in its POSIX mode for a command, and in its older mode for the environment.
+ */
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "import/quote.h"
+#include "import/supervisord.h"
+
+#define SHLEX_BLANKS " \t\r\n"
+
+/* Returns what follows the word, or NULL if a quote or backslash is left open. */
+static const char *read_word(const char *at, struct buf *word) {
+	char quote = '\0';
+	for (; *at != '\0' && (quote != '\0' || strchr(SHLEX_BLANKS, *at) == NULL); at++) {
+		if (*at == quote) {
+			quote = '\0';
+		} else if (quote == '\0' && (*at == '"' || *at == '\'')) {
+			quote = *at;
+		} else if (*at == '\\' &&
+		           (quote == '\0' || (quote == '"' && strchr("\"\\", at[1])))) {
+			if (*++at == '\0') {
+				return NULL;
+			}
+			buf_add_char(word, *at);
+		} else {
+			buf_add_char(word, (char)(*at == MARK_VARIABLE && quote == '\0' ? MARK_SPLIT
+			                                                                : *at));
+		}
+	}
+	return quote == '\0' ? at : NULL;
+}
+
+/* Whether the variable holds other than one word: by its value if it is set, else by its name. */
+static bool holds_words(const char *name, bool whole_command) {
+	static const char *const lists[] = {"ARGS",  "ARGUMENTS", "OPTS", "OPTIONS",
+	                                    "FLAGS", "PARAMS",    "CMD",  "COMMAND"};
+	const char *value = getenv(name);
+	if (value != NULL) {
+		return value[0] == '\0' || strpbrk(value, SHLEX_BLANKS) != NULL;
+	}
+	for (size_t i = 0; i < COUNT_OF(lists); i++) {
+		whole_command |= has_suffix(name, lists[i]);
+	}
+	return whole_command;
+}
+
+/* Only a shell can split a variable. It is put in front only if one seems to need that. */
+static bool needs_shell(struct scope *scope, struct item *item, const struct strv *words) {
+	struct job *job = scope->ini->draft->job;
+	const char *lone = NULL;
+	for (size_t i = 0; i < words->count; i++) {
+		const char *word = words->items[i];
+		for (const char *at = word; (at = strchr(at, MARK_SPLIT)) != NULL; at++) {
+			size_t length = variable_name_length(at + 1);
+			const char *name = job_copy(job, at + 1, length);
+			bool whole = at == word && strlen(word) == length + 2;
+			if (strcmp(name, "LASTCALL_INSTANCE") == 0 ||
+			    pairs_find(scope->env, name) != NULL ||
+			    pairs_find(&scope->ini->env, name) != NULL) {
+				continue;
+			}
+			if (holds_words(name, whole && words->count == 1)) {
+				block_note(
+					scope->block, item,
+					"sh splits $%s into words, but takes quotes in it as text",
+					name);
+				return true;
+			}
+			lone = whole ? name : lone;
+		}
+	}
+	if (lone != NULL) {
+		block_note(scope->block, item,
+		           "$%s is now always one word; if it may hold several, use sh -c", lone);
+	}
+	return false;
+}
+
+const char *scope_command(struct scope *scope, struct item *item, struct strv *words) {
+	struct job *job = scope->ini->draft->job;
+	scope->in_launch_value = true;
+	const char *at = scope_expand(scope, item, "");
+	scope->in_launch_value = false;
+	while (at != NULL && *(at += strspn(at, SHLEX_BLANKS)) != '\0') {
+		struct buf word = {0};
+		at = read_word(at, &word);
+		job_add_word(job, words, job_keep(job, &word));
+	}
+	if (at == NULL) {
+		job_fail(job, item,
+		         "command: a quote is not closed, or a backslash ends it (to supervisord, "
+		         "`;` or "
+		         "`#` after a space starts a comment, even in quotes)");
+	} else if (words->count == 0 || words->items[0][0] == '\0') {
+		job_fail(job, item, "command: it is empty");
+	}
+	if (!needs_shell(scope, item, words)) {
+		return quote_command(job, words);
+	}
+	struct buf script = {0};
+	buf_add_text(&script, "exec ");
+	add_shell_words(&script, words);
+	return quote_script(job, "sh -fc", job_keep(job, &script));
+}
+
+/*
+ * The end of a value. Unquoted, shlex allows only a few signs in it and fails or misreads the
+ * rest; what was meant is plain, so all up to a comma or blank is taken.
+ */
+static const char *end_of_value(const char *value) {
+	if (value[0] != '"' && value[0] != '\'') {
+		return value + strcspn(value, "," SHLEX_BLANKS);
+	}
+	const char *closing = strchr(value + 1, value[0]);
+	return closing != NULL ? closing + 1 : NULL;
+}
+
+static const char *read_pair(struct job *job, const char *at, struct strv *pairs) {
+	size_t name_length = strcspn(at, "=,\"'" SHLEX_BLANKS MARKS);
+	const char *sign = at + name_length + strspn(at + name_length, SHLEX_BLANKS);
+	if (name_length == 0 || *sign != '=') {
+		return NULL;
+	}
+	const char *value = sign + 1 + strspn(sign + 1, SHLEX_BLANKS);
+	const char *next = end_of_value(value);
+	if (next == NULL) {
+		return NULL;
+	}
+	/* supervisord strips every quote from both ends, not just one pair. */
+	const char *end = next;
+	while (value < end && strchr("'\"", *value) != NULL) {
+		value++;
+	}
+	while (value < end && strchr("'\"", end[-1]) != NULL) {
+		end--;
+	}
+	job_add_word(job, pairs, job_copy(job, at, name_length));
+	job_add_word(job, pairs, job_copy(job, value, (size_t)(end - value)));
+	next += strspn(next, SHLEX_BLANKS);
+	return *next == '\0' ? next : *next == ',' || *next == ';' ? next + 1 : NULL;
+}
+
+/* Whether the value uses another variable of the list, by which supervisord means the outer one. */
+static bool uses_sibling(struct job *job, const struct strv *pairs, size_t index) {
+	for (const char *at = pairs->items[index + 1]; (at = strchr(at, MARK_VARIABLE)); at++) {
+		const char *name = job_copy(job, at + 1, variable_name_length(at + 1));
+		if (strcmp(name, pairs->items[index]) != 0 && pairs_find(pairs, name) != NULL) {
+			return true;
+		}
+	}
+	return false;
+}
+
+void scope_environment(struct scope *scope, struct item *item, struct strv *pairs) {
+	struct job *job = scope->ini->draft->job;
+	scope->in_launch_value = true;
+	const char *at = scope_expand(scope, item, "");
+	scope->in_launch_value = false;
+	while (at != NULL && *(at += strspn(at, SHLEX_BLANKS)) != '\0') {
+		at = read_pair(job, at, pairs);
+	}
+	if (at == NULL) {
+		job_fail(job, item, "environment: expected KEY=\"value\",OTHER=\"value\"");
+	}
+	/* An `env` line sees those above it, so a line that means an outer value goes first. */
+	for (int pass = 0; pass < 2 && job->status == 0; pass++) {
+		for (size_t i = 0; i < pairs->count; i += 2) {
+			const char *name = pairs->items[i];
+			if (uses_sibling(job, pairs, i) == (pass == 0)) {
+				block_set(scope->block, item, "env",
+				          quote_env(job, name, pairs->items[i + 1]));
+			}
+		}
+	}
+}

@@ -1,0 +1,277 @@
+/* The keys of systemd.exec(5) that have an equivalent: user, folders, environment, limits, log. */
+#include <ctype.h>
+#include <inttypes.h>
+#include <pwd.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/units.h"
+#include "import/quote.h"
+#include "import/systemd.h"
+
+#define LIMIT_NAMES                                                                                \
+	"cpu fsize data stack core rss nofile as nproc memlock sigpending msgqueue nice rtprio "   \
+	"rttime"
+/* A supervisor has these itself, so a default for them would never be used. */
+#define INHERITED_NAMES "PATH HOME USER LOGNAME SHELL LANG LC_ALL TERM TZ TMPDIR HOSTNAME PWD"
+
+void unit_read_environment(struct unit *unit) {
+	unit->has_env_files = section_next(unit->service, "EnvironmentFile", NULL) != NULL;
+	for (struct item *item = NULL;
+	     (item = section_next(unit->service, "Environment", item)) != NULL;) {
+		const char *rest = item->value;
+		for (const char *word; (word = unit_word(unit, item, &rest)) != NULL;) {
+			size_t length = variable_name_length(word);
+			if (length == 0 || word[length] != '=') {
+				block_note(
+					unit->block, item,
+					"a word that is not NAME=value is left out, as by systemd");
+				continue;
+			}
+			job_add_word(unit->job, &unit->env, job_copy(unit->job, word, length));
+			job_add_word(unit->job, &unit->env,
+			             unit_expand(unit, item, word + length + 1));
+			buf_add(&unit->env_items, (const void *)&item, sizeof(struct item *));
+		}
+	}
+	if (unit->env_items.failed) {
+		job_fail(unit->job, NULL, "out of memory");
+	}
+}
+
+/* To systemd a file wins over Environment=, and here `env` wins, so it becomes a default. */
+static void import_variable(struct unit *unit, struct block *block, struct item *item,
+                            const char *name, const char *value) {
+	if (!unit->has_env_files) {
+		block_set(block, item, "env", quote_env(unit->job, name, value));
+	} else if (is_one_of(name, INHERITED_NAMES) ||
+	           strpbrk(value, "}\"'\\`$#;\n" MARKS) != NULL) {
+		block_set(block, item, "env", quote_env(unit->job, name, value));
+		if (block == unit->block) {
+			block_note(block, item, "an env file no longer overrides %s", name);
+		}
+	} else {
+		block_set(block, item, "env",
+		          job_printf(unit->job, "%s=${%s:-%s}", name, name, value));
+	}
+}
+
+static void import_environment(struct unit *unit, struct block *block) {
+	struct item **items = (void *)unit->env_items.data;
+	for (size_t i = 0; i < unit->env.count && unit->job->status == 0; i += 2) {
+		const char *name = unit->env.items[i], *value = unit->env.items[i + 1];
+		/* Of two defaults the first would win. */
+		if (!unit->has_env_files || pairs_find(&unit->env, name) == value) {
+			import_variable(unit, block, items[i / 2], name, value);
+		}
+	}
+	for (struct item *item = NULL;
+	     (item = section_next(unit->service, "EnvironmentFile", item)) != NULL;) {
+		block_set(block, item, "env_file",
+		          quote_value(unit->job, unit_expand(unit, item, item->value)));
+		if (strpbrk(item->value, "*?[") != NULL) {
+			block_note(block, item, "patterns are not expanded: name each file");
+		}
+	}
+}
+
+static void import_text(struct unit *unit, struct block *block, struct item *item,
+                        const char *key) {
+	if (item != NULL) {
+		block_set(block, item, key,
+		          quote_value(unit->job, unit_expand(unit, item, item->value)));
+	}
+}
+
+static void import_number(struct unit *unit, struct block *block, const char *from, const char *key,
+                          int64_t min, int64_t max) {
+	struct item *item = unit_take(unit, from);
+	int64_t number;
+	struct error why;
+	if (item != NULL && parse_number(item->value, min, max, &number, &why) == 0) {
+		block_set(block, item, key, job_printf(unit->job, "%" PRId64, number));
+	} else if (item != NULL) {
+		block_note(block, item, "out of range; systemd ignores it too");
+	}
+}
+
+static void import_directory(struct unit *unit, struct block *block) {
+	struct item *item = unit_take(unit, "WorkingDirectory");
+	const char *path = item != NULL ? unit_expand(unit, item, item->value) : "/";
+	if (path[0] == '-') {
+		block_note(block, item, "the folder must now exist");
+		path++;
+	}
+	if (strcmp(path, "~") == 0 && unit->user == NULL) {
+		path = VARIABLE("HOME");
+	} else if (strcmp(path, "~") == 0) {
+		const struct passwd *account = getpwnam(unit->user->value);
+		path = account != NULL ? account->pw_dir
+		                       : job_printf(unit->job, "/home/%s", unit->user->value);
+		block_note(block, item, "taken to be %s", path);
+	}
+	block_set(block, item, "directory", quote_value(unit->job, path[0] != '\0' ? path : "/"));
+}
+
+/* One side of SOFT:HARD as a plain number, or NULL. */
+static const char *limit_value(struct job *job, const char *name, const char *text) {
+	if (strcmp(text, "infinity") == 0) {
+		return "unlimited";
+	}
+	usec_t span, step = strcmp(name, "cpu") == 0 ? USEC_PER_SEC : 1;
+	if (is_one_of(name, "cpu rttime")) {
+		return text[0] == '\0' || !parse_time_span(text, step, &span) ? NULL
+		       : span == USEC_NEVER                                   ? "unlimited"
+		                            : job_printf(job, "%" PRId64, (span + step - 1) / step);
+	}
+	int64_t level;
+	uint64_t number;
+	struct error why;
+	if (strcmp(name, "nice") == 0 && (text[0] == '+' || text[0] == '-')) {
+		return parse_number(text, -20, 19, &level, &why) == 0
+		               ? job_printf(job, "%" PRId64, 20 - level)
+		               : NULL;
+	}
+	return parse_size(text, &number, &why) == 0 ? job_printf(job, "%" PRIu64, number) : NULL;
+}
+
+static void import_limits(struct unit *unit, struct block *block) {
+	struct job *job = unit->job;
+	CLEANUP(strv_finish) struct strv names = {0};
+	job_split(job, LIMIT_NAMES, " ", &names);
+	for (size_t i = 0; i < names.count; i++) {
+		const char *name = names.items[i];
+		char key[sizeof("LimitSIGPENDING")] = "Limit";
+		for (size_t j = 0; name[j] != '\0'; j++) {
+			key[strlen("Limit") + j] = (char)toupper((unsigned char)name[j]);
+		}
+		struct item *item = unit_take(unit, key);
+		if (item == NULL) {
+			continue;
+		}
+		const char *colon = strchrnul(item->value, ':');
+		const char *soft = limit_value(
+			job, name, job_copy(job, item->value, (size_t)(colon - item->value)));
+		const char *hard = *colon != '\0' ? limit_value(job, name, colon + 1) : "";
+		if (soft == NULL || hard == NULL) {
+			block_note(block, item, "left out: not a limit that lastcall can read");
+		} else {
+			block_set(block, item, "limit",
+			          job_printf(job, "%s %s%s%s", name, soft,
+			                     *colon != '\0' ? ":" : "", hard));
+		}
+	}
+}
+
+/* The value for `log`. The console stands in for the journal. */
+static const char *log_target(struct unit *unit, struct block *block, struct item *item) {
+	const char *colon = strchr(item->value, ':');
+	const char *kind = job_copy(unit->job, item->value, strcspn(item->value, ":+"));
+	if (colon != NULL && is_one_of(kind, "file append truncate")) {
+		if (strcmp(kind, "append") != 0) {
+			block_note(block, item, "the file is now appended to");
+		}
+		return quote_value(unit->job, unit_expand(unit, item, colon + 1));
+	}
+	if (is_one_of(kind, "null inherit")) {
+		return "none";
+	}
+	if (!is_one_of(kind, "journal syslog kmsg")) {
+		block_note(block, item, "no equivalent; the output goes to the console");
+	}
+	return "console";
+}
+
+static void import_log(struct unit *unit, struct block *block) {
+	struct item *out = unit_take(unit, "StandardOutput"),
+		    *err = unit_take(unit, "StandardError");
+	const char *log = out != NULL ? log_target(unit, block, out) : "console";
+	const char *log_stderr = err != NULL && strcmp(err->value, "inherit") != 0
+	                                 ? log_target(unit, block, err)
+	                                 : log;
+	block_set_unless(block, out, "log", log, "console");
+	if (strcmp(log, log_stderr) != 0) {
+		block_set(block, err, "log_stderr", log_stderr);
+	}
+	if (!is_one_of(log, "console none") || !is_one_of(log_stderr, "console none")) {
+		block_set(block, out, "log_format", "plain");
+		block_set(block, out, "log_max_size", "0");
+	}
+}
+
+void unit_import_process(struct unit *unit, struct block *block, bool privileged) {
+	if (!privileged) {
+		import_text(unit, block, unit->user, "user");
+		import_text(unit, block, unit->group, "group");
+	}
+	import_directory(unit, block);
+	import_text(unit, block, unit_take(unit, "UMask"), "umask");
+	import_number(unit, block, "Nice", "nice", -20, 19);
+	import_number(unit, block, "OOMScoreAdjust", "oom_score_adj", -1000, 1000);
+	import_environment(unit, block);
+	import_limits(unit, block);
+	import_log(unit, block);
+}
+
+static const struct {
+	const char *key, *variable, *root;
+} folder_kinds[] = {
+	{"RuntimeDirectory", "RUNTIME_DIRECTORY", "/run"},
+	{"StateDirectory", "STATE_DIRECTORY", "/var/lib"},
+	{"CacheDirectory", "CACHE_DIRECTORY", "/var/cache"},
+	{"LogsDirectory", "LOGS_DIRECTORY", "/var/log"},
+	{"ConfigurationDirectory", "CONFIGURATION_DIRECTORY", "/etc"},
+};
+
+static void add_option(struct unit *unit, struct strv *words, const char *option,
+                       struct item *item) {
+	if (item != NULL) {
+		job_add_word(unit->job, words, option);
+		job_add_word(unit->job, words, unit_expand(unit, item, item->value));
+	}
+}
+
+/* Makes one kind of folder with install(1), and tells the service where they are. */
+static void import_folder_kind(struct unit *unit, size_t kind, struct item *first) {
+	struct job *job = unit->job;
+	const char *key = folder_kinds[kind].key, *root = folder_kinds[kind].root;
+	CLEANUP(strv_finish) struct strv words = {0};
+	job_split(job, "install -d", " ", &words);
+	if (strcmp(root, "/etc") != 0) {
+		add_option(unit, &words, "-o", unit->user);
+		add_option(unit, &words, "-g", unit->group);
+	}
+	add_option(unit, &words, "-m", unit_take(unit, job_printf(job, "%sMode", key)));
+	struct buf paths = {0};
+	for (struct item *item = first; item != NULL;
+	     item = section_next(unit->service, key, item)) {
+		const char *rest = item->value;
+		for (const char *word; (word = unit_word(unit, item, &rest)) != NULL;) {
+			word = unit_expand(unit, item, job_copy(job, word, strcspn(word, ":")));
+			job_add_word(job, &words, job_printf(job, "%s/%s", root, word));
+			buf_printf(&paths, "%s%s/%s", paths.length > 0 ? ":" : "", root, word);
+		}
+	}
+	const char *value = job_keep(job, &paths);
+	struct block *block =
+		unit_add_oneshot(unit, first, job_printf(job, "%s-dir", basename(root)));
+	if (block != NULL) {
+		block_set(block, first, "command", quote_command(job, &words));
+		block_set(block, NULL, "directory", "/");
+		block_set(unit->block, first, "env",
+		          quote_env(job, folder_kinds[kind].variable, value));
+		buf_printf(&unit->needs, "%s%s", unit->needs.length > 0 ? " " : "", block->name);
+	}
+	if (block != NULL && strcmp(root, "/run") == 0) {
+		block_note(block, first, "it is no longer removed when the service stops");
+	}
+}
+
+void unit_import_folders(struct unit *unit) {
+	for (size_t i = 0; i < COUNT_OF(folder_kinds); i++) {
+		struct item *first = section_next(unit->service, folder_kinds[i].key, NULL);
+		if (first != NULL) {
+			import_folder_kind(unit, i, first);
+		}
+	}
+}
