@@ -1,0 +1,25 @@
+net_deps = [base, config, os, libev, threads]
+net = declare_dependency(
+	dependencies: net_deps,
+	link_with: static_library(
+		'net',
+		'diag.c',
+		'drain.c',
+		'group.c',
+		'http_check.c',
+		'inet.c',
+		'listeners.c',
+		'lookup.c',
+		'offer.c',
+		'path.c',
+		'port.c',
+		'probe.c',
+		'registry.c',
+		'route.c',
+		'steer.c',
+		'tag.c',
+		'tcp_open.c',
+		'tcp_settle.c',
+		dependencies: net_deps,
+	),
+)

@@ -1,0 +1,127 @@
+#include "net/group.h"
+
+#include <string.h>
+
+#include "net/diag.h"
+#include "net/inet.h"
+#include "net/route.h"
+#include "net/tag.h"
+#include "os/fd.h"
+
+int door_rank(enum door door) {
+	static const int ranks[] = {
+		[DOOR_CLOSED] = 0, [DOOR_DRAINING] = 1, [DOOR_STANDBY] = 2, [DOOR_SERVING] = 3};
+	return ranks[door];
+}
+
+static void add_routes(struct steering *steering, const struct listener *member) {
+	list_for_each (link, &member->routes) {
+		steering_add_rule(steering, &CONTAINER_OF(link, struct route, link)->source,
+		                  member->row->position);
+	}
+}
+
+int group_steer(const struct group *group, const struct listener *except,
+                const struct listener *only) {
+	struct steering steering = {0};
+	for (size_t position = 0; position < group->count; position++) {
+		const struct listener *member = group->members[position];
+		if (only != NULL) {
+			steering.chosen[position] = member == only;
+		} else {
+			steering.chosen[position] =
+				member != except && member->row->door == group->best;
+			add_routes(&steering, member);
+		}
+	}
+	return steering_attach(&steering, listener_fd(group->members[0]));
+}
+
+/* Connects to whatever is at `position`, and returns its tag. Other traffic goes to `others`. */
+static uint8_t measure(const struct listeners *listeners, const struct listener *member,
+                       size_t position, size_t others) {
+	struct address target = route_target(listeners, member);
+	struct address source;
+	CLEANUP(fd_close) int fd = route_socket(&target, &source);
+	if (fd < 0) {
+		return TAG_UNKNOWN;
+	}
+	struct steering steering = {0};
+	steering.chosen[others] = true;
+	steering_add_rule(&steering, &source, position);
+	struct connection connection;
+	/* Within one machine the handshake is over when connect returns. */
+	if (steering_attach(&steering, listener_fd(member)) < 0 ||
+	    (connect(fd, &target.any, target.length) < 0 && errno != EINPROGRESS) ||
+	    diag_find(&target, &source, &connection) < 0 ||
+	    connection.state == CONNECTION_LISTENER) {
+		return TAG_UNKNOWN;
+	}
+	return connection.tag;
+}
+
+/* The best guess at where traffic belongs while the order is in doubt. */
+static size_t known_target(const struct group *group, size_t otherwise) {
+	for (size_t position = 0; position < group->count; position++) {
+		const struct listener *member = group->members[position];
+		if (member != NULL && member->row->door == group->best) {
+			return position;
+		}
+	}
+	return otherwise;
+}
+
+/*
+ * Those beyond the end have moved into the gaps. With several gaps, who went where depends on the
+ * order in which members left unseen, and only a test connection can tell.
+ */
+static void fill_gaps(struct group *group, const struct listeners *listeners,
+                      struct listener **moved, size_t moved_count) {
+	for (size_t position = 0; moved_count > 0; position++) {
+		if (group->members[position] != NULL) {
+			continue;
+		}
+		size_t found = moved_count - 1;
+		if (moved_count > 1) {
+			uint8_t tag = measure(listeners, moved[0], position,
+			                      known_target(group, position));
+			for (size_t i = 0; i < moved_count; i++) {
+				found = moved[i]->row->tag == tag ? i : found;
+			}
+		}
+		group->members[position] = moved[found];
+		moved[found]->row->position = (uint16_t)position;
+		moved[found] = moved[--moved_count];
+	}
+}
+
+void group_load(struct group *group, const struct listeners *listeners, struct site *site) {
+	struct listener *present[STEER_MEMBERS_MAX];
+	size_t count = 0;
+	group->best = DOOR_CLOSED;
+	site_for_each(listener, site) {
+		struct listener_row *row = listener->row;
+		if (row->position == POSITION_NONE || row->fence == FENCE_DONE) {
+			continue;
+		}
+		if (count == STEER_MEMBERS_MAX || !listener_is_listening(listener)) {
+			row->position = POSITION_NONE;
+			continue;
+		}
+		present[count++] = listener;
+		group->best =
+			door_rank(row->door) > door_rank(group->best) ? row->door : group->best;
+	}
+	group->count = count;
+	memset(group->members, 0, count * sizeof(struct listener *));
+	size_t moved_count = 0;
+	for (size_t i = 0; i < count; i++) {
+		size_t position = present[i]->row->position;
+		if (position < count && group->members[position] == NULL) {
+			group->members[position] = present[i];
+		} else {
+			present[moved_count++] = present[i];
+		}
+	}
+	fill_gaps(group, listeners, present, moved_count);
+}

@@ -1,0 +1,110 @@
+#include "net/inet.h"
+
+#include <string.h>
+
+#include "os/fd.h"
+
+uint16_t inet_port(const struct address *address) {
+	return ntohs(address->any.sa_family == AF_INET ? address->in.sin_port
+	                                               : address->in6.sin6_port);
+}
+
+void inet_set_port(struct address *address, uint16_t port) {
+	if (address->any.sa_family == AF_INET) {
+		address->in.sin_port = htons(port);
+	} else {
+		address->in6.sin6_port = htons(port);
+	}
+}
+
+struct address inet_v4(uint32_t host, uint16_t port) {
+	return (struct address){
+		.length = sizeof(struct sockaddr_in),
+		.in = {.sin_family = AF_INET, .sin_port = htons(port), .sin_addr = {htonl(host)}},
+	};
+}
+
+struct address inet_v6(const struct in6_addr *host, uint16_t port) {
+	return (struct address){
+		.length = sizeof(struct sockaddr_in6),
+		.in6 = {.sin6_family = AF_INET6, .sin6_port = htons(port), .sin6_addr = *host},
+	};
+}
+
+struct in6_addr inet_host(const struct address *address) {
+	if (address->any.sa_family == AF_INET6) {
+		return address->in6.sin6_addr;
+	}
+	return (struct in6_addr){.s6_addr32 = {0, 0, htonl(0xffff), address->in.sin_addr.s_addr}};
+}
+
+bool inet_is_wildcard(const struct address *address) {
+	return address->any.sa_family == AF_INET ? address->in.sin_addr.s_addr == INADDR_ANY
+	                                         : IN6_IS_ADDR_UNSPECIFIED(&address->in6.sin6_addr);
+}
+
+struct address inet_resolve_family(const struct address *address) {
+	if (!address->any_family) {
+		return *address;
+	}
+	CLEANUP(fd_close) int fd = socket(AF_INET6, SOCK_STREAM | SOCK_CLOEXEC, 0);
+	if (fd < 0 && errno == EAFNOSUPPORT) {
+		return inet_v4(INADDR_ANY, inet_port(address));
+	}
+	struct address both = inet_v6(&in6addr_any, inet_port(address));
+	both.any_family = true;
+	return both;
+}
+
+int inet_fit(const struct address *bound, const struct address *target) {
+	if (!inet_is_ip(bound) || !inet_is_ip(target) || inet_port(bound) != inet_port(target)) {
+		return 0;
+	}
+	if (!inet_is_wildcard(bound)) {
+		struct in6_addr here = inet_host(bound);
+		struct in6_addr there = inet_host(target);
+		return memcmp(&here, &there, sizeof(here)) == 0 ? 3 : 0;
+	}
+	if (bound->any_family) {
+		return 1;
+	}
+	return bound->any.sa_family == target->any.sa_family ? 2 : 0;
+}
+
+bool inet_overlap(const struct address *a, const struct address *b) {
+	return inet_fit(a, b) > 0 || inet_fit(b, a) > 0;
+}
+
+int stream_socket(const struct address *address) {
+	int family = address->any.sa_family;
+	CLEANUP(fd_close) int fd = socket(family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+	if (fd < 0) {
+		return -errno;
+	}
+	if (family == AF_INET6) {
+		bool both = address->any_family || IN6_IS_ADDR_V4MAPPED(&address->in6.sin6_addr);
+		int result = socket_set(fd, IPPROTO_IPV6, IPV6_V6ONLY, !both);
+		if (result < 0) {
+			return result;
+		}
+	}
+	return fd_take(&fd);
+}
+
+int socket_set(int fd, int level, int option, int value) {
+	return setsockopt(fd, level, option, &value, sizeof(value)) < 0 ? -errno : 0;
+}
+
+int socket_address(int fd, struct address *address) {
+	*address = (struct address){.length = sizeof(address->un)};
+	if (getsockname(fd, &address->any, &address->length) < 0) {
+		return -errno;
+	}
+	return address->length <= sizeof(address->un) ? 0 : -ENAMETOOLONG;
+}
+
+int socket_get(int fd, int level, int option) {
+	int value = 0;
+	socklen_t size = sizeof(value);
+	return getsockopt(fd, level, option, &value, &size) < 0 ? -errno : value;
+}

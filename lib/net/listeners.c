@@ -1,0 +1,250 @@
+#include "net/listeners.h"
+
+#include <stdlib.h>
+#include <sys/ioctl.h>
+
+#include "net/inet.h"
+#include "net/offer.h"
+#include "net/path.h"
+#include "net/registry.h"
+#include "net/tag.h"
+#include "net/tcp.h"
+#include "os/fd.h"
+
+/* How soon a site is tried again when the kernel has refused to settle it. */
+#define RETRY_SECONDS 0.25
+
+static void on_retry(struct ev_loop *loop, ev_timer *timer, int events) {
+	/* Waking the loop is enough: each of its turns has a commit. */
+}
+
+int listeners_create(struct listeners **listeners, struct ev_loop *loop, int state_folder,
+                     struct error *error) {
+	struct listeners *made = calloc(1, sizeof(*made));
+	if (made == NULL) {
+		return error_no_memory(error);
+	}
+	made->loop = loop;
+	made->state_folder = state_folder;
+	list_init(&made->changed);
+	ev_timer_init(&made->retry, on_retry, 0, 0);
+	int result = registry_recover(made, error);
+	if (result < 0) {
+		listeners_destroy(made);
+		return result;
+	}
+	list_for_each (link, &made->changed) {
+		tcp_finish_fence(made, CONTAINER_OF(link, struct site, in_changed));
+	}
+	*listeners = made;
+	return 0;
+}
+
+void listeners_destroy(struct listeners *listeners) {
+	if (listeners != NULL) {
+		ev_timer_stop(listeners->loop, &listeners->retry);
+		registry_finish(listeners);
+		free(listeners);
+	}
+}
+
+static int check_not_lost(const struct listeners *listeners, const struct address *address,
+                          struct error *error) {
+	for (struct site *site = registry_bucket(listeners, address); site; site = site->next) {
+		if (!inet_overlap(&site->address, address) &&
+		    !address_equal(&site->address, address)) {
+			continue;
+		}
+		site_for_each(listener, site) {
+			if (listener_is_lost(listener) && listener->row->door != DOOR_CLOSED) {
+				return error_set(
+					error, EADDRINUSE,
+					"an instance from before the supervisor's crash still "
+					"has it, and must stop first");
+			}
+		}
+	}
+	return 0;
+}
+
+static bool is_among(const struct listener *listener, struct listener *const *list, size_t count) {
+	for (size_t i = 0; i < count; i++) {
+		if (list[i] == listener) {
+			return true;
+		}
+	}
+	return false;
+}
+
+/* What one call of listeners_open has gathered so far. */
+struct opening {
+	uint32_t owner;
+	struct path_options path;
+	bool nonblock;
+	struct listener *listeners[SERVICE_LISTEN_MAX];
+	bool kept[SERVICE_LISTEN_MAX];
+	uint8_t count;
+};
+
+/* The owner's listener for this address, if it can still be used. */
+static struct listener *find_own(const struct listeners *listeners, const struct opening *opening,
+                                 const struct address *address) {
+	const struct site *site = registry_site(listeners, address);
+	for (struct listener *own = registry_owned(listeners, opening->owner); own;
+	     own = own->next) {
+		if (own->site == site && own->row->fence == FENCE_NONE &&
+		    listener_is_listening(own) &&
+		    !is_among(own, opening->listeners, opening->count)) {
+			return own;
+		}
+	}
+	return NULL;
+}
+
+static int open_line(struct listeners *listeners, struct opening *opening,
+                     const struct address *address, struct error *error) {
+	const struct listener *offer = offer_find(listeners, address);
+	struct listener_row model = {
+		.owner = opening->owner,
+		.line = opening->count,
+		.door = DOOR_STANDBY,
+		.position = POSITION_NONE,
+		.tag = TAG_UNKNOWN,
+		.address = offer != NULL ? offer->row->address : inet_resolve_family(address),
+	};
+	int result = check_not_lost(listeners, &model.address, error);
+	if (result < 0) {
+		return result;
+	}
+	struct listener *own = find_own(listeners, opening, &model.address);
+	struct listener *listener = own;
+	if (offer == NULL && !inet_is_ip(address)) {
+		result = path_open(listeners, &model, &opening->path, &listener, error);
+	} else if (own == NULL) {
+		result = offer != NULL ? offer_borrow(listeners, offer, &model, &listener, error)
+		                       : tcp_open(listeners, &model, &listener, error);
+	}
+	if (result < 0) {
+		return result;
+	}
+	opening->kept[opening->count] = listener == own;
+	opening->listeners[opening->count++] = listener;
+	/* The flag is shared by all who hold the socket, so the last server may have changed it. */
+	if (ioctl(listener_fd(listener), FIONBIO, &(int){opening->nonblock}) < 0) {
+		return error_system(error, errno, "cannot set O_NONBLOCK");
+	}
+	return 0;
+}
+
+int listeners_open(struct listeners *listeners, uint32_t owner,
+                   const struct service_config *service, uid_t uid, gid_t gid,
+                   struct error *error) {
+	struct opening opening = {
+		.owner = owner,
+		.path = {.uid = uid, .gid = gid, .shared = service->instances > 1},
+		.nonblock = service->listen_nonblock,
+	};
+	int result =
+		service->listen_count > 0 ? registry_reserve_owner(listeners, owner, error) : 0;
+	for (size_t line = 0; result == 0 && line < service->listen_count; line++) {
+		result = open_line(listeners, &opening, &service->listen[line], error);
+		if (result < 0) {
+			error_wrap(error, -result, "cannot listen on %s",
+			           address_format(&service->listen[line]).text);
+		}
+	}
+	for (uint8_t line = 0; line < opening.count; line++) {
+		if (result == 0) {
+			registry_assign(listeners, opening.listeners[line], owner, line);
+		} else if (!opening.kept[line]) {
+			registry_abandon(listeners, opening.listeners[line]);
+		}
+	}
+	struct listener *next = NULL;
+	for (struct listener *own = registry_owned(listeners, owner); own && result == 0;
+	     own = next) {
+		next = own->next;
+		if (!is_among(own, opening.listeners, opening.count)) {
+			registry_abandon(listeners, own);
+		}
+	}
+	return result;
+}
+
+static size_t collect_fds(const struct listener *listener, int fds[SERVICE_LISTEN_MAX]) {
+	size_t count = 0;
+	for (; listener != NULL && count < SERVICE_LISTEN_MAX; listener = listener->next) {
+		if (!listener_is_lost(listener)) {
+			fds[count++] = listener_fd(listener);
+		}
+	}
+	return count;
+}
+
+size_t listeners_fds(const struct listeners *listeners, uint32_t owner,
+                     int fds[SERVICE_LISTEN_MAX]) {
+	return collect_fds(registry_owned(listeners, owner), fds);
+}
+
+size_t listeners_offered_fds(const struct listeners *listeners, int fds[SERVICE_LISTEN_MAX]) {
+	return collect_fds(listeners->offers, fds);
+}
+
+void listeners_set_door(struct listeners *listeners, uint32_t owner, enum door door) {
+	struct listener *next = NULL;
+	for (struct listener *own = registry_owned(listeners, owner); own; own = next) {
+		next = own->next;
+		if (door == DOOR_CLOSED) {
+			registry_abandon(listeners, own);
+		} else if (own->row->door != door) {
+			own->row->door = (uint8_t)door;
+			registry_mark(listeners, own->site);
+		}
+	}
+}
+
+static int settle(struct listeners *listeners, struct site *site) {
+	site_for_each(listener, site) {
+		if (listener->row->kind == LISTENER_BORROWED &&
+		    listener->row->door == DOOR_CLOSED) {
+			registry_remove(listeners, listener);
+		}
+	}
+	return inet_is_ip(&site->address) ? tcp_settle(listeners, site)
+	                                  : path_settle(listeners, site);
+}
+
+void listeners_commit(struct listeners *listeners) {
+	list_for_each_safe (link, &listeners->changed) {
+		struct site *site = CONTAINER_OF(link, struct site, in_changed);
+		if (settle(listeners, site) == 0) {
+			list_remove(link);
+		}
+		registry_drop_if_empty(listeners, site);
+	}
+	if (list_empty(&listeners->changed)) {
+		ev_timer_stop(listeners->loop, &listeners->retry);
+	} else if (!ev_is_active(&listeners->retry)) {
+		ev_now_update(listeners->loop);
+		ev_timer_set(&listeners->retry, RETRY_SECONDS, 0);
+		ev_timer_start(listeners->loop, &listeners->retry);
+	}
+}
+
+bool listeners_lost(const struct listeners *listeners, uint32_t owner) {
+	for (const struct listener *own = registry_owned(listeners, owner); own; own = own->next) {
+		if (listener_is_lost(own)) {
+			return true;
+		}
+	}
+	return false;
+}
+
+void listeners_prune(struct listeners *listeners, bool (*known)(void *data, uint32_t owner),
+                     void *data) {
+	for (uint32_t owner = 0; owner < listeners->owner_count; owner++) {
+		if (listeners->owners[owner] != NULL && !known(data, owner)) {
+			listeners_set_door(listeners, owner, DOOR_CLOSED);
+		}
+	}
+}

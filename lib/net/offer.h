@@ -1,0 +1,13 @@
+/* Sockets that systemd passed. They are not ours: we share them, and never fence or shut them. */
+#ifndef NET_OFFER_H
+#define NET_OFFER_H
+
+#include "net/registry.h"
+
+/* The offer that a `listen` line means, or NULL. */
+const struct listener *offer_find(const struct listeners *listeners, const struct address *wanted);
+/* Makes a listener like `model` from a copy of the offer. */
+int offer_borrow(struct listeners *listeners, const struct listener *offer,
+                 const struct listener_row *model, struct listener **borrowed, struct error *error);
+
+#endif

@@ -1,0 +1,358 @@
+/*
+ * Our own listeners complete every handshake, so connecting to one proves nothing: the server has
+ * to accept. A test connection is half-closed at once, which no server can get stuck on. If the
+ * server then neither answers nor closes, the kernel is asked whether some process holds it.
+ */
+#include "net/probe.h"
+
+#include <poll.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "net/diag.h"
+#include "net/http_check.h"
+#include "net/inet.h"
+#include "net/lookup.h"
+#include "net/route.h"
+#include "os/fd.h"
+
+#define LOOK_FIRST_SECONDS 0.002
+#define LOOK_LAST_SECONDS 0.1
+/* How long the server may go on writing once we know enough. Closing could give it SIGPIPE. */
+#define PARTING_SECONDS 0.1
+
+enum stage {
+	STAGE_LOOKING_UP,
+	STAGE_CONNECTING,
+	STAGE_SENDING,
+	STAGE_WAITING,
+	STAGE_PARTING, /* the verdict is in */
+};
+
+struct probe {
+	struct listeners *listeners;
+	struct probe_spec spec;
+	enum stage stage;
+	int fd;
+	ev_io io;
+	ev_timer timer;
+	double pause_seconds;
+	bool own; /* it goes to the owner's listener at route.target */
+	struct route route;
+	struct buf request;
+	struct http_answer answer;
+	char why[96]; /* empty: success */
+};
+
+static void wait_for(struct probe *probe, enum stage stage, int events) {
+	probe->stage = stage;
+	ev_io_stop(probe->listeners->loop, &probe->io);
+	ev_io_set(&probe->io, probe->fd, events);
+	ev_io_start(probe->listeners->loop, &probe->io);
+}
+
+static void set_timer(struct probe *probe, double seconds) {
+	ev_timer_stop(probe->listeners->loop, &probe->timer);
+	ev_now_update(probe->listeners->loop);
+	ev_timer_set(&probe->timer, seconds, 0);
+	ev_timer_start(probe->listeners->loop, &probe->timer);
+}
+
+static void hang_up(struct probe *probe) {
+	ev_io_stop(probe->listeners->loop, &probe->io);
+	route_finish(&probe->route, probe->listeners);
+	fd_close(&probe->fd);
+}
+
+/* The caller hears of it from the timer, so the probe is never freed under its own feet. */
+static void conclude(struct probe *probe, const char *why) {
+	snprintf(probe->why, sizeof(probe->why), "%s", why);
+	probe->stage = STAGE_PARTING;
+	hang_up(probe);
+	set_timer(probe, 0);
+}
+
+static void fail(struct probe *probe, int code) {
+	switch (code) {
+	case ECONNREFUSED:
+		conclude(probe, "connection refused");
+		break;
+	case ECONNRESET:
+	case EPIPE:
+		conclude(probe, "connection reset");
+		break;
+	case ENOENT:
+		conclude(probe, "no such socket");
+		break;
+	case EAGAIN:
+		conclude(probe, "its queue of connections is full");
+		break;
+	default:
+		conclude(probe, strerror(code));
+	}
+}
+
+static void part(struct probe *probe) {
+	probe->stage = STAGE_PARTING;
+	set_timer(probe, PARTING_SECONDS);
+}
+
+static void connect_plainly(struct probe *probe, struct address target) {
+	if (target.any_family) {
+		target = inet_v4(INADDR_LOOPBACK, inet_port(&target));
+	}
+	probe->route.target = target;
+	probe->fd = stream_socket(&target);
+	if (probe->fd < 0) {
+		fail(probe, -probe->fd);
+	} else if (connect(probe->fd, &target.any, target.length) < 0 && errno != EINPROGRESS) {
+		fail(probe, errno);
+	} else {
+		wait_for(probe, STAGE_CONNECTING, EV_WRITE);
+	}
+}
+
+/* A relay accepts whether or not the service does, so it is passed by. */
+static void connect_to_own(struct probe *probe, struct listener *listener) {
+	probe->spec.kind = probe->spec.kind == CHECK_TCP ? CHECK_ACCEPT : probe->spec.kind;
+	if (probe->spec.relay_port != 0) {
+		connect_plainly(probe, inet_v4(INADDR_LOOPBACK, probe->spec.relay_port));
+		return;
+	}
+	probe->own = true;
+	probe->fd = route_connect(&probe->route, probe->listeners, listener);
+	if (probe->fd < 0) {
+		fail(probe, -probe->fd);
+	} else {
+		wait_for(probe, STAGE_CONNECTING, EV_WRITE);
+	}
+}
+
+static void connect_to(struct probe *probe, const struct address *address) {
+	struct listener *own = route_find(probe->listeners, probe->spec.owner, address);
+	if (own != NULL) {
+		connect_to_own(probe, own);
+	} else {
+		connect_plainly(probe, *address);
+	}
+}
+
+static const struct listener *own_listener(const struct probe *probe) {
+	return probe->own ? route_find(probe->listeners, probe->spec.owner, &probe->route.target)
+	                  : NULL;
+}
+
+static bool is_accepted(const struct probe *probe) {
+	struct connection connection;
+	if (inet_is_ip(&probe->route.target) &&
+	    diag_find(&probe->route.target, &probe->route.source, &connection) == 0) {
+		return connection.state == CONNECTION_ACCEPTED;
+	}
+	const struct listener *own = own_listener(probe);
+	struct pollfd queue = {.fd = own != NULL ? listener_fd(own) : 0, .events = POLLIN};
+	return queue.fd > 0 && poll(&queue, 1, 0) == 0;
+}
+
+/* A reset comes from a server that accepted and aborted, or from a listener that has closed. */
+static bool is_still_listening(const struct probe *probe) {
+	const struct listener *own = own_listener(probe);
+	struct connection connection;
+	return own != NULL ? listener_is_listening(own)
+	                   : !probe->own && diag_find(&probe->route.target, &probe->route.source,
+	                                              &connection) == 0;
+}
+
+static void on_looked_up(struct probe *probe) {
+	struct address address;
+	bool found = lookup_read(probe->fd, &address);
+	hang_up(probe);
+	if (found) {
+		connect_to(probe, &address);
+	} else {
+		conclude(probe, "the host name was not found");
+	}
+}
+
+static void send_request(struct probe *probe) {
+	ssize_t sent = send(probe->fd, probe->request.data, probe->request.length, MSG_NOSIGNAL);
+	if (sent < 0 && errno != EAGAIN && errno != EINTR) {
+		fail(probe, errno);
+		return;
+	}
+	buf_consume(&probe->request, sent > 0 ? (size_t)sent : 0);
+	if (probe->request.length > 0) {
+		wait_for(probe, STAGE_SENDING, EV_WRITE);
+	} else {
+		wait_for(probe, STAGE_WAITING, EV_READ);
+	}
+}
+
+static void on_reset(struct probe *probe, int code) {
+	if (probe->spec.kind == CHECK_ACCEPT && (code == ECONNRESET || code == EPIPE) &&
+	    is_still_listening(probe)) {
+		conclude(probe, "");
+	} else {
+		fail(probe, code);
+	}
+}
+
+static void on_connected(struct probe *probe) {
+	int code = socket_get(probe->fd, SOL_SOCKET, SO_ERROR);
+	socket_address(probe->fd, &probe->route.source);
+	if (code != 0) {
+		on_reset(probe, abs(code));
+	} else if (inet_is_ip(&probe->route.target) &&
+	           address_equal(&probe->route.source, &probe->route.target)) {
+		/* With nobody on the port, the kernel can connect a socket to itself. */
+		fail(probe, ECONNREFUSED);
+	} else if (probe->spec.kind == CHECK_TCP) {
+		conclude(probe, "");
+	} else if (probe->spec.kind == CHECK_HTTP) {
+		send_request(probe);
+	} else {
+		shutdown(probe->fd, SHUT_WR);
+		wait_for(probe, STAGE_WAITING, EV_READ);
+		probe->pause_seconds = LOOK_FIRST_SECONDS;
+		set_timer(probe, probe->pause_seconds);
+	}
+}
+
+static void on_http(struct probe *probe, const char *bytes, size_t size) {
+	int status = http_check_read(&probe->answer, bytes, size);
+	if (size == 0) {
+		conclude(probe, "connection closed without an answer");
+	} else if (status < 0) {
+		conclude(probe, "the answer is not HTTP");
+	} else if (status > 0) {
+		if (status < 200 || status >= 400) {
+			snprintf(probe->why, sizeof(probe->why), "HTTP status %d", status);
+		}
+		part(probe);
+	}
+}
+
+static void on_readable(struct probe *probe) {
+	char bytes[4096];
+	ssize_t size = recv(probe->fd, bytes, sizeof(bytes), 0);
+	if (size < 0 && (errno == EAGAIN || errno == EINTR)) {
+		return;
+	}
+	if (probe->stage == STAGE_PARTING) {
+		if (size <= 0) {
+			hang_up(probe);
+			set_timer(probe, 0);
+		}
+	} else if (size < 0) {
+		on_reset(probe, errno);
+	} else if (probe->spec.kind == CHECK_HTTP) {
+		on_http(probe, bytes, (size_t)size);
+	} else {
+		part(probe);
+	}
+}
+
+static void on_io(struct ev_loop *loop, ev_io *io, int events) {
+	struct probe *probe = CONTAINER_OF(io, struct probe, io);
+	switch (probe->stage) {
+	case STAGE_LOOKING_UP:
+		on_looked_up(probe);
+		break;
+	case STAGE_CONNECTING:
+		on_connected(probe);
+		break;
+	case STAGE_SENDING:
+		send_request(probe);
+		break;
+	case STAGE_WAITING:
+	case STAGE_PARTING:
+		on_readable(probe);
+		break;
+	}
+}
+
+static void on_timer(struct ev_loop *loop, ev_timer *timer, int events) {
+	struct probe *probe = CONTAINER_OF(timer, struct probe, timer);
+	if (probe->stage == STAGE_PARTING) {
+		struct probe_spec spec = probe->spec;
+		char why[sizeof(probe->why)];
+		memcpy(why, probe->why, sizeof(why));
+		probe_cancel(probe);
+		spec.done(spec.data, why[0] != '\0' ? why : NULL);
+	} else if (is_accepted(probe)) {
+		part(probe);
+	} else {
+		double pause = probe->pause_seconds * 2;
+		probe->pause_seconds = pause < LOOK_LAST_SECONDS ? pause : LOOK_LAST_SECONDS;
+		set_timer(probe, probe->pause_seconds);
+	}
+}
+
+static int aim_at_text(struct probe *probe, const char *text, struct error *error) {
+	struct address address;
+	int result = address_parse(text, probe->spec.folder, false, &address, error);
+	if (result == -EWOULDBLOCK) {
+		probe->fd = lookup_start(text);
+		if (probe->fd < 0) {
+			return error_system(error, -probe->fd, "cannot look up the probe's host");
+		}
+		wait_for(probe, STAGE_LOOKING_UP, EV_READ);
+		return 0;
+	}
+	if (result < 0) {
+		/* The parser's own words would show what a variable holds. */
+		return error_set(error, -result,
+		                 "the probe's address is not HOST:PORT or a socket's path");
+	}
+	connect_to(probe, &address);
+	return 0;
+}
+
+static int aim(struct probe *probe, struct error *error) {
+	const struct probe_spec *spec = &probe->spec;
+	if (spec->kind == CHECK_TCP) {
+		return aim_at_text(probe, spec->target, error);
+	}
+	if (spec->kind == CHECK_HTTP) {
+		CLEANUP(buf_finish) struct buf host = {0};
+		int result = http_check_request(spec->target, &probe->request, &host, error);
+		if (result < 0 || host.length > 0) {
+			return result < 0 ? result : aim_at_text(probe, host.data, error);
+		}
+	}
+	struct listener *first = registry_owned(probe->listeners, spec->owner);
+	if (first == NULL && spec->relay_port == 0) {
+		return error_set(error, ENOTCONN, "the probe needs a listener, and there is none");
+	}
+	connect_to_own(probe, first);
+	return 0;
+}
+
+int probe_start(struct probe **probe, struct listeners *listeners, const struct probe_spec *spec,
+                struct error *error) {
+	struct probe *made = calloc(1, sizeof(*made));
+	if (made == NULL) {
+		return error_no_memory(error);
+	}
+	made->listeners = listeners;
+	made->spec = *spec;
+	made->fd = -1;
+	ev_init(&made->io, on_io);
+	ev_init(&made->timer, on_timer);
+	int result = aim(made, error);
+	if (result < 0) {
+		probe_cancel(made);
+		return result;
+	}
+	*probe = made;
+	return 0;
+}
+
+void probe_cancel(struct probe *probe) {
+	if (probe != NULL) {
+		hang_up(probe);
+		ev_timer_stop(probe->listeners->loop, &probe->timer);
+		buf_finish(&probe->request);
+		free(probe);
+	}
+}

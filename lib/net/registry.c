@@ -1,0 +1,351 @@
+#include "net/registry.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/epoll.h>
+
+#include "base/hash.h"
+#include "net/inet.h"
+#include "os/fd.h"
+
+#define TABLE_NAME "listeners"
+#define ROW_LIMIT 131072
+#define BUCKET_COUNT 512
+
+bool listener_is_listening(const struct listener *listener) {
+	if (listener_is_lost(listener)) {
+		return false;
+	}
+	if (listener->row->kind != LISTENER_PATH) {
+		return socket_get(listener_fd(listener), SOL_SOCKET, SO_ACCEPTCONN) == 1;
+	}
+	/* A Unix socket still claims to accept after a shutdown. */
+	struct pollfd state = {.fd = listener_fd(listener), .events = POLLRDHUP};
+	return poll(&state, 1, 0) <= 0;
+}
+
+static struct site **bucket_of(const struct listeners *listeners, const struct address *address) {
+	uint64_t key = inet_is_ip(address) ? inet_port(address) : hash_text(address->un.sun_path);
+	return &listeners->buckets[key % BUCKET_COUNT];
+}
+
+struct site *registry_bucket(const struct listeners *listeners, const struct address *address) {
+	return listeners->buckets != NULL ? *bucket_of(listeners, address) : NULL;
+}
+
+struct site *registry_site(const struct listeners *listeners, const struct address *address) {
+	struct site *site = registry_bucket(listeners, address);
+	while (site != NULL && !address_equal(&site->address, address)) {
+		site = site->next;
+	}
+	return site;
+}
+
+void registry_mark(struct listeners *listeners, struct site *site) {
+	if (site != NULL && !list_linked(&site->in_changed)) {
+		list_append(&listeners->changed, &site->in_changed);
+	}
+}
+
+static struct site *make_site(struct listeners *listeners, const struct address *address) {
+	if (listeners->buckets == NULL) {
+		listeners->buckets = calloc(BUCKET_COUNT, sizeof(struct site *));
+	}
+	struct site *site = listeners->buckets != NULL ? calloc(1, sizeof(*site)) : NULL;
+	if (site != NULL) {
+		site->address = *address;
+		list_init(&site->listeners);
+		site->next = *bucket_of(listeners, address);
+		*bucket_of(listeners, address) = site;
+	}
+	return site;
+}
+
+void registry_drop_if_empty(struct listeners *listeners, struct site *site) {
+	if (list_empty(&site->listeners)) {
+		struct site **link = bucket_of(listeners, &site->address);
+		while (*link != site) {
+			link = &(*link)->next;
+		}
+		*link = site->next;
+		list_remove(&site->in_changed);
+		free(site);
+	}
+}
+
+struct listener *registry_owned(const struct listeners *listeners, uint32_t owner) {
+	return owner < listeners->owner_count ? listeners->owners[owner] : NULL;
+}
+
+int registry_reserve_owner(struct listeners *listeners, uint32_t owner, struct error *error) {
+	if (owner >= OWNER_LIMIT) {
+		return error_set(error, EINVAL,
+		                 "there are too many instances to give each a listener");
+	}
+	if (owner >= listeners->owner_count) {
+		size_t count = (size_t)owner * 2 + 2;
+		struct listener **grown =
+			reallocarray(listeners->owners, count, sizeof(struct listener *));
+		if (grown == NULL) {
+			return error_no_memory(error);
+		}
+		memset(grown + listeners->owner_count, 0,
+		       (count - listeners->owner_count) * sizeof(struct listener *));
+		listeners->owners = grown;
+		listeners->owner_count = count;
+	}
+	return 0;
+}
+
+static struct listener **chain_of(struct listeners *listeners, const struct listener_row *row) {
+	if (row->kind == LISTENER_OFFER) {
+		return &listeners->offers;
+	}
+	return row->owner != OWNER_NONE ? &listeners->owners[row->owner] : NULL;
+}
+
+static void chain(struct listeners *listeners, struct listener *listener) {
+	struct listener **link = chain_of(listeners, listener->row);
+	if (link != NULL) {
+		while (*link != NULL && (*link)->row->line <= listener->row->line) {
+			link = &(*link)->next;
+		}
+		listener->next = *link;
+		*link = listener;
+	}
+}
+
+static void unchain(struct listeners *listeners, struct listener *listener) {
+	struct listener **link = chain_of(listeners, listener->row);
+	if (link != NULL) {
+		while (*link != listener) {
+			link = &(*link)->next;
+		}
+		*link = listener->next;
+	}
+	listener->next = NULL;
+	while (list_shift(&listener->routes) != NULL) {
+	}
+}
+
+static void save_owner(struct listeners *listeners, struct listener *listener, uint32_t owner,
+                       uint8_t line, enum door door) {
+	struct listener_row row = *listener->row;
+	row.owner = owner;
+	row.line = line;
+	row.door = (uint8_t)door;
+	unchain(listeners, listener);
+	table_write(&listeners->table, listener->row, &row, sizeof(row));
+	chain(listeners, listener);
+	registry_mark(listeners, listener->site);
+}
+
+void registry_assign(struct listeners *listeners, struct listener *listener, uint32_t owner,
+                     uint8_t line) {
+	save_owner(listeners, listener, owner, line, DOOR_STANDBY);
+}
+
+void registry_abandon(struct listeners *listeners, struct listener *listener) {
+	save_owner(listeners, listener, OWNER_NONE, 0, DOOR_CLOSED);
+}
+
+static void on_alarm(struct ev_loop *loop, ev_io *alarm, int events) {
+	struct listeners *listeners = CONTAINER_OF(alarm, struct listeners, alarm);
+	struct epoll_event seen[32];
+	int count = epoll_wait(alarm->fd, seen, COUNT_OF(seen), 0);
+	for (int i = 0; i < count; i++) {
+		registry_mark(listeners, ((struct listener *)seen[i].data.ptr)->site);
+	}
+}
+
+/* libev cannot wait for a hang-up alone, and would wake us for every connection. */
+int registry_watch(struct listeners *listeners, struct listener *listener, bool parked) {
+	if (!ev_is_active(&listeners->alarm)) {
+		int fd = epoll_create1(EPOLL_CLOEXEC);
+		if (fd < 0) {
+			return -errno;
+		}
+		ev_io_init(&listeners->alarm, on_alarm, fd, EV_READ);
+		ev_io_start(listeners->loop, &listeners->alarm);
+	}
+	struct epoll_event wanted = {EPOLLET | EPOLLRDHUP | (parked ? EPOLLIN : 0), {listener}};
+	int result = epoll_ctl(listeners->alarm.fd, EPOLL_CTL_ADD, listener_fd(listener), &wanted);
+	if (result < 0 && errno == EEXIST) {
+		result = epoll_ctl(listeners->alarm.fd, EPOLL_CTL_MOD, listener_fd(listener),
+		                   &wanted);
+	}
+	return result < 0 ? -errno : 0;
+}
+
+static int open_table(struct listeners *listeners, struct error *error) {
+	return listeners->table.head != NULL
+	               ? 0
+	               : table_open(&listeners->table, listeners->state_folder, TABLE_NAME,
+	                            sizeof(struct listener_row), ROW_LIMIT, error);
+}
+
+static void make_spare(struct listeners *listeners, struct listener *listener) {
+	*listener = (struct listener){.row = listener->row, .next = listeners->spare};
+	list_init(&listener->routes);
+	listeners->spare = listener;
+}
+
+/* Puts the table's next row first among the spare ones. */
+static int take_row(struct listeners *listeners, struct error *error) {
+	int result = open_table(listeners, error);
+	if (result == 0) {
+		result = table_reserve(&listeners->table, listeners->rows_used + 1, error);
+	}
+	if (result < 0) {
+		return result;
+	}
+	struct listener *listener = calloc(1, sizeof(*listener));
+	if (listener == NULL) {
+		return error_no_memory(error);
+	}
+	listener->row = table_row(&listeners->table, listeners->rows_used++);
+	make_spare(listeners, listener);
+	return 0;
+}
+
+/* Saves `row` in the first spare listener, and makes that known to its site and its owner. */
+static int enter(struct listeners *listeners, const struct listener_row *row,
+                 struct listener **entered, struct error *error) {
+	struct listener *listener = listeners->spare;
+	if (row->kind != LISTENER_OFFER) {
+		struct site *site = registry_site(listeners, &row->address);
+		site = site != NULL ? site : make_site(listeners, &row->address);
+		if (site == NULL) {
+			return error_no_memory(error);
+		}
+		listener->site = site;
+		list_append(&site->listeners, &listener->in_site);
+		registry_mark(listeners, site);
+	}
+	listeners->spare = listener->next;
+	listener->next = NULL;
+	table_write(&listeners->table, listener->row, row, sizeof(*row));
+	chain(listeners, listener);
+	*entered = listener;
+	return 0;
+}
+
+int registry_add(struct listeners *listeners, const struct listener_row *model, int fd,
+                 struct listener **added, struct error *error) {
+	struct listener_row row = *model;
+	int result = held_adopt(&row.held, fd);
+	if (result < 0) {
+		return error_system(error, -result, "cannot keep its socket");
+	}
+	row.socket_id = row.held.inode;
+	result = listeners->spare != NULL ? 0 : take_row(listeners, error);
+	if (result == 0) {
+		result = enter(listeners, &row, added, error);
+	}
+	if (result < 0) {
+		held_close(&row.held);
+	}
+	return result;
+}
+
+void registry_remove(struct listeners *listeners, struct listener *listener) {
+	struct held held = listener->row->held;
+	if (listener->row->kind == LISTENER_TCP && held.fd > 0 && ev_is_active(&listeners->alarm)) {
+		epoll_ctl(listeners->alarm.fd, EPOLL_CTL_DEL, held.fd, NULL);
+	}
+	unchain(listeners, listener);
+	list_remove(&listener->in_site);
+	listener->row->kind = LISTENER_UNUSED;
+	held_close(&held);
+	make_spare(listeners, listener);
+}
+
+static bool row_is_sound(const struct listener_row *row) {
+	const struct address *address = &row->address;
+	bool named = inet_is_ip(address) ||
+	             memchr(address->un.sun_path, '\0', sizeof(address->un.sun_path)) != NULL;
+	bool fits = (row->kind != LISTENER_TCP || inet_is_ip(address)) &&
+	            (row->kind != LISTENER_PATH || address->un.sun_path[0] == '/');
+	return row->kind < LISTENER_KIND_COUNT && row->door <= DOOR_DRAINING &&
+	       row->fence <= FENCE_DONE && row->line < SERVICE_LISTEN_MAX &&
+	       (row->owner < OWNER_LIMIT || row->owner == OWNER_NONE) &&
+	       address->length <= sizeof(address->un) && fits &&
+	       (named || row->kind == LISTENER_OFFER);
+}
+
+static int recover_row(struct listeners *listeners, struct error *error) {
+	struct listener_row row = *listeners->spare->row;
+	if (row.kind == LISTENER_UNUSED) {
+		return 0;
+	}
+	if (!row_is_sound(&row)) {
+		return error_set(error, EBADMSG, "state file \"%s\": it is damaged", TABLE_NAME);
+	}
+	if (!held_claim(&row.held)) {
+		row.held = (struct held){0};
+		if (row.kind == LISTENER_OFFER) {
+			listeners->spare->row->kind = LISTENER_UNUSED;
+			return 0;
+		}
+	}
+	struct listener *listener = NULL;
+	int result =
+		row.owner == OWNER_NONE ? 0 : registry_reserve_owner(listeners, row.owner, error);
+	if (result == 0) {
+		result = enter(listeners, &row, &listener, error);
+	}
+	if (result == 0 && row.kind == LISTENER_TCP && row.held.fd > 0) {
+		/* Failing that, a shutdown is noticed at the site's next change. */
+		registry_watch(listeners, listener, row.door == DOOR_CLOSED);
+	}
+	return result;
+}
+
+int registry_recover(struct listeners *listeners, struct error *error) {
+	if (listeners->state_folder < 0 ||
+	    (faccessat(listeners->state_folder, TABLE_NAME, F_OK, 0) < 0 && errno == ENOENT)) {
+		return 0;
+	}
+	int result = open_table(listeners, error);
+	while (result == 0 && listeners->rows_used < listeners->table.row_count) {
+		result = take_row(listeners, error);
+		if (result == 0) {
+			result = recover_row(listeners, error);
+		}
+	}
+	return result;
+}
+
+static void free_chain(struct listener *listener) {
+	while (listener != NULL) {
+		struct listener *next = listener->next;
+		free(listener);
+		listener = next;
+	}
+}
+
+void registry_finish(struct listeners *listeners) {
+	for (size_t i = 0; listeners->buckets != NULL && i < BUCKET_COUNT; i++) {
+		while (listeners->buckets[i] != NULL) {
+			struct site *site = listeners->buckets[i];
+			listeners->buckets[i] = site->next;
+			site_for_each(listener, site) {
+				while (list_shift(&listener->routes) != NULL) {
+				}
+				free(listener);
+			}
+			free(site);
+		}
+	}
+	free_chain(listeners->offers);
+	free_chain(listeners->spare);
+	free(listeners->buckets);
+	free(listeners->owners);
+	if (ev_is_active(&listeners->alarm)) {
+		ev_io_stop(listeners->loop, &listeners->alarm);
+		close(listeners->alarm.fd);
+	}
+	table_close(&listeners->table);
+}
