@@ -16,6 +16,11 @@
 
 static bool *unclaimed;
 static size_t unclaimed_count;
+static int highest = HELD_FD_MIN;
+
+int held_highest(void) {
+	return highest;
+}
 
 static int record(struct held *held, int fd) {
 	struct stat file;
@@ -23,6 +28,7 @@ static int record(struct held *held, int fd) {
 		fd_close(&fd);
 		return -errno;
 	}
+	highest = fd > highest ? fd : highest;
 	struct held value = {.fd = fd, .inode = (uint32_t)file.st_ino};
 	__atomic_store(held, &value, __ATOMIC_RELEASE);
 	return 0;
@@ -84,6 +90,7 @@ void held_inherit(int fd) {
 		unclaimed_count = count;
 	}
 	unclaimed[fd] = true;
+	highest = fd > highest ? fd : highest;
 }
 
 bool held_claim(const struct held *held) {

@@ -23,6 +23,8 @@ struct held {
 /* Takes over `fd`, under a new number. It is closed on failure too. */
 int held_adopt(struct held *held, int fd);
 void held_close(struct held *held);
+/* No held descriptor has a higher number. */
+int held_highest(void);
 
 /* Makes a pipe and holds it, non-blocking and open both ways: it never reports end of file. */
 int held_pipe(struct held *held);

@@ -1,9 +1,18 @@
 os = declare_dependency(
-	dependencies: [base],
+	dependencies: [base, libev],
 	link_with: static_library(
 		'os',
+		'account.c',
+		'children.c',
+		'folder.c',
 		'held.c',
+		'keeper.c',
+		'process.c',
+		'signals.c',
+		'spawn-child.c',
+		'spawn.c',
 		'table.c',
-		dependencies: [base],
+		'tree.c',
+		dependencies: [base, libev],
 	),
 )

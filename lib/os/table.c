@@ -144,6 +144,10 @@ int table_reserve(struct table *table, size_t count, struct error *error) {
 	return 0;
 }
 
+void table_refresh(struct table *table) {
+	table->row_count = table->head->row_count;
+}
+
 void *table_row(const struct table *table, size_t index) {
 	return (char *)table->head + bytes_for(table, index);
 }

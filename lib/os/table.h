@@ -28,6 +28,8 @@ int table_open(struct table *table, int folder, const char *name, size_t row_siz
 void table_close(struct table *table);
 /* Makes at least `count` rows usable. Their space is taken now, so a full disk shows here. */
 int table_reserve(struct table *table, size_t count, struct error *error);
+/* For a process that shares the mapping: sees the rows that were added since it was forked. */
+void table_refresh(struct table *table);
 void *table_row(const struct table *table, size_t index);
 /* Copies up to TABLE_WRITE_MAX bytes into a row: whole or not at all, whenever SIGKILL comes. */
 void table_write(struct table *table, void *place, const void *bytes, size_t size);

@@ -1,0 +1,87 @@
+#include "os/folder.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+
+#include "os/fd.h"
+
+#define DRAFT_NAME "draft"
+#define FILE_BYTES_MAX ((size_t)256 << 20)
+
+int folder_open(const char *path, bool create, struct error *error) {
+	if (create && mkdir(path, 0700) < 0 && errno != EEXIST) {
+		return error_system(error, errno, "cannot make the state folder %s", path);
+	}
+	struct stat status;
+	CLEANUP(fd_close) int fd = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+	int code = errno;
+	if ((fd >= 0 ? fstat(fd, &status) : lstat(path, &status)) == 0 &&
+	    status.st_uid != geteuid()) {
+		return error_set(error, EPERM,
+		                 "the state folder %s belongs to another user (uid %u)", path,
+		                 status.st_uid);
+	}
+	if (fd < 0) {
+		return error_system(error, code, "cannot open the state folder %s", path);
+	}
+	if ((status.st_mode & 077) != 0) {
+		return error_set(error, EPERM,
+		                 "the state folder %s is open to other users: its mode "
+		                 "must be 0700",
+		                 path);
+	}
+	return fd_take(&fd);
+}
+
+int folder_lock(int folder) {
+	struct stat status;
+	CLEANUP(fd_close) int fd = openat(folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	if (fd < 0 || flock(fd, LOCK_EX | LOCK_NB) < 0 || fstat(fd, &status) < 0) {
+		return errno == ENOENT ? -ESTALE : -errno;
+	}
+	return status.st_nlink == 0 ? -ESTALE : fd_take(&fd);
+}
+
+void folder_empty(int folder, const char *spared) {
+	_Alignas(struct dirent64) char entries[2048];
+	lseek(folder, 0, SEEK_SET);
+	for (ssize_t size; (size = getdents64(folder, entries, sizeof(entries))) > 0;) {
+		for (ssize_t at = 0; at < size;) {
+			const struct dirent64 *entry = (const void *)(entries + at);
+			if (entry->d_name[0] != '.' &&
+			    (spared == NULL || strcmp(entry->d_name, spared) != 0)) {
+				unlinkat(folder, entry->d_name, 0);
+			}
+			at += entry->d_reclen;
+		}
+	}
+}
+
+int folder_write(int folder, const char *name, const struct buf *contents, struct error *error) {
+	if (contents->failed) {
+		return error_no_memory(error);
+	}
+	CLEANUP(fd_close)
+	int fd = openat(folder, DRAFT_NAME, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+	ssize_t written = fd < 0 ? -1 : 0;
+	for (size_t at = 0; written >= 0 && at < contents->length; at += (size_t)written) {
+		written = TEMP_FAILURE_RETRY(write(fd, contents->data + at, contents->length - at));
+	}
+	if (written < 0 || renameat(folder, DRAFT_NAME, folder, name) < 0) {
+		int code = errno;
+		unlinkat(folder, DRAFT_NAME, 0);
+		return error_system(error, code, "cannot write the state file \"%s\"", name);
+	}
+	return 0;
+}
+
+int folder_read(int folder, const char *name, struct buf *contents, struct error *error) {
+	CLEANUP(fd_close) int fd = openat(folder, name, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+	int result = fd < 0 ? -errno : buf_read(contents, fd, FILE_BYTES_MAX);
+	return result < 0 ? error_system(error, -result, "cannot read the state file \"%s\"", name)
+	                  : 0;
+}

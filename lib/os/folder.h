@@ -1,0 +1,22 @@
+/* The state folder: private to its owner, and locked by the supervisor that uses it. */
+#ifndef OS_FOLDER_H
+#define OS_FOLDER_H
+
+#include "base/buf.h"
+#include "base/error.h"
+
+/* Returns a descriptor. -ENOENT without `create`; -EPERM if it is not ours alone. */
+int folder_open(const char *path, bool create, struct error *error);
+/*
+ * Returns a descriptor that holds the lock. -EWOULDBLOCK: someone has it. -ESTALE: the folder has
+ * been removed.
+ */
+int folder_lock(int folder);
+/* Removes every file but `spared`, which may be NULL. */
+void folder_empty(int folder, const char *spared);
+
+/* Replaces a file's contents, whole or not at all. */
+int folder_write(int folder, const char *name, const struct buf *contents, struct error *error);
+int folder_read(int folder, const char *name, struct buf *contents, struct error *error);
+
+#endif

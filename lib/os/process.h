@@ -1,0 +1,53 @@
+/* What the kernel says of one process, and how to be sure that a pid still means the same one. */
+#ifndef OS_PROCESS_H
+#define OS_PROCESS_H
+
+#include <sys/types.h>
+
+#include "base/util.h"
+
+/*
+ * Lives in saved state. The start time, in clock ticks since boot, lies between the two bounds:
+ * reading the clock on both sides of a spawn is far cheaper than asking /proc afterwards.
+ */
+struct process_id {
+	int32_t pid;
+	uint32_t born_from, born_to; /* born_to is 0 until the child has run */
+};
+
+struct process_facts {
+	pid_t parent, session;
+	uint32_t born;
+	bool zombie;
+	int wait_status; /* of a zombie; 0 too if we may not know */
+};
+
+#define TICKS_PER_SEC 100
+#define TICKS_OF(time) ((uint32_t)((time).tv_sec * TICKS_PER_SEC + (time).tv_nsec / 10000000))
+
+/* Whether /proc is mounted, and shows our own pid namespace. */
+bool proc_usable(void);
+uint32_t ticks_now(void);
+
+int process_read(pid_t pid, struct process_facts *facts);
+int process_identify(struct process_id *id, pid_t pid);
+/* Whether that very process exists, if only as a zombie. */
+bool process_find(const struct process_id *id, struct process_facts *facts);
+/* A pidfd for that very process, or a negative errno: -ESRCH if it has been reaped. */
+int process_open(const struct process_id *id, struct process_facts *facts);
+/* A pidfd for whatever has this pid now, or a negative errno. */
+int process_pin(pid_t pid);
+bool process_has_exited(int pidfd);
+/* The wait status of one that has exited and is not our child, or -1 if the kernel cannot say. */
+int process_exit_status(int pidfd, pid_t pid);
+
+/*
+ * The soft RLIMIT_LOCKS, which the kernel ignores and children inherit through setsid, setuid and a
+ * cleared environment. 0 if there is no such process.
+ */
+uint64_t process_marker(pid_t pid);
+
+/* Sends through the pidfd if it is not negative. `value` arrives as si_value. */
+void process_signal(pid_t pid, int pidfd, int signal, int value);
+
+#endif

@@ -1,0 +1,70 @@
+/*
+ * Starts programs without waiting for their exec. The child shares our memory and descriptors until
+ * it has set itself up, so a spawn costs the same however many services there are.
+ */
+#ifndef OS_SPAWN_H
+#define OS_SPAWN_H
+
+#include "config/service.h"
+#include "os/account.h"
+#include "os/process.h"
+
+#define SPAWN_FD_MAX 64
+/* An entry of envp that the child overwrites with its own pid. */
+#define SPAWN_LISTEN_PID "LISTEN_PID=0000000000"
+
+struct spawn;
+
+struct spawn_failure {
+	enum result exit_code;
+	struct error error;
+};
+
+struct spawn_spec {
+	char *const *argv, *const *envp;
+	const char *search_path; /* NULL: the usual folders */
+	bool open_first;         /* argv[0] is a path that the account may be unable to reach */
+
+	/* The child's descriptors, by number; -1 is closed. Those in `lent` are closed for the
+	 * caller. */
+	int fds[SPAWN_FD_MAX];
+	int fd_count;
+	uint64_t lent; /* one bit for each index */
+
+	const struct account *account;
+	const char *directory;                 /* NULL: ours */
+	const struct service_config *settings; /* for its limits, umask and priorities; or NULL */
+	uint64_t marker;                       /* 0: ours */
+	uint64_t blocked;                      /* signals: bit N-1 for signal N */
+	/* It gets a session of its own; or, keeping ours, a process group, and stdin's terminal
+	 * too. */
+	bool keep_session, take_terminal;
+
+	/* Filled in as the child comes to exist, even if we are killed at that instant. */
+	struct process_id *id;
+	/* The program runs, or `failure` says why not; the child's exit is reported after this. */
+	void (*done)(void *data, const struct spawn_failure *failure);
+	void *data;
+};
+
+/* Raises our own limit on open files. Children get the one that we were given. */
+void spawn_raise_file_limit(void);
+void spawn_restore_file_limit(void);
+
+/* The spec is copied. Lent descriptors are closed on failure too. */
+int spawn_start(const struct spawn_spec *spec, struct error *error);
+void spawn_spec_close(const struct spawn_spec *spec);
+/* `done` will not be called with this `data`. */
+void spawn_disown(void *data);
+
+/* Whether few enough are under way. One that is stuck before its exec does not count for long. */
+bool spawn_has_room(void);
+/*
+ * Calls `done` for those that have got there, and returns whether any had. With `wait`, it first
+ * gives the oldest a moment.
+ */
+bool spawn_collect(bool wait);
+/* When spawn_collect is due: 0 for now, USEC_NEVER if nothing is under way. */
+usec_t spawn_next_look(void);
+
+#endif

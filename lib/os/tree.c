@@ -1,0 +1,118 @@
+#include "os/tree.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "os/fd.h"
+#include "os/process.h"
+
+/* A fork bomb must not keep the loop to itself; what is missed is found as it is orphaned. */
+#define DESCENDANTS_MAX 32768
+
+bool pids_contain(const struct buf *pids, pid_t pid) {
+	for (size_t i = 0; i < pids_count(pids); i++) {
+		if (pids_at(pids, i) == pid) {
+			return true;
+		}
+	}
+	return false;
+}
+
+int for_each_number_in(const char *folder, void (*visit)(void *data, int number, int folder_fd),
+                       void *data) {
+	CLEANUP(fd_close) int fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	_Alignas(struct dirent64) char entries[4096];
+	ssize_t size = -1;
+	while (fd >= 0 && (size = getdents64(fd, entries, sizeof(entries))) > 0) {
+		for (ssize_t at = 0; at < size;) {
+			const struct dirent64 *entry = (const void *)(entries + at);
+			if (entry->d_name[0] >= '0' && entry->d_name[0] <= '9') {
+				visit(data, (int)strtol(entry->d_name, NULL, 10), fd);
+			}
+			at += entry->d_reclen;
+		}
+	}
+	return size < 0 ? -errno : 0;
+}
+
+static void add_number(void *pids, int number, int folder_fd) {
+	pids_add(pids, number);
+}
+
+int tree_everyone(struct buf *pids) {
+	int result = proc_usable() ? for_each_number_in("/proc", add_number, pids) : -ENOSYS;
+	return pids->failed ? -ENOMEM : result;
+}
+
+static int read_children(int fd, struct buf *pids) {
+	char text[4096];
+	pid_t pid = 0;
+	ssize_t size = 0;
+	for (off_t at = 0; (size = pread(fd, text, sizeof(text), at)) > 0; at += size) {
+		for (ssize_t i = 0; i < size; i++) {
+			if (text[i] != ' ') {
+				pid = pid * 10 + (text[i] - '0');
+			} else {
+				pids_add(pids, pid);
+				pid = 0;
+			}
+		}
+	}
+	return size < 0 ? -errno : pids->failed ? -ENOMEM : 0;
+}
+
+/* For kernels built without the `children` files. */
+static int find_children(pid_t parent, struct buf *pids) {
+	CLEANUP(buf_finish) struct buf everyone = {0};
+	int result = tree_everyone(&everyone);
+	for (size_t i = 0; i < pids_count(&everyone); i++) {
+		struct process_facts facts;
+		if (process_read(pids_at(&everyone, i), &facts) == 0 && facts.parent == parent) {
+			pids_add(pids, pids_at(&everyone, i));
+		}
+	}
+	return pids->failed ? -ENOMEM : result;
+}
+
+static int own_children = -1;
+static bool lacks_children_files;
+
+int tree_orphans(struct buf *pids) {
+	if (!proc_usable()) {
+		return -ENOSYS;
+	}
+	if (own_children < 0 && !lacks_children_files) {
+		char path[48];
+		snprintf(path, sizeof(path), "/proc/self/task/%d/children", getpid());
+		own_children = open(path, O_RDONLY | O_CLOEXEC);
+		if (own_children < 0 && errno != ENOENT) {
+			return -errno;
+		}
+		lacks_children_files = own_children < 0;
+	}
+	return lacks_children_files ? find_children(getpid(), pids)
+	                            : read_children(own_children, pids);
+}
+
+static void add_thread_children(void *pids, int thread, int folder_fd) {
+	char path[32];
+	snprintf(path, sizeof(path), "%d/children", thread);
+	CLEANUP(fd_close) int fd = openat(folder_fd, path, O_RDONLY | O_CLOEXEC);
+	if (fd >= 0) {
+		read_children(fd, pids);
+	}
+}
+
+void tree_add_descendants(struct buf *pids, size_t first) {
+	for (size_t i = first; proc_usable() && i < pids_count(pids) && i < DESCENDANTS_MAX; i++) {
+		char path[32];
+		snprintf(path, sizeof(path), "/proc/%d/task", pids_at(pids, i));
+		if (lacks_children_files) {
+			find_children(pids_at(pids, i), pids);
+		} else {
+			for_each_number_in(path, add_thread_children, pids);
+		}
+	}
+}
