@@ -7,10 +7,6 @@
 #include "log/sink.h"
 #include "os/fd.h"
 
-/* Enough for a whole traceback. */
-#define TAIL_LINES 64
-#define TAIL_BYTES ((size_t)16 * 1024)
-
 /* For output whose service is no longer known. The reference that it starts with keeps it. */
 static struct service_config removed_service = {
 	.references = 1,
@@ -31,7 +27,6 @@ static struct capture *create(struct logger *logger, struct service_config *serv
 	if (capture != NULL) {
 		capture->readable.data = logger;
 		capture->service = service_config_ref(service);
-		capture->run = ++logger->run_count;
 	}
 	return capture;
 }
@@ -136,7 +131,6 @@ static struct capture *revive(struct logger *logger, const struct capture_spec *
 			end_last_line(capture);
 			row->owner = spec->owner;
 			saved_set_state(row, ROW_OPEN);
-			capture->run = ++logger->run_count;
 			return capture;
 		}
 	}
@@ -239,6 +233,10 @@ static int assemble(struct capture **capture, struct logger *logger,
 		}
 		list_append(&logger->bare, &first->link);
 	}
+	logger->run_count++;
+	for (struct capture *each = first; each != NULL; each = each->next) {
+		each->run = logger->run_count;
+	}
 	*capture = first;
 	return 0;
 }
@@ -280,28 +278,6 @@ int capture_child_fds(struct capture *capture, int fds[2], struct error *error) 
 	fds[0] = out;
 	fds[1] = err;
 	return 0;
-}
-
-void capture_tail(struct capture *capture, struct buf *text) {
-	if (capture->row == 0) {
-		return;
-	}
-	struct capture *other = capture->next != NULL ? capture->next : capture;
-	struct buf lines = {0};
-	for (struct capture *each = capture; each != NULL; each = each->next) {
-		flow_catch_up(each);
-	}
-	history_add_runs(&capture_logger(capture)->history, capture->service->name,
-	                 capture_row(capture)->instance, (uint32_t[]){capture->run, other->run},
-	                 &lines);
-	for (struct capture *each = capture; each != NULL; each = each->next) {
-		flow_add_unread(each, &lines, TAIL_BYTES);
-	}
-	size_t count = TAIL_LINES;
-	size_t start = last_lines(buf_text(&lines), lines.length, &count);
-	start = lines.length - start > TAIL_BYTES ? lines.length - TAIL_BYTES : start;
-	buf_add(text, buf_text(&lines) + start, lines.length - start);
-	buf_finish(&lines);
 }
 
 static void close_stream(struct capture *capture) {

@@ -54,8 +54,6 @@ bool flow_step(struct capture *capture);
 void flow_catch_up(struct capture *capture);
 /* The batch that stalled a sink is out; `size` is 0 if it must be sent again. */
 void flow_sent(struct capture *capture, size_t size);
-/* Adds the last `size` bytes or so that have not reached the history yet. */
-void flow_add_unread(struct capture *capture, struct buf *text, size_t size);
 
 /* line.c */
 

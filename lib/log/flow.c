@@ -261,21 +261,3 @@ void flow_catch_up(struct capture *capture) {
 		logger->spent_us += clock_now() - start;
 	}
 }
-
-void flow_add_unread(struct capture *capture, struct buf *text, size_t size) {
-	struct logger *logger = capture_logger(capture);
-	size_t skip = 0;
-	if (capture->sending && capture->line == NULL) {
-		bool diverted = capture->sink->sender != capture;
-		skip = (diverted ? logger->consoles[0] : capture->sink)->sender_bytes;
-	}
-	size_t got = peek_end(&logger->peek, capture->readable.fd, skip, size);
-	size_t start = text->length;
-	if (capture->line != NULL && !capture->sending && got < size) {
-		buf_add(text, capture->line->text.data, capture->line->text.length);
-	}
-	buf_add(text, logger->peek.bytes, got);
-	if (text->length > start && text->data[text->length - 1] != '\n') {
-		buf_add_char(text, '\n');
-	}
-}

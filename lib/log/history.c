@@ -7,9 +7,9 @@
 
 #define BUCKETS 1024
 #define TOTAL_BYTES ((size_t)8 * 1024 * 1024)
-/* For one instance. The least holds a traceback; a file needs no more, as `logs` reads that. */
-#define INSTANCE_MAX_BYTES ((size_t)128 * 1024)
-#define INSTANCE_MIN_BYTES ((size_t)24 * 1024)
+/* For one stream. The least holds a traceback; a file needs no more, as `logs` reads that. */
+#define STREAM_MAX_BYTES ((size_t)128 * 1024)
+#define STREAM_MIN_BYTES ((size_t)24 * 1024)
 
 /* The whole lines of one batch. */
 struct chunk {
@@ -22,13 +22,14 @@ struct chunk {
 	char bytes[];
 };
 
-/* Of one instance. */
+/* Of one stream of one instance. */
 struct memory {
 	struct memory *next;
 	struct list age;
 	struct list chunks;
 	size_t bytes;
-	unsigned instance;
+	uint32_t latest_run;
+	unsigned key;
 	char name[];
 };
 
@@ -37,18 +38,21 @@ void history_init(struct history *history) {
 	list_init(&history->by_age);
 }
 
+static unsigned key_of(unsigned instance, enum stream stream) {
+	return 2 * instance + stream;
+}
+
 /* The link that points to it, or the end of the chain where it would be. */
-static struct memory **locate(const struct history *history, const char *name, unsigned instance) {
-	struct memory **link = &history->buckets[(hash_text(name) + instance) % BUCKETS];
-	while (*link != NULL &&
-	       ((*link)->instance != instance || strcmp((*link)->name, name) != 0)) {
+static struct memory **locate(const struct history *history, const char *name, unsigned key) {
+	struct memory **link = &history->buckets[(hash_text(name) + key) % BUCKETS];
+	while (*link != NULL && ((*link)->key != key || strcmp((*link)->name, name) != 0)) {
 		link = &(*link)->next;
 	}
 	return link;
 }
 
-static struct memory *find(const struct history *history, const char *name, unsigned instance) {
-	return history->buckets != NULL ? *locate(history, name, instance) : NULL;
+static struct memory *find(const struct history *history, const char *name, unsigned key) {
+	return history->buckets != NULL ? *locate(history, name, key) : NULL;
 }
 
 static struct chunk *chunk_of(const struct list *link) {
@@ -62,7 +66,6 @@ static size_t cost(const struct chunk *chunk) {
 static void drop(struct history *history, struct memory *memory, struct chunk *chunk) {
 	memory->bytes -= cost(chunk);
 	history->bytes -= cost(chunk);
-	list_remove(&chunk->link);
 	free(chunk);
 }
 
@@ -71,7 +74,7 @@ static void forget_oldest(struct history *history) {
 	list_for_each_safe (link, &memory->chunks) {
 		drop(history, memory, chunk_of(link));
 	}
-	*locate(history, memory->name, memory->instance) = memory->next;
+	*locate(history, memory->name, memory->key) = memory->next;
 	history->count--;
 	free(memory);
 }
@@ -83,16 +86,16 @@ void history_finish(struct history *history) {
 	free(history->buckets);
 }
 
-static struct memory *obtain(struct history *history, const char *name, unsigned instance) {
+static struct memory *obtain(struct history *history, const char *name, unsigned key) {
 	if (history->buckets == NULL &&
 	    (history->buckets = calloc(BUCKETS, sizeof(void *))) == NULL) {
 		return NULL;
 	}
-	struct memory **link = locate(history, name, instance);
+	struct memory **link = locate(history, name, key);
 	size_t size = strlen(name) + 1;
 	if (*link == NULL && (*link = calloc(1, sizeof(**link) + size)) != NULL) {
 		memcpy((*link)->name, name, size);
-		(*link)->instance = instance;
+		(*link)->key = key;
 		list_init(&(*link)->chunks);
 		history->count++;
 	}
@@ -117,15 +120,16 @@ static void trim(struct history *history, struct memory *memory, uint32_t run, s
 }
 
 void history_add(struct history *history, const struct batch *batch, uint32_t run, bool in_file) {
-	struct memory *memory = obtain(history, batch->service->name, batch->instance);
+	struct memory *memory =
+		obtain(history, batch->service->name, key_of(batch->instance, batch->stream));
 	if (memory == NULL) {
 		return;
 	}
 	list_remove(&memory->age);
 	list_append(&history->by_age, &memory->age);
 	size_t limit = in_file ? 0 : TOTAL_BYTES / history->count;
-	limit = limit < INSTANCE_MAX_BYTES ? limit : INSTANCE_MAX_BYTES;
-	limit = limit > INSTANCE_MIN_BYTES ? limit : INSTANCE_MIN_BYTES;
+	limit = limit < STREAM_MAX_BYTES ? limit : STREAM_MAX_BYTES;
+	limit = limit > STREAM_MIN_BYTES ? limit : STREAM_MIN_BYTES;
 
 	size_t start =
 		batch->size > limit / 2 ? whole_lines(batch->bytes, batch->size - limit / 2) : 0;

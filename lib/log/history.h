@@ -16,9 +16,9 @@ void history_init(struct history *history);
 void history_finish(struct history *history);
 /* Less is kept of what is `in_file`. With no memory to spare, nothing is. */
 void history_add(struct history *history, const struct batch *batch, uint32_t run, bool in_file);
-/* Adds the lines of either run, as the service wrote them. */
-void history_add_runs(const struct history *history, const char *name, unsigned instance,
-                      const uint32_t runs[2], struct buf *text);
+/* Adds the lines of one run, as the service wrote them. */
+void history_add_run(const struct history *history, const char *name, unsigned instance,
+                     uint32_t run, struct buf *text);
 
 struct history_query {
 	const struct service_config *service;

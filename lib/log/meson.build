@@ -16,6 +16,7 @@ log = declare_dependency(
 		'reader.c',
 		'saved.c',
 		'sink.c',
+		'tail.c',
 		dependencies: [base, config, os, libev],
 	),
 )

@@ -1,0 +1,46 @@
+/* The last words of a process, for the message that says why it failed. */
+#include "log/capture.h"
+#include "log/sink.h"
+
+/* Enough for a whole traceback. */
+#define TAIL_LINES 64
+#define TAIL_BYTES ((size_t)16 * 1024)
+
+/* Adds the end of what has not reached the history yet. */
+static void add_unread(struct capture *capture, struct buf *text) {
+	struct logger *logger = capture_logger(capture);
+	size_t skip = 0;
+	if (capture->sending && capture->line == NULL) {
+		bool diverted = capture->sink->sender != capture;
+		skip = (diverted ? logger->consoles[0] : capture->sink)->sender_bytes;
+	}
+	size_t got = peek_end(&logger->peek, capture->readable.fd, skip, TAIL_BYTES);
+	size_t start = text->length;
+	if (capture->line != NULL && !capture->sending && got < TAIL_BYTES) {
+		buf_add(text, capture->line->text.data, capture->line->text.length);
+	}
+	buf_add(text, logger->peek.bytes, got);
+	if (text->length > start && text->data[text->length - 1] != '\n') {
+		buf_add_char(text, '\n');
+	}
+}
+
+void capture_tail(struct capture *capture, struct buf *text) {
+	if (capture->row == 0) {
+		return;
+	}
+	for (struct capture *each = capture; each != NULL; each = each->next) {
+		flow_catch_up(each);
+	}
+	struct buf lines = {0};
+	history_add_run(&capture_logger(capture)->history, capture->service->name,
+	                capture_row(capture)->instance, capture->run, &lines);
+	for (struct capture *each = capture; each != NULL; each = each->next) {
+		add_unread(each, &lines);
+	}
+	size_t count = TAIL_LINES;
+	size_t start = last_lines(buf_text(&lines), lines.length, &count);
+	start = lines.length - start > TAIL_BYTES ? lines.length - TAIL_BYTES : start;
+	buf_add(text, buf_text(&lines) + start, lines.length - start);
+	buf_finish(&lines);
+}
