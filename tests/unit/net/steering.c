@@ -1,0 +1,233 @@
+/* Random sequences of doors, shutdowns and crashes, checked by where real connections land. */
+#include <fcntl.h>
+#include <sched.h>
+#include <signal.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include "net/route.h"
+#include "unit/net/rig.h"
+
+#define OWNERS 8
+#define TRIES 6
+
+struct model {
+	enum door doors[OWNERS];
+	int fds[OWNERS];
+	bool down[OWNERS]; /* its server has shut the listener down */
+};
+
+struct move {
+	uint32_t owner;
+	enum door door;
+};
+
+static struct model model;
+static struct address target;
+
+static enum door best_door(const struct model *state) {
+	enum door best = DOOR_CLOSED;
+	for (int owner = 0; owner < OWNERS; owner++) {
+		enum door door = state->down[owner] ? DOOR_CLOSED : state->doors[owner];
+		if (door == DOOR_SERVING || (door == DOOR_STANDBY && best == DOOR_CLOSED)) {
+			best = door;
+		}
+	}
+	return best;
+}
+
+static bool allows(const struct model *state, int listener) {
+	enum door best = best_door(state);
+	for (int owner = 0; owner < OWNERS && best != DOOR_CLOSED; owner++) {
+		if (state->fds[owner] == listener && state->doors[owner] == best) {
+			return true;
+		}
+	}
+	return best == DOOR_CLOSED && listener == REFUSED;
+}
+
+static struct move pick_move(void) {
+	static const enum door next[][4] = {
+		[DOOR_CLOSED] = {DOOR_STANDBY, DOOR_STANDBY, DOOR_CLOSED, DOOR_CLOSED},
+		[DOOR_STANDBY] = {DOOR_SERVING, DOOR_SERVING, DOOR_DRAINING, DOOR_CLOSED},
+		[DOOR_SERVING] = {DOOR_DRAINING, DOOR_DRAINING, DOOR_STANDBY, DOOR_CLOSED},
+		[DOOR_DRAINING] = {DOOR_CLOSED, DOOR_CLOSED, DOOR_DRAINING, DOOR_DRAINING},
+	};
+	uint32_t owner = random_below(OWNERS);
+	return (struct move){owner, next[model.doors[owner]][random_below(4)]};
+}
+
+static void apply(struct move move) {
+	if (move.door == DOOR_STANDBY) {
+		CHECK_TEXT(try_open(move.owner) == 0 ? "" : rig.error.text, "");
+		model.down[move.owner] = false;
+	}
+	listeners_set_door(rig.listeners, move.owner, move.door);
+	model.doors[move.owner] = move.door;
+	model.fds[move.owner] = fd_of(move.owner);
+}
+
+/* Reaching each one shows that its recorded position is the kernel's. */
+static void check_route(uint32_t owner) {
+	struct route route = {0};
+	int client = route_connect(&route, rig.listeners, registry_owned(rig.listeners, owner));
+	CHECK(client >= 0);
+	int connection = -1;
+	CHECK_NUMBER(accept_anywhere(&connection), model.fds[owner]);
+	CHECK(allows(&model, landing(&target)));
+	route_finish(&route, rig.listeners);
+	close(connection);
+	close(client);
+}
+
+static void commit_and_check(void) {
+	listeners_commit(rig.listeners);
+	for (int i = 0; i < TRIES; i++) {
+		CHECK(allows(&model, landing(&target)));
+	}
+	uint32_t owner = random_below(OWNERS);
+	if (!model.down[owner] &&
+	    (model.doors[owner] == DOOR_SERVING || model.doors[owner] == DOOR_STANDBY)) {
+		check_route(owner);
+	}
+}
+
+static void start(const char *host, const char *target_host) {
+	rig_start(host);
+	target = address_of(target_host, ntohs(rig.addresses[0].in.sin_port));
+	model = (struct model){0};
+}
+
+static void finish(void) {
+	for (uint32_t owner = 0; owner < OWNERS; owner++) {
+		door(owner, DOOR_CLOSED);
+	}
+	CHECK_NUMBER(landing(&target), REFUSED);
+	CHECK_NUMBER(held_count(), 0);
+	CHECK_NUMBER(unlinkat(rig.state_folder, "listeners", 0), 0);
+	CHECK_NUMBER(rmdir(rig.folder), 0);
+	CHECK_NUMBER(mkdir(rig.folder, 0700), 0);
+	rig_finish();
+}
+
+static void shut_some_down(void) {
+	for (uint32_t count = 1 + random_below(3); count > 0; count--) {
+		uint32_t owner = random_below(OWNERS);
+		if (model.doors[owner] != DOOR_CLOSED) {
+			shutdown(model.fds[owner], SHUT_RDWR);
+			model.down[owner] = true;
+		}
+	}
+	ev_run(rig.loop, EVRUN_NOWAIT);
+	listeners_commit(rig.listeners);
+	/* Finding out who has moved may have taken test connections. */
+	for (uint32_t owner = 0; owner < OWNERS; owner++) {
+		int connection = 0;
+		while (model.doors[owner] != DOOR_CLOSED && connection >= 0) {
+			fcntl(model.fds[owner], F_SETFL, O_NONBLOCK);
+			connection = accept4(model.fds[owner], NULL, NULL, SOCK_CLOEXEC);
+			close(connection);
+		}
+	}
+}
+
+static void test_sequences(const char *host, const char *target_host, int rounds) {
+	start(host, target_host);
+	for (int round = 0; round < rounds; round++) {
+		for (uint32_t count = 1 + random_below(3); count > 0; count--) {
+			apply(pick_move());
+		}
+		if (random_below(10) == 0) {
+			rig_crash();
+			rig_recover();
+		}
+		commit_and_check();
+		if (target.any.sa_family != AF_UNIX && random_below(6) == 0) {
+			shut_some_down();
+			commit_and_check();
+		}
+	}
+	finish();
+}
+
+/* The child shares our descriptors, as a supervisor shares them with its keeper. */
+static void die_during(struct move move) {
+	int calls = 1 + (int)random_below(move.door == DOOR_STANDBY ? 36 : 10);
+	rig_crash();
+	pid_t child = (pid_t)syscall(SYS_clone, CLONE_FILES | SIGCHLD, 0, 0, 0, 0);
+	if (child == 0) {
+		rig_recover();
+		faults.calls_to_live = calls;
+		apply(move);
+		listeners_commit(rig.listeners);
+		_exit(0);
+	}
+	int status = 0;
+	CHECK_NUMBER(waitpid(child, &status, 0), child);
+	CHECK(status == 0 || WTERMSIG(status) == SIGKILL);
+	for (int fd = rig.state_folder + 1; fd < 200; fd++) {
+		if (fcntl(fd, F_GETFD) == FD_CLOEXEC) {
+			close(fd);
+		}
+	}
+}
+
+static void test_sudden_death(const char *host, int rounds) {
+	start(host, host);
+	for (int round = 0; round < rounds; round++) {
+		struct move move = pick_move();
+		struct model before = model;
+		die_during(move);
+		int landed[TRIES];
+		for (int i = 0; i < TRIES; i++) {
+			landed[i] = landing(&target);
+		}
+		rig_recover();
+		apply(move);
+		/* With nobody left to serve, a fence may be half made. */
+		for (int i = 0; i < TRIES && best_door(&model) != DOOR_CLOSED; i++) {
+			CHECK(allows(&before, landed[i]) || allows(&model, landed[i]));
+		}
+		commit_and_check();
+	}
+	finish();
+}
+
+static void test_most_instances(void) {
+	start("127.0.0.1", "127.0.0.1");
+	for (uint32_t slot = 0; slot < SERVICE_LISTENING_INSTANCES_MAX; slot++) {
+		door(slot * 2, DOOR_SERVING);
+		door(slot * 2 + 1, DOOR_STANDBY);
+	}
+	bool seen[SERVICE_LISTENING_INSTANCES_MAX] = {0};
+	int distinct = 0;
+	for (int i = 0; i < 200; i++) {
+		int listener = landing(&target);
+		uint32_t owner = 0;
+		while (fd_of(owner) != listener) {
+			owner++;
+		}
+		CHECK_NUMBER(owner % 2, 0);
+		distinct += !seen[owner / 2];
+		seen[owner / 2] = true;
+	}
+	CHECK(distinct > 80);
+	for (uint32_t owner = 0; owner < SERVICE_LISTENING_INSTANCES_MAX * 2; owner++) {
+		listeners_set_door(rig.listeners, owner, DOOR_CLOSED);
+	}
+	finish();
+}
+
+int main(void) {
+	test_sequences("127.0.0.1", "127.0.0.1", 600);
+	test_sequences("./web.sock", "./web.sock", 300);
+	if (has_ipv6()) {
+		test_sequences("[::1]", "[::1]", 200);
+		test_sequences("[::ffff:127.0.0.1]", "127.0.0.1", 100);
+	}
+	test_sudden_death("127.0.0.1", 600);
+	test_sudden_death("./web.sock", 200);
+	test_most_instances();
+	return 0;
+}
