@@ -9,7 +9,7 @@
 
 struct format {
 	const char *name;
-	void (*import)(struct draft *draft, char *text);
+	void (*import)(struct outline *outline, char *text);
 	const char *sections; /* what its headers start with */
 };
 
@@ -90,11 +90,11 @@ static int run(struct job *job, char *text, const char *format_name, struct buf 
 		return job->status;
 	}
 	job->folder = job_folder_of(job, job->path);
-	CLEANUP(draft_finish) struct draft draft;
-	draft_init(&draft, job);
-	format->import(&draft, text);
+	CLEANUP(outline_finish) struct outline outline;
+	outline_init(&outline, job);
+	format->import(&outline, text);
 	if (job->status == 0) {
-		draft_write(&draft, config, notes);
+		outline_write(&outline, config, notes);
 	}
 	return config->failed || notes->failed ? error_no_memory(job->error) : job->status;
 }

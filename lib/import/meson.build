@@ -2,9 +2,9 @@ importer = declare_dependency(
 	dependencies: [base, config],
 	link_with: static_library(
 		'import',
-		'draft.c',
 		'import.c',
 		'job.c',
+		'outline.c',
 		'procfile.c',
 		'quote.c',
 		'supervisord-log.c',

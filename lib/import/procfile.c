@@ -74,7 +74,7 @@ static struct needs scan(const char *command) {
 
 /* Turns each `NAME=value` in front of the command into an `env` line, and returns the rest. */
 static const char *import_assignments(struct block *block, struct item *item) {
-	struct job *job = block->draft->job;
+	struct job *job = block->outline->job;
 	const char *at = item->value;
 	/* A shell expands the command's variables before it assigns. */
 	bool has_variables = strchr(at, '$') != NULL;
@@ -94,7 +94,7 @@ static const char *import_assignments(struct block *block, struct item *item) {
 }
 
 static const char *import_command(struct block *block, struct item *item) {
-	struct job *job = block->draft->job;
+	struct job *job = block->outline->job;
 	struct needs needs = scan(item->value);
 	const char *command = needs.operators ? item->value : import_assignments(block, item);
 	const char *first = job_copy(job, command, strcspn(command, BLANKS));
@@ -111,8 +111,8 @@ static const char *import_command(struct block *block, struct item *item) {
 }
 
 /* A line that names no process is noted, where foreman skips it. */
-static void read_processes(struct draft *draft, char *text, struct section *processes) {
-	struct job *job = draft->job;
+static void read_processes(struct outline *outline, char *text, struct section *processes) {
+	struct job *job = outline->job;
 	struct source source = {.file = job->path};
 	source.rest = text;
 	for (char *line; (line = source_line(&source)) != NULL;) {
@@ -124,31 +124,31 @@ static void read_processes(struct draft *draft, char *text, struct section *proc
 		struct item *item = source_item(job, &source, line);
 		size_t length = procfile_name_length(line);
 		if (item != NULL && length == 0) {
-			block_note(&draft->top, item, "left out: it is not `name: command`");
+			block_note(&outline->top, item, "left out: it is not `name: command`");
 		} else if (item != NULL) {
 			item->value = trim(strchr(line, ':') + 1);
 			line[length] = '\0';
 			list_append(&processes->items, &item->link);
 		}
 	}
-	draft->last_comment = source.comment.length > 0 ? job_keep(job, &source.comment) : NULL;
+	outline->last_comment = source.comment.length > 0 ? job_keep(job, &source.comment) : NULL;
 }
 
-static void import_folder(struct draft *draft) {
-	struct job *job = draft->job;
+static void import_folder(struct outline *outline) {
+	struct job *job = outline->job;
 	if (strcmp(job->folder, job_folder_of(job, "Procfile")) == 0) {
-		block_set(&draft->defaults, NULL, "env_file", "-.env");
+		block_set(&outline->defaults, NULL, "env_file", "-.env");
 		return;
 	}
-	block_set(&draft->defaults, NULL, "directory", quote_value(job, job->folder));
-	block_set(&draft->defaults, NULL, "env_file",
+	block_set(&outline->defaults, NULL, "directory", quote_value(job, job->folder));
+	block_set(&outline->defaults, NULL, "env_file",
 	          quote_value(job, job_printf(job, "-%s/.env", job->folder)));
 }
 
 /* `web` keeps a $PORT that is given. Others get one of their own if they ask, as from foreman. */
 static void import_port(struct block *block, const struct item *item, bool is_web,
                         unsigned *others) {
-	struct job *job = block->draft->job;
+	struct job *job = block->outline->job;
 	bool asks = strstr(item->value, "$PORT") != NULL || strstr(item->value, "${PORT") != NULL;
 	*others += !is_web;
 	if (is_web && (asks || after_prefix(item->value, "PORT=") == NULL)) {
@@ -159,23 +159,23 @@ static void import_port(struct block *block, const struct item *item, bool is_we
 	}
 }
 
-void import_procfile(struct draft *draft, char *text) {
-	struct job *job = draft->job;
+void import_procfile(struct outline *outline, char *text) {
+	struct job *job = outline->job;
 	struct section processes = {0};
 	list_init(&processes.items);
-	read_processes(draft, text, &processes);
+	read_processes(outline, text, &processes);
 	if (list_empty(&processes.items)) {
 		job_fail(job, NULL, "nothing to import: no line is of the form `name: command`");
 		return;
 	}
-	import_folder(draft);
+	import_folder(outline);
 	const struct item *release = section_take(&processes, "release");
 	const struct item *web = section_take(&processes, "web");
 	web = web != NULL ? web : item_of(processes.items.next);
 	unsigned others = 0;
 	list_for_each (link, &processes.items) {
 		struct item *item = item_of(link);
-		struct block *block = draft_service(draft, item, item->key);
+		struct block *block = outline_service(outline, item, item->key);
 		if (block == NULL) {
 			return;
 		}

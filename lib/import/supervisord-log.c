@@ -24,7 +24,7 @@ struct stream {
 
 static struct item *take(struct program *program, const char *stream, const char *key) {
 	struct ini *ini = program->scope.ini;
-	return ini_take(ini, program->section, job_printf(ini->draft->job, "%s_%s", stream, key));
+	return ini_take(ini, program->section, job_printf(ini->outline->job, "%s_%s", stream, key));
 }
 
 static const char *quote_path(struct job *job, const char *path) {
@@ -56,13 +56,13 @@ static struct stream read_stream(struct program *program, const char *name) {
 		stream.target = "none";
 	} else if (strcasecmp(path, "auto") != 0) {
 		stream.place = PLACE_FILE;
-		stream.target = quote_path(scope->ini->draft->job, path);
+		stream.target = quote_path(scope->ini->outline->job, path);
 	}
 	return stream;
 }
 
 static void import_rotation(struct scope *scope, const struct stream *stream) {
-	struct job *job = scope->ini->draft->job;
+	struct job *job = scope->ini->outline->job;
 	const char *size = scope_expand(scope, stream->size, "50MB");
 	const char *backups = scope_expand(scope, stream->backups, "10");
 	uint64_t bytes;

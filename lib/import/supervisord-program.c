@@ -13,7 +13,7 @@
 #define RETRIES_MAX 100000
 
 static struct job *job_of(struct program *program) {
-	return program->scope.ini->draft->job;
+	return program->scope.ini->outline->job;
 }
 
 static struct item *take(struct program *program, const char *key) {

@@ -145,7 +145,7 @@ static void read_line(struct reader *reader, char *line) {
 }
 
 void ini_read(struct ini *ini, const char *file, char *text) {
-	struct reader reader = {.ini = ini, .job = ini->draft->job, .source.file = file};
+	struct reader reader = {.ini = ini, .job = ini->outline->job, .source.file = file};
 	reader.source.rest = text;
 	for (char *line; reader.job->status == 0 && (line = source_line(&reader.source)) != NULL;) {
 		read_line(&reader, line);

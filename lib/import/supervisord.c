@@ -88,12 +88,12 @@ static void read_includes(struct importer *importer, struct scope *scope) {
 
 static const char *quoted_or_null(struct scope *scope, struct item *item) {
 	const char *text = scope_expand(scope, item, "");
-	return text[0] != '\0' ? quote_value(scope->ini->draft->job, text) : NULL;
+	return text[0] != '\0' ? quote_value(scope->ini->outline->job, text) : NULL;
 }
 
 static void import_daemon(struct ini *ini, struct scope *scope) {
 	struct section *daemon = ini->daemon;
-	struct scope shared = {.ini = ini, .block = &ini->draft->defaults};
+	struct scope shared = {.ini = ini, .block = &ini->outline->defaults};
 	scope_environment(&shared, section_take(daemon, "environment"), &ini->env);
 
 	/* supervisord can switch to root only if it is root already. */
@@ -154,7 +154,8 @@ static void import_group(struct importer *importer, struct scope *scope, struct 
 }
 
 static void add_service(struct importer *importer, struct program *program, const char *name) {
-	struct block *block = draft_service(importer->ini.draft, program->section->header, name);
+	struct block *block =
+		outline_service(importer->ini.outline, program->section->header, name);
 	if (block != NULL) {
 		program->scope.block = program->rank.block = block;
 		program->rank.serial = importer->ranks.length;
@@ -167,9 +168,9 @@ static void add_service(struct importer *importer, struct program *program, cons
 /* Whether the processes differ in a way that LASTCALL_INSTANCE cannot say. */
 static bool instances_differ(const struct program *program) {
 	struct ini *ini = program->scope.ini;
-	struct draft *draft = ini->draft;
-	CLEANUP(draft_finish) struct draft trial;
-	draft_init(&trial, draft->job);
+	struct outline *outline = ini->outline;
+	CLEANUP(outline_finish) struct outline trial;
+	outline_init(&trial, outline->job);
 	struct scope scope = program->scope;
 	scope.block = &trial.top;
 	list_for_each (link, &program->section->items) {
@@ -289,7 +290,7 @@ static void list_variables(struct ini *ini) {
 		}
 	}
 	buf_add_char(&text, '\n');
-	block_comment(&ini->draft->top, NULL, job_keep(ini->draft->job, &text));
+	block_comment(&ini->outline->top, NULL, job_keep(ini->outline->job, &text));
 }
 
 static void import_sections(struct importer *importer, struct scope *scope) {
@@ -314,10 +315,10 @@ static void import_sections(struct importer *importer, struct scope *scope) {
 	}
 }
 
-void import_supervisord(struct draft *draft, char *text) {
-	struct job *job = draft->job;
-	struct importer importer = {.ini.draft = draft, .job = job};
-	struct scope scope = {.ini = &importer.ini, .block = &draft->top};
+void import_supervisord(struct outline *outline, char *text) {
+	struct job *job = outline->job;
+	struct importer importer = {.ini.outline = outline, .job = job};
+	struct scope scope = {.ini = &importer.ini, .block = &outline->top};
 	list_init(&importer.ini.sections);
 	ini_read(&importer.ini, job->path, text);
 	read_includes(&importer, &scope);

@@ -2,13 +2,13 @@
 #ifndef IMPORT_SUPERVISORD_H
 #define IMPORT_SUPERVISORD_H
 
-#include "import/draft.h"
+#include "import/outline.h"
 
 #define PRIORITY_USUAL 999
 
 /* A config and what it includes, with sections of one name merged. */
 struct ini {
-	struct draft *draft;
+	struct outline *outline;
 	struct list sections;
 	void *by_header;                   /* a tsearch tree */
 	struct section *daemon, *fallback; /* [supervisord] and [DEFAULT], or NULL */

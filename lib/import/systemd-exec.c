@@ -162,8 +162,8 @@ static const char *chain_quote(struct job *job, const struct chain *chain) {
 }
 
 struct block *unit_add_oneshot(struct unit *unit, struct item *from, const char *suffix) {
-	struct block *block = draft_service(
-		unit->draft,
+	struct block *block = outline_service(
+		unit->outline,
 		&(struct item){.file = from->file, .line = from->line, .key = from->key},
 		job_printf(unit->job, "%s-%s", unit->block->name, suffix));
 	if (block != NULL) {

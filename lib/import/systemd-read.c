@@ -74,7 +74,7 @@ void unit_read(struct unit *unit, const char *file, char *text) {
 		if (line[0] == '[') {
 			section = read_header(unit, item, &section_count);
 		} else if (sign == NULL || section == NULL) {
-			block_note(&unit->draft->top, item, "left out; systemd ignores it too");
+			block_note(&unit->outline->top, item, "left out; systemd ignores it too");
 		} else {
 			*sign = '\0';
 			trim(line);

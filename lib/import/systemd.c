@@ -264,7 +264,7 @@ static void note_the_rest(struct unit *unit, struct section *section) {
 			continue;
 		}
 		if (is_one_of(item->key, "Description Documentation")) {
-			block_comment(&unit->draft->top, item,
+			block_comment(&unit->outline->top, item,
 			              job_printf(unit->job, "# %s\n", item->value));
 		} else {
 			block_note(unit->block, item, "%s", why_not(item));
@@ -331,8 +331,8 @@ static void import_unit(struct unit *unit) {
 	}
 }
 
-void import_systemd(struct draft *draft, char *text) {
-	struct unit unit = {.job = draft->job, .draft = draft};
+void import_systemd(struct outline *outline, char *text) {
+	struct unit unit = {.job = outline->job, .outline = outline};
 	list_init(&unit.sections);
 	const char *name = read_files(&unit, text);
 	unit.service = unit_section(&unit, "[Service]");
@@ -340,8 +340,8 @@ void import_systemd(struct draft *draft, char *text) {
 		job_fail(unit.job, NULL, "no [Service] section: import the .service unit");
 		return;
 	}
-	block_comment(&draft->top, section_of(unit.sections.next)->header, "");
-	unit.block = draft_service(draft, unit.service->header, name);
+	block_comment(&outline->top, section_of(unit.sections.next)->header, "");
+	unit.block = outline_service(outline, unit.service->header, name);
 	if (unit.block != NULL) {
 		import_unit(&unit);
 	}

@@ -2,13 +2,13 @@
 #ifndef IMPORT_SYSTEMD_H
 #define IMPORT_SYSTEMD_H
 
-#include "import/draft.h"
+#include "import/outline.h"
 
 #define PRIVILEGE_LOST "lost privilege setting: "
 
 struct unit {
 	struct job *job;
-	struct draft *draft;
+	struct outline *outline;
 	struct list sections;
 	struct section *service;
 	const char *name;              /* without ".service" */

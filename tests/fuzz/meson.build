@@ -1,0 +1,4 @@
+
+foreach name : ['import-supervisord', 'import-systemd', 'import-procfile']
+	executable('fuzz-' + name, name + '.c', dependencies: importer, link_args: '-fsanitize=fuzzer')
+endforeach

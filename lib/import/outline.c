@@ -1,4 +1,4 @@
-#include "import/draft.h"
+#include "import/outline.h"
 
 #include <ctype.h>
 #include <limits.h>
@@ -35,51 +35,52 @@ static struct block *block_of(struct list *link) {
 	return CONTAINER_OF(link, struct block, link);
 }
 
-void draft_init(struct draft *draft, struct job *job) {
-	*draft = (struct draft){.job = job, .top.draft = draft, .defaults.draft = draft};
-	list_init(&draft->top.lines);
-	list_init(&draft->defaults.lines);
-	list_init(&draft->services);
-	list_init(&draft->notes);
+void outline_init(struct outline *outline, struct job *job) {
+	*outline =
+		(struct outline){.job = job, .top.outline = outline, .defaults.outline = outline};
+	list_init(&outline->top.lines);
+	list_init(&outline->defaults.lines);
+	list_init(&outline->services);
+	list_init(&outline->notes);
 }
 
 static int compare_names(const void *a, const void *b) {
 	return strcmp(a, b);
 }
 
-void draft_finish(struct draft *draft) {
-	list_for_each (link, &draft->services) {
-		tdelete(block_of(link)->name, &draft->names, compare_names);
+void outline_finish(struct outline *outline) {
+	list_for_each (link, &outline->services) {
+		tdelete(block_of(link)->name, &outline->names, compare_names);
 	}
 }
 
-static const char *free_name(struct draft *draft, const char *wanted) {
+static const char *free_name(struct outline *outline, const char *wanted) {
 	struct buf text = {0};
 	for (const char *at = wanted; *at != '\0' && text.length < NAME_LENGTH_MAX; at++) {
 		bool allowed = isalnum((unsigned char)*at) ||
 		               (at != wanted && strchr("-.@+", *at) != NULL);
 		buf_add(&text, allowed ? at : "_", 1);
 	}
-	const char *stem = text.length > 0 ? job_keep(draft->job, &text) : "service";
+	const char *stem = text.length > 0 ? job_keep(outline->job, &text) : "service";
 	const char *name = stem;
-	size_t number = draft->service_count;
-	while (draft->job->status == 0 && tfind(name, &draft->names, compare_names) != NULL) {
-		name = job_printf(draft->job, "%s-%zu", stem, ++number);
+	size_t number = outline->service_count;
+	while (outline->job->status == 0 && tfind(name, &outline->names, compare_names) != NULL) {
+		name = job_printf(outline->job, "%s-%zu", stem, ++number);
 	}
 	return name;
 }
 
-struct block *draft_service(struct draft *draft, struct item *from, const char *name) {
-	struct block *block = job_alloc(draft->job, sizeof(*block));
+struct block *outline_service(struct outline *outline, struct item *from, const char *name) {
+	struct block *block = job_alloc(outline->job, sizeof(*block));
 	if (block == NULL) {
 		return NULL;
 	}
-	*block = (struct block){.draft = draft, .name = free_name(draft, name)};
+	*block = (struct block){.outline = outline, .name = free_name(outline, name)};
 	list_init(&block->lines);
-	list_append(&draft->services, &block->link);
-	draft->service_count++;
-	if (tsearch(block->name, &draft->names, compare_names) == NULL) {
-		job_fail(draft->job, NULL, "out of memory");
+	list_append(&outline->services, &block->link);
+	outline->service_count++;
+	if (tsearch(block->name, &outline->names, compare_names) == NULL) {
+		job_fail(outline->job, NULL, "out of memory");
 	}
 	block->comment = from->comment;
 	from->comment = NULL;
@@ -91,7 +92,7 @@ struct block *draft_service(struct draft *draft, struct item *from, const char *
 }
 
 static void add_line(struct block *block, struct item *from, struct line content) {
-	struct job *job = block->draft->job;
+	struct job *job = block->outline->job;
 	struct line *line = job_alloc(job, sizeof(*line));
 	if (line == NULL) {
 		return;
@@ -116,7 +117,7 @@ void block_set(struct block *block, struct item *from, const char *key, const ch
 	if (strpbrk(value, "\r\n") != NULL) {
 		struct buf flat = {0};
 		add_on_one_line(&flat, value);
-		value = job_keep(block->draft->job, &flat);
+		value = job_keep(block->outline->job, &flat);
 		if (from != NULL) {
 			block_note(block, from,
 			           "a value cannot hold a line break; it is now a space");
@@ -155,7 +156,7 @@ static void add_source(struct buf *out, const struct item *item) {
 }
 
 void block_note(struct block *block, struct item *about, const char *format, ...) {
-	struct job *job = block->draft->job;
+	struct job *job = block->outline->job;
 	CLEANUP(buf_finish) struct buf why = {0};
 	va_list args;
 	va_start(args, format);
@@ -175,7 +176,7 @@ void block_note(struct block *block, struct item *about, const char *format, ...
 	if (note != NULL) {
 		note->order = about->order;
 		note->comment = job_printf(job, "%s:%u: %s\n", about->file, about->line, said);
-		list_append(&block->draft->notes, &note->link);
+		list_append(&block->outline->notes, &note->link);
 	}
 }
 
@@ -190,10 +191,10 @@ static struct line *find_line(struct block *block, const char *key) {
 
 /* The value that most services give, if any does (Boyer and Moore's vote). All must name the key.
  */
-static const char *likely_majority(struct draft *draft, const char *key) {
+static const char *likely_majority(struct outline *outline, const char *key) {
 	const char *leader = NULL;
 	size_t lead = 0;
-	list_for_each (link, &draft->services) {
+	list_for_each (link, &outline->services) {
 		const struct line *line = find_line(block_of(link), key);
 		if (line == NULL) {
 			return NULL;
@@ -206,9 +207,9 @@ static const char *likely_majority(struct draft *draft, const char *key) {
 	return leader;
 }
 
-static bool saves_lines(struct draft *draft, const char *key, const char *value) {
+static bool saves_lines(struct outline *outline, const char *key, const char *value) {
 	ptrdiff_t saved = -1;
-	list_for_each (link, &draft->services) {
+	list_for_each (link, &outline->services) {
 		const struct line *line = find_line(block_of(link), key);
 		if (line->value != NULL && line->comment == NULL) {
 			saved += !line->hidden - (strcmp(line->value, value) != 0);
@@ -217,13 +218,13 @@ static bool saves_lines(struct draft *draft, const char *key, const char *value)
 	return saved > 0;
 }
 
-static void share(struct draft *draft, const char *key) {
-	const char *value = likely_majority(draft, key);
-	if (value == NULL || !saves_lines(draft, key, value)) {
+static void share(struct outline *outline, const char *key) {
+	const char *value = likely_majority(outline, key);
+	if (value == NULL || !saves_lines(outline, key, value)) {
 		return;
 	}
-	block_set(&draft->defaults, NULL, key, value);
-	list_for_each (link, &draft->services) {
+	block_set(&outline->defaults, NULL, key, value);
+	list_for_each (link, &outline->services) {
 		struct line *line = find_line(block_of(link), key);
 		/* A line that its author explained stays with the explanation. */
 		line->hidden = line->value == NULL ||
@@ -269,27 +270,27 @@ static void start_paragraph(struct buf *out) {
 	}
 }
 
-void draft_write(struct draft *draft, struct buf *config, struct buf *notes) {
-	struct job *job = draft->job;
+void outline_write(struct outline *outline, struct buf *config, struct buf *notes) {
+	struct job *job = outline->job;
 	for (size_t i = 0; i < COUNT_OF(shared_keys); i++) {
-		share(draft, shared_keys[i]);
+		share(outline, shared_keys[i]);
 	}
-	write_lines(job, &draft->top.lines, config);
-	if (!list_empty(&draft->defaults.lines)) {
+	write_lines(job, &outline->top.lines, config);
+	if (!list_empty(&outline->defaults.lines)) {
 		start_paragraph(config);
 		buf_add_text(config, "[defaults]\n");
-		write_lines(job, &draft->defaults.lines, config);
+		write_lines(job, &outline->defaults.lines, config);
 	}
-	list_for_each (link, &draft->services) {
+	list_for_each (link, &outline->services) {
 		struct block *block = block_of(link);
 		start_paragraph(config);
 		buf_printf(config, "%s[service %s]\n", block->comment != NULL ? block->comment : "",
 		           block->name);
 		write_lines(job, &block->lines, config);
 	}
-	if (draft->last_comment != NULL) {
+	if (outline->last_comment != NULL) {
 		start_paragraph(config);
-		buf_add_text(config, draft->last_comment);
+		buf_add_text(config, outline->last_comment);
 	}
-	write_lines(job, &draft->notes, notes);
+	write_lines(job, &outline->notes, notes);
 }

@@ -1,19 +1,19 @@
 /* The new config while it is put together, and how it is laid out. */
-#ifndef IMPORT_DRAFT_H
-#define IMPORT_DRAFT_H
+#ifndef IMPORT_OUTLINE_H
+#define IMPORT_OUTLINE_H
 
 #include "import/job.h"
 
 /* The lines of one section. Each comes out where its item stood; those with none come last. */
 struct block {
 	struct list link;
-	struct draft *draft;
+	struct outline *outline;
 	const char *name;
 	const char *comment; /* above the header, or NULL */
 	struct list lines;
 };
 
-struct draft {
+struct outline {
 	struct job *job;
 	struct block top; /* comments only */
 	struct block defaults;
@@ -24,12 +24,12 @@ struct draft {
 	struct list notes;
 };
 
-void draft_init(struct draft *draft, struct job *job);
-void draft_finish(struct draft *draft);
+void outline_init(struct outline *outline, struct job *job);
+void outline_finish(struct outline *outline);
 /* A service called as nearly `name` as is allowed and still free. NULL if memory ran out. */
-struct block *draft_service(struct draft *draft, struct item *from, const char *name);
+struct block *outline_service(struct outline *outline, struct item *from, const char *name);
 /* Moves what the services share to [defaults], and writes it all out. */
-void draft_write(struct draft *draft, struct buf *config, struct buf *notes);
+void outline_write(struct outline *outline, struct buf *config, struct buf *notes);
 
 /* `value` is in the config's own syntax: see quote.h. `from` may be NULL. */
 void block_set(struct block *block, struct item *from, const char *key, const char *value);
