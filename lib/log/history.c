@@ -71,7 +71,7 @@ static void drop(struct history *history, struct memory *memory, struct chunk *c
 
 static void forget_oldest(struct history *history) {
 	struct memory *memory = CONTAINER_OF(list_shift(&history->by_age), struct memory, age);
-	list_for_each_safe (link, &memory->chunks) {
+	for (struct list *link = NULL; (link = list_shift(&memory->chunks)) != NULL;) {
 		drop(history, memory, chunk_of(link));
 	}
 	*locate(history, memory->name, memory->key) = memory->next;
@@ -102,20 +102,36 @@ static struct memory *obtain(struct history *history, const char *name, unsigned
 	return *link;
 }
 
+static size_t bytes_after(const struct memory *memory, uint32_t run) {
+	size_t bytes = 0;
+	if (run < memory->latest_run) {
+		list_for_each (link, &memory->chunks) {
+			bytes += chunk_of(link)->run > run ? cost(chunk_of(link)) : 0;
+		}
+	}
+	return bytes;
+}
+
 /*
- * Drops the oldest chunks, but those of later runs than `run` only when nothing else is left:
+ * Drops the oldest chunks until `limit` is kept, but spares the last `spared` bytes of later runs:
  * during an upgrade, a busy old process must not push out the new one's traceback.
  */
-static void trim(struct history *history, struct memory *memory, uint32_t run, size_t limit) {
-	for (int pass = 0; pass < 2; pass++) {
-		list_for_each_safe (link, &memory->chunks) {
-			if (memory->bytes <= limit || link == memory->chunks.prev) {
-				break;
-			}
-			if (pass > 0 || chunk_of(link)->run <= run) {
-				drop(history, memory, chunk_of(link));
+static void trim(struct history *history, struct memory *memory, uint32_t run, size_t limit,
+                 size_t spared) {
+	size_t later = bytes_after(memory, run);
+	list_for_each_safe (link, &memory->chunks) {
+		struct chunk *chunk = chunk_of(link);
+		if (memory->bytes <= limit) {
+			break;
+		}
+		if (chunk->run > run) {
+			later -= cost(chunk);
+			if (later < spared) {
+				continue;
 			}
 		}
+		list_remove(link);
+		drop(history, memory, chunk);
 	}
 }
 
@@ -148,45 +164,27 @@ void history_add(struct history *history, const struct batch *batch, uint32_t ru
 	};
 	memcpy(chunk->bytes, batch->bytes + start, size);
 	/* What came before a part that was left out would read as if nothing were missing. */
-	if (start > 0) {
-		list_for_each_safe (link, &memory->chunks) {
-			if (chunk_of(link)->run <= run) {
-				drop(history, memory, chunk_of(link));
-			}
-		}
-	}
+	bool keep = start == 0 && cost(chunk) < limit;
+	trim(history, memory, run, keep ? limit - cost(chunk) : 0, limit / 2);
+	memory->latest_run = run > memory->latest_run ? run : memory->latest_run;
 	list_append(&memory->chunks, &chunk->link);
 	memory->bytes += cost(chunk);
 	history->bytes += cost(chunk);
-	trim(history, memory, run, limit);
 	while (history->bytes > TOTAL_BYTES) {
 		forget_oldest(history);
 	}
 }
 
-void history_add_runs(const struct history *history, const char *name, unsigned instance,
-                      const uint32_t runs[2], struct buf *text) {
-	const struct memory *memory = find(history, name, instance);
+/* Adds pointers to the chunks that hold the last `lines`, of one run or with 0 of any. */
+static void collect(const struct memory *memory, uint32_t run, size_t lines, struct buf *found) {
 	if (memory == NULL) {
 		return;
 	}
-	list_for_each (link, &memory->chunks) {
-		const struct chunk *chunk = chunk_of(link);
-		if (chunk->run == runs[0] || chunk->run == runs[1]) {
-			buf_add(text, chunk->bytes, chunk->size);
-		}
-	}
-}
-
-/* Adds pointers to the chunks that hold the instance's last lines. */
-static void collect(const struct memory *memory, const struct history_query *query,
-                    struct buf *found) {
-	size_t wanted = query->lines;
-	for (struct list *link = memory->chunks.prev; link != &memory->chunks && wanted > 0;
+	for (struct list *link = memory->chunks.prev; link != &memory->chunks && lines > 0;
 	     link = link->prev) {
 		const struct chunk *chunk = chunk_of(link);
-		if ((query->streams & 1U << chunk->stream) != 0) {
-			last_lines(chunk->bytes, chunk->size, &wanted);
+		if (run == 0 || chunk->run == run) {
+			last_lines(chunk->bytes, chunk->size, &lines);
 			buf_add(found, &chunk, sizeof(void *));
 		}
 	}
@@ -198,23 +196,45 @@ static int by_sequence(const void *a, const void *b) {
 	return (*first)->sequence < (*second)->sequence ? -1 : 1;
 }
 
+static const struct chunk **in_order(const struct buf *found, size_t *count) {
+	*count = found->length / sizeof(void *);
+	if (*count > 1) {
+		qsort(found->data, *count, sizeof(void *), by_sequence);
+	}
+	return (void *)found->data;
+}
+
+void history_add_run(const struct history *history, const char *name, unsigned instance,
+                     uint32_t run, struct buf *text) {
+	struct buf found = {0};
+	for (enum stream stream = STREAM_STDOUT; stream <= STREAM_STDERR; stream++) {
+		collect(find(history, name, key_of(instance, stream)), run, SIZE_MAX, &found);
+	}
+	size_t count = 0;
+	const struct chunk **chunks = in_order(&found, &count);
+	for (size_t index = 0; index < count; index++) {
+		buf_add(text, chunks[index]->bytes, chunks[index]->size);
+	}
+	buf_finish(&found);
+}
+
 void history_show(const struct history *history, const struct history_query *query,
                   struct buf *text) {
 	struct buf found = {0};
 	unsigned first = query->instance < 0 ? 0 : (unsigned)query->instance;
 	unsigned end = query->instance < 0 ? query->service->instances : first + 1;
 	for (unsigned instance = first; instance < end; instance++) {
-		const struct memory *memory = find(history, query->service->name, instance);
-		if (memory != NULL) {
-			collect(memory, query, &found);
+		for (enum stream stream = STREAM_STDOUT; stream <= STREAM_STDERR; stream++) {
+			if ((query->streams & 1U << stream) != 0) {
+				collect(find(history, query->service->name,
+				             key_of(instance, stream)),
+				        0, query->lines, &found);
+			}
 		}
 	}
 	text->failed |= found.failed;
-	const struct chunk **chunks = (void *)found.data;
-	size_t count = found.length / sizeof(void *);
-	if (count > 1) {
-		qsort(chunks, count, sizeof(void *), by_sequence);
-	}
+	size_t count = 0;
+	const struct chunk **chunks = in_order(&found, &count);
 	size_t index = count;
 	size_t start = 0;
 	for (size_t wanted = query->lines; index > 0 && wanted > 0;) {
