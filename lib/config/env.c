@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "config/envfile.h"
 #include "config/words.h"
@@ -59,6 +60,17 @@ static size_t count_entries(char *const *list) {
 		count++;
 	}
 	return count;
+}
+
+char **env_inherit(void) {
+	size_t count = count_entries(environ);
+	char **inherited = calloc(count + 1, sizeof(*inherited));
+	for (size_t i = 0, kept = 0; inherited != NULL && i < count; i++) {
+		if (!env_is_private(environ[i])) {
+			inherited[kept++] = environ[i];
+		}
+	}
+	return inherited;
 }
 
 static int reserve(struct env *env, size_t more) {

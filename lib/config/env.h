@@ -31,6 +31,8 @@ void env_finish(struct env *env);
 
 /* Whether an inherited "KEY=value" was meant for the supervisor, and must not reach services. */
 bool env_is_private(const char *entry);
+/* This process's variables without the private ones: an array for free(), or NULL. */
+char **env_inherit(void);
 
 /* The steps of env_build. `line` is an `env` value, and `file` one of `env_files`. */
 int env_start(struct env *env, const struct env_layers *layers, struct error *error);

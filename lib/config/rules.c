@@ -1,0 +1,156 @@
+/*
+ * How one service's keys must fit together. A key from [defaults] that makes no sense for this
+ * service is dropped; the same key in its own section is a mistake.
+ */
+#include <string.h>
+
+#include "base/units.h"
+#include "config/loader.h"
+
+#define FIRST_PASSED_FD 3
+
+static bool is_own(const struct build *build, enum key_id key) {
+	return build->entries[key] != NULL &&
+	       section_holds(build->loader, build->section, build->entries[key]);
+}
+
+static void refuse(struct build *build, enum key_id key, const char *why) {
+	if (is_own(build, key) && service_has(&build->draft->service, key)) {
+		entry_fault(build->loader, build->entries[key], "%s", why);
+	}
+	draft_unset(build->draft, key);
+}
+
+static void overlook(struct build *build, enum key_id key, const char *why) {
+	if (is_own(build, key) && service_has(&build->draft->service, key)) {
+		entry_warn(build->loader, build->entries[key], "it has no effect %s", why);
+	}
+	draft_unset(build->draft, key);
+}
+
+/* Of two keys at odds, the one to point at: the service's own, if only one of them is. */
+static struct entry *culprit(const struct build *build, enum key_id first, enum key_id second) {
+	bool second_wins =
+		build->entries[first] == NULL || (!is_own(build, first) && is_own(build, second));
+	return build->entries[second_wins ? second : first];
+}
+
+static void check_type(struct build *build, const struct service_config *service) {
+	if (service->type == TYPE_ONESHOT) {
+		overlook(build, KEY_READY, "on a oneshot, which is done when it exits");
+		overlook(build, KEY_HEALTH, "on a oneshot");
+		if (service->restart == RESTART_ALWAYS) {
+			refuse(build, KEY_RESTART,
+			       "a oneshot that always restarts is never done; write on-failure or "
+			       "never");
+		}
+	}
+	if (service->type != TYPE_FORKING) {
+		overlook(build, KEY_PID_FILE, "without type = forking");
+	} else if (service->pid_file != NULL && service->instances > 1) {
+		entry_fault(build->loader, culprit(build, KEY_PID_FILE, KEY_INSTANCES),
+		            "%u instances cannot share one pid_file", service->instances);
+	}
+}
+
+static bool uses_listener(const struct check *check) {
+	return check->kind == CHECK_ACCEPT ||
+	       (check->kind == CHECK_HTTP && check->target[0] == '/');
+}
+
+static void check_without_listen(struct build *build, const struct service_config *service) {
+	static const char advice[] =
+		"this probes the service's own listener, and it has no listen; "
+		"add one, or probe with tcp ADDRESS or http URL";
+	refuse(build, KEY_HANDOFF, "there is no listen to hand over; add listen = HOST:PORT");
+	overlook(build, KEY_LISTEN_NONBLOCK, "without listen");
+	if (uses_listener(&service->ready)) {
+		refuse(build, KEY_READY, advice);
+	}
+	if (uses_listener(&service->health)) {
+		refuse(build, KEY_HEALTH, advice);
+	}
+	if (service->drain_signal == 0 && !is_own(build, KEY_DRAIN_TIMEOUT)) {
+		draft_unset(build->draft, KEY_DRAIN_TIMEOUT);
+	}
+}
+
+static void check_with_listen(struct build *build, const struct service_config *service) {
+	int first_free = FIRST_PASSED_FD + service->listen_count;
+	if (service->ready.kind == CHECK_FD && service->handoff == HANDOFF_SOCKET &&
+	    service->ready.fd < first_free) {
+		entry_fault(build->loader, build->entries[KEY_READY],
+		            "descriptor %d carries a socket from listen; use fd %d or higher",
+		            service->ready.fd, first_free);
+	}
+	if (service->instances > SERVICE_LISTENING_INSTANCES_MAX) {
+		entry_fault(build->loader, culprit(build, KEY_INSTANCES, KEY_LISTEN),
+		            "a service with listen may have at most %d instances",
+		            SERVICE_LISTENING_INSTANCES_MAX);
+	}
+}
+
+static void check_times(struct build *build, const struct service_config *service) {
+	bool timed = service->drain_timeout_us != USEC_UNSET;
+	usec_t drain_us = service->drain_delay_us + (timed ? service->drain_timeout_us : 0);
+	if (drain_us > 0 && drain_us >= service->grace_us &&
+	    !(build->failed & key_bit(KEY_GRACE))) {
+		bool delay_alone = service->drain_delay_us == drain_us;
+		entry_fault(build->loader,
+		            culprit(build, delay_alone ? KEY_DRAIN_DELAY : KEY_DRAIN_TIMEOUT,
+		                    KEY_GRACE),
+		            "%s (%s) would use the whole grace of %.80s (%s), and leave none for "
+		            "the hook and the "
+		            "stop signal; raise grace",
+		            delay_alone                   ? "drain_delay"
+		            : service->drain_delay_us > 0 ? "drain_delay plus drain_timeout"
+		                                          : "drain_timeout",
+		            format_duration(drain_us).text, service->name,
+		            format_duration(service->grace_us).text);
+	}
+	if (is_own(build, KEY_RESTART_DELAY) && is_own(build, KEY_RESTART_MAX_DELAY) &&
+	    service_has(service, KEY_RESTART_MAX_DELAY) &&
+	    service->restart_delay_us > service->restart_max_delay_us) {
+		entry_fault(build->loader, build->entries[KEY_RESTART_MAX_DELAY],
+		            "it is shorter than restart_delay");
+	}
+}
+
+/* [defaults] can make everyone need one service, which then does not need itself. */
+static void drop_self(struct build *build, enum key_id key, struct buf *list) {
+	const char **names = ARRAY_ITEMS(*list, const char *);
+	const char *self = build->section->name;
+	size_t kept = 0;
+	for (size_t i = 0; i < ARRAY_COUNT(*list, char *); i++) {
+		if (strcmp(names[i], self) != 0) {
+			names[kept++] = names[i];
+		}
+	}
+	if (kept == ARRAY_COUNT(*list, char *)) {
+		return;
+	}
+	list->length = kept * sizeof(*names);
+	struct entry *entry = links_find_mention(build->loader, build->section, key, self);
+	if (section_holds(build->loader, build->section, entry)) {
+		entry_fault(build->loader, entry, "dependency cycle: %.80s -> %.80s", self, self);
+	}
+}
+
+void rules_apply(struct build *build) {
+	const struct service_config *service = &build->draft->service;
+	if (build->entries[KEY_COMMAND] == NULL && service->argv == NULL) {
+		loader_fault(build->loader, build->section->place, "[service %.80s] has no command",
+		             service->name);
+	}
+	if (!(build->failed & key_bit(KEY_TYPE))) {
+		check_type(build, service);
+	}
+	if (service->listen_count > 0) {
+		check_with_listen(build, service);
+	} else if (!(build->failed & key_bit(KEY_LISTEN))) {
+		check_without_listen(build, service);
+	}
+	check_times(build, service);
+	drop_self(build, KEY_NEEDS, &build->draft->needs);
+	drop_self(build, KEY_AFTER, &build->draft->after);
+}

@@ -1,0 +1,111 @@
+/* From a field back to text, for saved state and differences. */
+#include "config/value.h"
+
+#include <string.h>
+
+#include "base/units.h"
+
+static void format_choice(const char *words, int64_t number, struct buf *out) {
+	for (; number > 0; number--) {
+		words += strcspn(words, "|") + 1;
+	}
+	buf_add(out, words, strcspn(words, "|"));
+}
+
+static bool format_integer(const struct key *key, int64_t number, struct buf *out) {
+	if (number == key->unset && (key->unset != 0 || (key->flags & KEY_RESETS))) {
+		return false;
+	}
+	switch (key->kind) {
+	case VALUE_BOOL:
+		buf_add_text(out, number != 0 ? "yes" : "no");
+		break;
+	case VALUE_OCTAL:
+		buf_printf(out, "%03o", (unsigned)number);
+		break;
+	case VALUE_DURATION:
+	case VALUE_TIMEOUT:
+		buf_add_text(out, number == USEC_NEVER ? "none" : format_duration(number).text);
+		break;
+	case VALUE_SIGNAL:
+		buf_add_text(out, format_signal((int)number).text);
+		break;
+	case VALUE_CHOICE:
+		format_choice(key->hint, number, out);
+		break;
+	default:
+		buf_add_number(out, number);
+	}
+	return true;
+}
+
+static const char *name_log(const struct service_config *service, const struct log_target *target) {
+	switch (target->kind) {
+	case LOG_KIND_CONSOLE:
+		return target->format == LOG_FORMAT_PLAIN && !service_has(service, KEY_LOG_FORMAT)
+		               ? "/dev/stdout"
+		               : "console";
+	case LOG_KIND_FILE:
+		return target->path;
+	case LOG_KIND_INHERIT:
+		return "inherit";
+	case LOG_KIND_NONE:
+		return "none";
+	case LOG_KIND_WITH_STDOUT:
+		break;
+	}
+	return NULL;
+}
+
+static void format_codes(const uint64_t codes[4], struct buf *out) {
+	const char *separator = "";
+	for (unsigned code = 0; code <= UINT8_MAX; code++) {
+		if (codes[code / 64] >> code % 64 & 1) {
+			buf_printf(out, "%s%u", separator, code);
+			separator = " ";
+		}
+	}
+}
+
+static bool format_text(const char *text, struct buf *out) {
+	if (text != NULL) {
+		buf_add_text(out, text);
+	}
+	return text != NULL;
+}
+
+bool value_format(const struct service_config *service, const struct key *key, size_t index,
+                  struct buf *out) {
+	const void *field = (const char *)service + key->offset;
+	if (index > 0 && !(key->flags & KEY_REPEATABLE)) {
+		return false;
+	}
+	switch (key->kind) {
+	case VALUE_TEXT:
+	case VALUE_PATH:
+	case VALUE_COMMAND:
+		return format_text(*(const char *const *)field, out);
+	case VALUE_CHECK:
+		check_format(field, out);
+		return true;
+	case VALUE_LOG:
+		return format_text(name_log(service, field), out);
+	case VALUE_CODES:
+		format_codes(field, out);
+		return true;
+	case VALUE_NAMES:
+	case VALUE_ENV:
+	case VALUE_ENV_FILE:
+		return format_text((*(const char *const *const *)field)[index], out);
+	case VALUE_LIMIT:
+		if (index < service->limit_count) {
+			limit_format(&service->limits[index], out);
+		}
+		return index < service->limit_count;
+	case VALUE_ADDRESS:
+		return index < service->listen_count &&
+		       format_text(address_format(&service->listen[index]).text, out);
+	default:
+		return format_integer(key, value_load(key, field), out);
+	}
+}

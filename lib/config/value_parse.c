@@ -1,0 +1,274 @@
+/* From the text of one value to its field. */
+#include "config/value.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include "base/suggest.h"
+#include "base/units.h"
+#include "config/envfile.h"
+#include "config/path.h"
+#include "config/textfile.h"
+
+#define LIST_SEPARATORS " \t,"
+
+void value_store(const struct key *key, void *field, int64_t number) {
+	if (key->size == sizeof(int8_t)) {
+		*(int8_t *)field = (int8_t)number;
+	} else if (key->size == sizeof(int16_t)) {
+		*(int16_t *)field = (int16_t)number;
+	} else if (key->size == sizeof(int32_t)) {
+		*(int32_t *)field = (int32_t)number;
+	} else {
+		*(int64_t *)field = number;
+	}
+}
+
+int64_t value_load(const struct key *key, const void *field) {
+	return key->size == sizeof(int8_t)    ? *(const int8_t *)field
+	       : key->size == sizeof(int16_t) ? *(const int16_t *)field
+	       : key->size == sizeof(int32_t) ? *(const int32_t *)field
+	                                      : *(const int64_t *)field;
+}
+
+static int parse_choice(const struct key *key, const char *text, int64_t *number,
+                        struct error *error) {
+	char words[64], *rest = words;
+	memcpy(words, key->hint, strlen(key->hint) + 1);
+	struct suggestion suggestion = {.typed = text};
+	for (*number = 0; rest != NULL; ++*number) {
+		const char *word = strsep(&rest, "|");
+		suggestion_offer(&suggestion, word);
+		/* No distance at all: only letter case or '_' for '-' differs. */
+		if (suggestion.best == word && suggestion.distance == 0) {
+			return 0;
+		}
+	}
+	if (suggestion.best != NULL) {
+		return error_set(error, EINVAL, "\"%.80s\" is not one of %s; did you mean \"%s\"?",
+		                 text, key->hint, suggestion.best);
+	}
+	return error_set(error, EINVAL, "\"%.80s\" is not one of %s", text, key->hint);
+}
+
+static int parse_umask(const char *text, int64_t *number, struct error *error) {
+	const char *digits = strncasecmp(text, "0o", 2) == 0 ? text + 2 : text;
+	char *end;
+	*number = strtoll(digits, &end, 8);
+	if (!isdigit((unsigned char)*digits) || *end != '\0' || *number > 0777) {
+		return error_set(error, EINVAL, "\"%.80s\" is not an octal mask from 000 to 777",
+		                 text);
+	}
+	return 0;
+}
+
+static int parse_time(const struct key *key, const char *text, usec_t *time_us,
+                      struct error *error) {
+	bool may_be_none = key->kind == VALUE_TIMEOUT;
+	if (may_be_none && strcasecmp(text, "none") == 0) {
+		*time_us = USEC_NEVER;
+		return 0;
+	}
+	int status = parse_duration(text, time_us, error);
+	if (status == 0 && *time_us < key->min) {
+		return error_set(error, EINVAL, "it must be at least %s%s",
+		                 format_duration(key->min).text,
+		                 may_be_none ? "; write none for no limit" : "");
+	}
+	return status;
+}
+
+static int parse_integer(const struct key *key, const char *text, void *field,
+                         struct error *error) {
+	int64_t number = 0;
+	int status;
+	switch (key->kind) {
+	case VALUE_BOOL:
+		return parse_bool(text, field, error);
+	case VALUE_SIZE:
+		return parse_size(text, field, error);
+	case VALUE_SIGNAL:
+		return parse_signal(text, field, error);
+	case VALUE_OCTAL:
+		status = parse_umask(text, &number, error);
+		break;
+	case VALUE_CHOICE:
+		status = parse_choice(key, text, &number, error);
+		break;
+	case VALUE_DURATION:
+	case VALUE_TIMEOUT:
+		status = parse_time(key, text, &number, error);
+		break;
+	default:
+		status = parse_number(text, key->min, key->max, &number, error);
+	}
+	if (status == 0) {
+		value_store(key, field, number);
+	}
+	return status;
+}
+
+/* `kept` gets the first `prefix` bytes of `text` as they are, and the rest as an absolute path. */
+static int parse_path(struct draft *draft, const char *text, size_t prefix, const char **kept,
+                      struct error *error) {
+	CLEANUP(buf_finish) struct buf path = {0};
+	buf_add(&path, text, prefix);
+	int status = path_resolve(draft->folder, text + prefix, &path, error);
+	if (status == 0 && (*kept = draft_keep(draft, &path)) == NULL) {
+		return error_no_memory(error);
+	}
+	return status;
+}
+
+static int parse_log(struct draft *draft, const struct key *key, const char *text,
+                     struct log_target *target, struct error *error) {
+	static const struct {
+		char word[16];
+		enum log_kind out, err;
+		enum log_format format;
+	} words[] = {
+		{"console", LOG_KIND_CONSOLE, LOG_KIND_CONSOLE, LOG_FORMAT_PREFIX},
+		{"inherit", LOG_KIND_INHERIT, LOG_KIND_INHERIT, LOG_FORMAT_PLAIN},
+		{"none", LOG_KIND_NONE, LOG_KIND_NONE, LOG_FORMAT_PLAIN},
+		{"/dev/null", LOG_KIND_NONE, LOG_KIND_NONE, LOG_FORMAT_PLAIN},
+		{"stdout", LOG_KIND_CONSOLE, LOG_KIND_WITH_STDOUT, LOG_FORMAT_PLAIN},
+		/* These must never be rotated, and may not be ours to open. */
+		{"/dev/stdout", LOG_KIND_CONSOLE, LOG_KIND_CONSOLE, LOG_FORMAT_PLAIN},
+		{"/dev/fd/1", LOG_KIND_CONSOLE, LOG_KIND_CONSOLE, LOG_FORMAT_PLAIN},
+		{"/proc/self/fd/1", LOG_KIND_CONSOLE, LOG_KIND_CONSOLE, LOG_FORMAT_PLAIN},
+		{"/dev/stderr", LOG_KIND_CONSOLE, LOG_KIND_INHERIT, LOG_FORMAT_PLAIN},
+		{"/dev/fd/2", LOG_KIND_CONSOLE, LOG_KIND_INHERIT, LOG_FORMAT_PLAIN},
+		{"/proc/self/fd/2", LOG_KIND_CONSOLE, LOG_KIND_INHERIT, LOG_FORMAT_PLAIN},
+	};
+	struct log_target parsed = {LOG_KIND_FILE, LOG_FORMAT_TIMESTAMP, NULL};
+	for (size_t i = 0; i < COUNT_OF(words); i++) {
+		if (strcasecmp(text, words[i].word) == 0) {
+			parsed.kind = key_id(key) == KEY_LOG ? words[i].out : words[i].err;
+			parsed.format = words[i].format;
+		}
+	}
+	int status =
+		parsed.kind == LOG_KIND_FILE ? parse_path(draft, text, 0, &parsed.path, error) : 0;
+	if (service_has(&draft->service, KEY_LOG_FORMAT)) {
+		parsed.format = target->format;
+	}
+	if (status == 0) {
+		*target = parsed;
+	}
+	return status;
+}
+
+static int parse_codes(const char *text, uint64_t codes[4], struct error *error) {
+	memset(codes, 0, 4 * sizeof(*codes));
+	const char *at = text;
+	do {
+		char *end;
+		unsigned long code = strtoul(at, &end, 10);
+		if (!isdigit((unsigned char)*at) || code > UINT8_MAX) {
+			return error_set(error, EINVAL,
+			                 "\"%.80s\" is not a list of exit codes from 0 to 255",
+			                 text);
+		}
+		codes[code / 64] |= UINT64_C(1) << code % 64;
+		at = end + strspn(end, LIST_SEPARATORS);
+	} while (*at != '\0');
+	return 0;
+}
+
+/* `item` is NULL if there was no memory for it. */
+static int gather(struct buf *list, const char *item, size_t count_max, struct error *error) {
+	if (list->length / sizeof(item) >= count_max) {
+		return error_set(error, E2BIG, "a service may have at most %zu of these",
+		                 count_max);
+	}
+	if (item != NULL) {
+		buf_add(list, &item, sizeof(item));
+	}
+	return item == NULL || list->failed ? error_no_memory(error) : 0;
+}
+
+static int parse_names(struct draft *draft, const char *text, struct buf *list,
+                       struct error *error) {
+	int status = 0;
+	while (status == 0 && *(text += strspn(text, LIST_SEPARATORS)) != '\0') {
+		size_t length = strcspn(text, LIST_SEPARATORS);
+		char *name = strndup(text, length);
+		status = gather(list, strv_take(&draft->owned, name) == 0 ? name : NULL,
+		                CONFIG_INSTANCES_MAX, error);
+		text += length;
+	}
+	return status;
+}
+
+/* Leaves "KEY=value", with the value still to be expanded. */
+static int parse_env(struct draft *draft, const char *text, struct error *error) {
+	/* "KEY=a b", as systemd has it, becomes KEY="a b". */
+	size_t quoted = text[0] == '"' || text[0] == '\'';
+	const char *name = text + quoted;
+	size_t length = envfile_name_length(name);
+	const char *equals = name + length + blanks_length(name + length);
+	if (length == 0 || *equals != '=') {
+		return error_set(error, EINVAL, "write it as KEY=value");
+	}
+	const char *value = equals + 1 + (quoted ? 0 : blanks_length(equals + 1));
+	if (value != text + length + 1) {
+		struct buf line = {0};
+		buf_printf(&line, "%.*s=%.*s%s", (int)length, name, (int)quoted, text, value);
+		text = draft_keep(draft, &line);
+	}
+	return gather(&draft->env, text, SERVICE_ENV_MAX, error);
+}
+
+static int parse_env_file(struct draft *draft, const char *text, struct error *error) {
+	const char *file = NULL;
+	int status = parse_path(draft, text, text[0] == '-', &file, error);
+	return status < 0 ? status : gather(&draft->env_files, file, SERVICE_ENV_FILES_MAX, error);
+}
+
+static int parse_listen(struct draft *draft, const char *text, struct error *error) {
+	uint8_t *count = &draft->service.listen_count;
+	if (*count == SERVICE_LISTEN_MAX) {
+		return error_set(error, E2BIG, "a service may listen on at most %d addresses",
+		                 SERVICE_LISTEN_MAX);
+	}
+	int status = address_parse(text, draft->folder, draft->may_look_up, &draft->listen[*count],
+	                           error);
+	if (status == 0) {
+		++*count;
+	}
+	return status;
+}
+
+int value_parse(struct draft *draft, const struct key *key, const char *text, void *field,
+                struct error *error) {
+	switch (key->kind) {
+	case VALUE_TEXT:
+	case VALUE_COMMAND:
+		*(const char **)field = text;
+		return 0;
+	case VALUE_PATH:
+		return parse_path(draft, text, 0, field, error);
+	case VALUE_CHECK:
+		return check_parse(draft, key, text, field, error);
+	case VALUE_LOG:
+		return parse_log(draft, key, text, field, error);
+	case VALUE_CODES:
+		return parse_codes(text, field, error);
+	case VALUE_NAMES:
+		return parse_names(draft, text,
+		                   key_id(key) == KEY_NEEDS ? &draft->needs : &draft->after, error);
+	case VALUE_ENV:
+		return parse_env(draft, text, error);
+	case VALUE_ENV_FILE:
+		return parse_env_file(draft, text, error);
+	case VALUE_LIMIT:
+		return limit_parse(draft, text, error);
+	case VALUE_ADDRESS:
+		return parse_listen(draft, text, error);
+	default:
+		return parse_integer(key, text, field, error);
+	}
+}
