@@ -1,6 +1,8 @@
 log_rig = static_library('log-rig', 'rig.c', include_directories: tests_inc, dependencies: log)
 
-foreach name : ['lines', 'files', 'stall', 'recovery', 'reader']
+log_wraps = '-Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=pipe2,--wrap=tee,--wrap=splice'
+
+foreach name : ['lines', 'files', 'stall', 'recovery', 'reader', 'faults']
 	test(
 		'log-' + name,
 		executable(
@@ -8,6 +10,7 @@ foreach name : ['lines', 'files', 'stall', 'recovery', 'reader']
 			name + '.c',
 			include_directories: tests_inc,
 			link_with: log_rig,
+			link_args: name == 'faults' ? [log_wraps] : [],
 			dependencies: log,
 		),
 		timeout: 300,
