@@ -111,7 +111,8 @@ ExecStopPost have no equivalent. DynamicUser with no User runs as nobody.
 These differences get no note: the service inherits lastcall's environment, it
 restarts at once after a run of a second or more, its children get
 SIGTERM only once the main process has exited, and ExecStop does not
-run after it has exited by itself.
+run after it has exited by itself. An env file is read as dotenv, so a $ in it
+needs single quotes.
 
 # PROCFILE
 

@@ -41,7 +41,7 @@ static bool is_plain(const char *text, const char *harmless) {
 		unsigned char c = (unsigned char)*text;
 		if (strchr(MARKS, c) != NULL) {
 			inside = c != MARK_END;
-		} else if (!inside && c < 0x80 && !isalnum(c) && strchr(harmless, c) == NULL) {
+		} else if (!inside && !isalnum(c) && strchr(harmless, c) == NULL) {
 			return false;
 		}
 	}

@@ -23,8 +23,9 @@ struct stream {
 };
 
 static struct item *take(struct program *program, const char *stream, const char *key) {
-	struct ini *ini = program->scope.ini;
-	return ini_take(ini, program->section, job_printf(ini->outline->job, "%s_%s", stream, key));
+	struct conf *conf = program->scope.conf;
+	return conf_take(conf, program->section,
+	                 job_printf(conf->outline->job, "%s_%s", stream, key));
 }
 
 static const char *quote_path(struct job *job, const char *path) {
@@ -56,13 +57,13 @@ static struct stream read_stream(struct program *program, const char *name) {
 		stream.target = "none";
 	} else if (strcasecmp(path, "auto") != 0) {
 		stream.place = PLACE_FILE;
-		stream.target = quote_path(scope->ini->outline->job, path);
+		stream.target = quote_path(scope->conf->outline->job, path);
 	}
 	return stream;
 }
 
 static void import_rotation(struct scope *scope, const struct stream *stream) {
-	struct job *job = scope->ini->outline->job;
+	struct job *job = scope->conf->outline->job;
 	const char *size = scope_expand(scope, stream->size, "50MB");
 	const char *backups = scope_expand(scope, stream->backups, "10");
 	uint64_t bytes;
@@ -92,7 +93,7 @@ static void note_if_differs(struct block *block, struct item *out, struct item *
 void program_import_logs(struct program *program) {
 	struct scope *scope = &program->scope;
 	struct block *block = scope->block;
-	struct item *redirect = ini_take(scope->ini, program->section, "redirect_stderr");
+	struct item *redirect = conf_take(scope->conf, program->section, "redirect_stderr");
 	struct stream out = read_stream(program, "stdout"), err = read_stream(program, "stderr");
 	if (scope_bool(scope, redirect, scope_settle(scope, redirect, "false"))) {
 		err = out;

@@ -13,11 +13,11 @@
 #define RETRIES_MAX 100000
 
 static struct job *job_of(struct program *program) {
-	return program->scope.ini->outline->job;
+	return program->scope.conf->outline->job;
 }
 
 static struct item *take(struct program *program, const char *key) {
-	return ini_take(program->scope.ini, program->section, key);
+	return conf_take(program->scope.conf, program->section, key);
 }
 
 /* The program finds its socket on stdin, where lastcall passes it as descriptor 3. */
@@ -198,10 +198,10 @@ static void import_stop(struct program *program) {
 
 /* `user` sets these here, and not under supervisord. */
 static void note_account_variables(struct program *program, size_t first_variable) {
-	struct ini *ini = program->scope.ini;
+	struct conf *conf = program->scope.conf;
 	struct item *user = take(program, "user");
-	for (size_t i = first_variable; user != NULL && i < ini->variables.count; i++) {
-		const char *name = ini->variables.items[i];
+	for (size_t i = first_variable; user != NULL && i < conf->variables.count; i++) {
+		const char *name = conf->variables.items[i];
 		if (is_one_of(name, "HOME USER LOGNAME") &&
 		    strcmp(user->value, "%(ENV_USER)s") != 0) {
 			block_note(program->scope.block, user,
@@ -215,22 +215,22 @@ static void note_account_variables(struct program *program, size_t first_variabl
 
 void program_import(struct program *program) {
 	struct scope *scope = &program->scope;
-	struct ini *ini = scope->ini;
+	struct conf *conf = scope->conf;
 	import_autostart(program);
 	import_restart(program);
 	import_exit_codes(program);
 	import_stop(program);
-	import_text(program, "user", ini->user);
-	import_text(program, "umask", ini->umask);
+	import_text(program, "user", conf->user);
+	import_text(program, "umask", conf->umask);
 
 	/* The keys from here on can use the program's own variables. */
-	size_t first_variable = ini->variables.count;
+	size_t first_variable = conf->variables.count;
 	CLEANUP(strv_finish) struct strv env = {0};
 	scope_environment(scope, take(program, "environment"), &env);
 	scope->env = &env;
 	import_command(program);
 	note_account_variables(program, first_variable);
-	import_text(program, "directory", ini->directory);
+	import_text(program, "directory", conf->directory);
 	program_import_logs(program);
 	scope->env = NULL;
 }

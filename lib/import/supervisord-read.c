@@ -9,7 +9,7 @@
 #include "import/supervisord.h"
 
 struct reader {
-	struct ini *ini;
+	struct conf *conf;
 	struct job *job;
 	struct source source;
 	struct section *section;
@@ -23,24 +23,24 @@ static int compare_sections(const void *left, const void *right) {
 	return strcmp(a->header->key, b->header->key);
 }
 
-struct section *ini_find(struct ini *ini, const char *header) {
+struct section *conf_find(struct conf *conf, const char *header) {
 	struct section wanted = {.header = &(struct item){.key = header}};
-	struct section **found = tfind(&wanted, &ini->by_header, compare_sections);
+	struct section **found = tfind(&wanted, &conf->by_header, compare_sections);
 	return found != NULL ? *found : NULL;
 }
 
-struct item *ini_take(struct ini *ini, struct section *section, const char *key) {
+struct item *conf_take(struct conf *conf, struct section *section, const char *key) {
 	struct item *own = section_take(section, key);
-	struct item *fallback = section != NULL ? section_take(ini->fallback, key) : NULL;
+	struct item *fallback = section != NULL ? section_take(conf->fallback, key) : NULL;
 	return own != NULL ? own : fallback;
 }
 
-void ini_finish(struct ini *ini) {
-	list_for_each (link, &ini->sections) {
-		tdelete(section_of(link), &ini->by_header, compare_sections);
+void conf_finish(struct conf *conf) {
+	list_for_each (link, &conf->sections) {
+		tdelete(section_of(link), &conf->by_header, compare_sections);
 	}
-	strv_finish(&ini->env);
-	strv_finish(&ini->variables);
+	strv_finish(&conf->env);
+	strv_finish(&conf->variables);
 }
 
 /* `;` or `#` after a blank, quoted or not. The first of each is tried, then the second, and so on.
@@ -73,13 +73,13 @@ static void close_value(struct reader *reader) {
 
 static void read_header(struct reader *reader, const char *header) {
 	struct item *item = source_item(reader->job, &reader->source, header);
-	reader->section = ini_find(reader->ini, header);
+	reader->section = conf_find(reader->conf, header);
 	if (reader->section != NULL) {
 		return;
 	}
-	reader->section = section_create(reader->job, &reader->ini->sections, item);
+	reader->section = section_create(reader->job, &reader->conf->sections, item);
 	if (reader->section != NULL &&
-	    tsearch(reader->section, &reader->ini->by_header, compare_sections) == NULL) {
+	    tsearch(reader->section, &reader->conf->by_header, compare_sections) == NULL) {
 		job_fail(reader->job, NULL, "out of memory");
 	}
 }
@@ -144,14 +144,14 @@ static void read_line(struct reader *reader, char *line) {
 	}
 }
 
-void ini_read(struct ini *ini, const char *file, char *text) {
-	struct reader reader = {.ini = ini, .job = ini->outline->job, .source.file = file};
+void conf_read(struct conf *conf, const char *file, char *text) {
+	struct reader reader = {.conf = conf, .job = conf->outline->job, .source.file = file};
 	reader.source.rest = text;
 	for (char *line; reader.job->status == 0 && (line = source_line(&reader.source)) != NULL;) {
 		read_line(&reader, line);
 	}
 	close_value(&reader);
 	buf_finish(&reader.source.comment);
-	ini->daemon = ini_find(ini, "[supervisord]");
-	ini->fallback = ini_find(ini, "[DEFAULT]");
+	conf->daemon = conf_find(conf, "[supervisord]");
+	conf->fallback = conf_find(conf, "[DEFAULT]");
 }

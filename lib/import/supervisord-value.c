@@ -47,7 +47,7 @@ static void add_padded(struct buf *out, const struct format *format, const char 
 }
 
 static void add_process_num(struct buf *out, struct scope *scope, const struct format *format) {
-	struct job *job = scope->ini->outline->job;
+	struct job *job = scope->conf->outline->job;
 	const char *first = job_printf(job, "%" PRId64, scope->process_num);
 	if (scope->process_count == 1 || !scope->in_launch_value) {
 		scope->instances_differ |= scope->process_count != 1;
@@ -67,14 +67,14 @@ static void add_process_num(struct buf *out, struct scope *scope, const struct f
 }
 
 static void add_env(struct buf *out, struct scope *scope, struct item *item, const char *name) {
-	struct job *job = scope->ini->outline->job;
+	struct job *job = scope->conf->outline->job;
 	const char *known = scope->env != NULL ? pairs_find(scope->env, name) : NULL;
-	known = known != NULL ? known : pairs_find(&scope->ini->env, name);
+	known = known != NULL ? known : pairs_find(&scope->conf->env, name);
 	if (known == NULL && !is_variable_name(name)) {
 		job_fail(job, item, "%s: lastcall cannot expand a variable called %s", item->key,
 		         name);
 	} else if (known == NULL) {
-		job_add_word(job, &scope->ini->variables, name);
+		job_add_word(job, &scope->conf->variables, name);
 		add_variable(out, MARK_VARIABLE, name);
 	} else if (scope->env != NULL && scope->in_launch_value && known[0] != '\0' &&
 	           is_variable_name(name) && strpbrk(known, BLANKS "'\"\\") == NULL) {
@@ -87,7 +87,7 @@ static void add_env(struct buf *out, struct scope *scope, struct item *item, con
 
 static void add_format(struct buf *out, struct scope *scope, struct item *item,
                        const struct format *format) {
-	struct job *job = scope->ini->outline->job;
+	struct job *job = scope->conf->outline->job;
 	const char *name = format->name;
 	bool in_program = scope->program_name != NULL;
 	if (after_prefix(name, "ENV_") != NULL) {
@@ -117,7 +117,7 @@ const char *scope_expand(struct scope *scope, struct item *item, const char *usu
 	if (item == NULL) {
 		return usual;
 	}
-	struct job *job = scope->ini->outline->job;
+	struct job *job = scope->conf->outline->job;
 	struct buf out = {0};
 	bool stray = false;
 	for (const char *at = item->value; *at != '\0' && job->status == 0;) {
@@ -159,16 +159,16 @@ const char *fill_variables(struct job *job, const char *text) {
 }
 
 const char *scope_settle(struct scope *scope, struct item *item, const char *usual) {
-	size_t required = scope->ini->variables.count;
+	size_t required = scope->conf->variables.count;
 	const char *text = scope_expand(scope, item, usual);
 	if (item == NULL || !has_variable(text)) {
 		return text;
 	}
-	for (struct strv *variables = &scope->ini->variables; variables->count > required;) {
+	for (struct strv *variables = &scope->conf->variables; variables->count > required;) {
 		free(variables->items[--variables->count]);
 		variables->items[variables->count] = NULL;
 	}
-	const char *filled = fill_variables(scope->ini->outline->job, text);
+	const char *filled = fill_variables(scope->conf->outline->job, text);
 	block_note(scope->block, item, "this cannot stay a variable, so %s",
 	           filled != NULL ? "the value that it had at the import is used"
 	                          : "supervisord's default is used: set it and import again");
@@ -180,7 +180,7 @@ int64_t scope_number(struct scope *scope, struct item *item, const char *text, i
 	int64_t number = min;
 	struct error why;
 	if (parse_number(text, min, max, &number, &why) < 0) {
-		job_fail(scope->ini->outline->job, item,
+		job_fail(scope->conf->outline->job, item,
 		         "%s: expected a whole number from %" PRId64 " to %" PRId64,
 		         item != NULL ? item->key : "", min, max);
 		return min;
@@ -192,7 +192,7 @@ bool scope_bool(struct scope *scope, struct item *item, const char *text) {
 	bool value = false;
 	struct error why;
 	if (parse_bool(text, &value, &why) < 0) {
-		job_fail(scope->ini->outline->job, item, "%s: expected true or false",
+		job_fail(scope->conf->outline->job, item, "%s: expected true or false",
 		         item != NULL ? item->key : "");
 	}
 	return value;

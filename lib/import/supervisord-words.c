@@ -49,7 +49,7 @@ static bool holds_words(const char *name, bool whole_command) {
 
 /* Only a shell can split a variable. It is put in front only if one seems to need that. */
 static bool needs_shell(struct scope *scope, struct item *item, const struct strv *words) {
-	struct job *job = scope->ini->outline->job;
+	struct job *job = scope->conf->outline->job;
 	const char *lone = NULL;
 	for (size_t i = 0; i < words->count; i++) {
 		const char *word = words->items[i];
@@ -59,7 +59,7 @@ static bool needs_shell(struct scope *scope, struct item *item, const struct str
 			bool whole = at == word && strlen(word) == length + 2;
 			if (strcmp(name, "LASTCALL_INSTANCE") == 0 ||
 			    pairs_find(scope->env, name) != NULL ||
-			    pairs_find(&scope->ini->env, name) != NULL) {
+			    pairs_find(&scope->conf->env, name) != NULL) {
 				continue;
 			}
 			if (holds_words(name, whole && words->count == 1)) {
@@ -80,7 +80,7 @@ static bool needs_shell(struct scope *scope, struct item *item, const struct str
 }
 
 const char *scope_command(struct scope *scope, struct item *item, struct strv *words) {
-	struct job *job = scope->ini->outline->job;
+	struct job *job = scope->conf->outline->job;
 	scope->in_launch_value = true;
 	const char *at = scope_expand(scope, item, "");
 	scope->in_launch_value = false;
@@ -155,7 +155,7 @@ static bool uses_sibling(struct job *job, const struct strv *pairs, size_t index
 }
 
 void scope_environment(struct scope *scope, struct item *item, struct strv *pairs) {
-	struct job *job = scope->ini->outline->job;
+	struct job *job = scope->conf->outline->job;
 	scope->in_launch_value = true;
 	const char *at = scope_expand(scope, item, "");
 	scope->in_launch_value = false;

@@ -23,7 +23,7 @@ struct group {
 };
 
 struct importer {
-	struct ini ini;
+	struct conf conf;
 	struct job *job;
 	struct buf groups, ranks; /* arrays */
 };
@@ -63,7 +63,7 @@ static void note_unused(struct block *block, struct section *section) {
 /* As in supervisord, an included file's own [include] is not followed. */
 static void read_includes(struct importer *importer, struct scope *scope) {
 	struct job *job = importer->job;
-	struct section *section = ini_find(&importer->ini, "[include]");
+	struct section *section = conf_find(&importer->conf, "[include]");
 	struct item *item = section_take(section, "files");
 	if (item == NULL) {
 		return;
@@ -81,32 +81,32 @@ static void read_includes(struct importer *importer, struct scope *scope) {
 		}
 		for (size_t j = 0; j < paths.count && job->status == 0; j++) {
 			const char *path = job_printf(job, "%s", paths.items[j]);
-			ini_read(&importer->ini, path, job_read(job, path));
+			conf_read(&importer->conf, path, job_read(job, path));
 		}
 	}
 }
 
 static const char *quoted_or_null(struct scope *scope, struct item *item) {
 	const char *text = scope_expand(scope, item, "");
-	return text[0] != '\0' ? quote_value(scope->ini->outline->job, text) : NULL;
+	return text[0] != '\0' ? quote_value(scope->conf->outline->job, text) : NULL;
 }
 
-static void import_daemon(struct ini *ini, struct scope *scope) {
-	struct section *daemon = ini->daemon;
-	struct scope shared = {.ini = ini, .block = &ini->outline->defaults};
-	scope_environment(&shared, section_take(daemon, "environment"), &ini->env);
+static void import_daemon(struct conf *conf, struct scope *scope) {
+	struct section *daemon = conf->daemon;
+	struct scope shared = {.conf = conf, .block = &conf->outline->defaults};
+	scope_environment(&shared, section_take(daemon, "environment"), &conf->env);
 
 	/* supervisord can switch to root only if it is root already. */
 	struct item *item = section_take(daemon, "user");
-	ini->user = item != NULL && !is_one_of(item->value, "root 0") ? quoted_or_null(scope, item)
-	                                                              : NULL;
+	conf->user = item != NULL && !is_one_of(item->value, "root 0") ? quoted_or_null(scope, item)
+	                                                               : NULL;
 	/* These two take effect only when it goes into the background. */
 	item = section_take(daemon, "nodaemon");
 	bool foreground = scope_bool(scope, item, scope_settle(scope, item, "false"));
 	struct item *directory = section_take(daemon, "directory");
 	struct item *umask = section_take(daemon, "umask");
-	ini->directory = foreground ? NULL : quoted_or_null(scope, directory);
-	ini->umask = foreground ? NULL : quoted_or_null(scope, umask);
+	conf->directory = foreground ? NULL : quoted_or_null(scope, directory);
+	conf->umask = foreground ? NULL : quoted_or_null(scope, umask);
 
 	list_for_each (link, &daemon->items) {
 		item = item_of(link);
@@ -138,7 +138,7 @@ static void import_group(struct importer *importer, struct scope *scope, struct 
 	struct job *job = importer->job;
 	struct group group = {
 		.name = name_of(job, section),
-		.priority = priority_of(scope, ini_take(scope->ini, section, "priority"))};
+		.priority = priority_of(scope, conf_take(scope->conf, section, "priority"))};
 	CLEANUP(strv_finish) struct strv members = {0};
 	job_split(job, scope_settle(scope, section_take(section, "programs"), ""), "," BLANKS,
 	          &members);
@@ -155,7 +155,7 @@ static void import_group(struct importer *importer, struct scope *scope, struct 
 
 static void add_service(struct importer *importer, struct program *program, const char *name) {
 	struct block *block =
-		outline_service(importer->ini.outline, program->section->header, name);
+		outline_service(importer->conf.outline, program->section->header, name);
 	if (block != NULL) {
 		program->scope.block = program->rank.block = block;
 		program->rank.serial = importer->ranks.length;
@@ -167,8 +167,8 @@ static void add_service(struct importer *importer, struct program *program, cons
 
 /* Whether the processes differ in a way that LASTCALL_INSTANCE cannot say. */
 static bool instances_differ(const struct program *program) {
-	struct ini *ini = program->scope.ini;
-	struct outline *outline = ini->outline;
+	struct conf *conf = program->scope.conf;
+	struct outline *outline = conf->outline;
 	CLEANUP(outline_finish) struct outline trial;
 	outline_init(&trial, outline->job);
 	struct scope scope = program->scope;
@@ -191,7 +191,7 @@ static bool instances_differ(const struct program *program) {
 /* One service for each process, under the name that supervisord gives it. */
 static void add_each_process(struct importer *importer, struct program *program) {
 	struct scope *scope = &program->scope;
-	struct item *pattern = ini_take(scope->ini, program->section, "process_name");
+	struct item *pattern = conf_take(scope->conf, program->section, "process_name");
 	int64_t count = scope->process_count;
 	scope->process_count = 1;
 	for (int64_t i = 0; i < count && importer->job->status == 0; i++, scope->process_num++) {
@@ -205,9 +205,9 @@ static void add_each_process(struct importer *importer, struct program *program)
 
 static void add_instances(struct importer *importer, struct program *program) {
 	struct scope *scope = &program->scope;
-	struct item *numprocs = ini_take(scope->ini, program->section, "numprocs");
-	struct item *start = ini_take(scope->ini, program->section, "numprocs_start");
-	struct item *name = ini_take(scope->ini, program->section, "process_name");
+	struct item *numprocs = conf_take(scope->conf, program->section, "numprocs");
+	struct item *start = conf_take(scope->conf, program->section, "numprocs_start");
+	struct item *name = conf_take(scope->conf, program->section, "process_name");
 	scope->numprocs = scope_expand(scope, numprocs, "1");
 	scope->process_num =
 		scope_number(scope, start, scope_settle(scope, start, "0"), INT32_MIN, INT32_MAX);
@@ -241,7 +241,7 @@ static void import_program(struct importer *importer, struct scope *top, struct 
 	struct scope *scope = &program.scope;
 	program.fastcgi = after_prefix(section->header->key, "[fcgi") != NULL;
 	scope->program_name = scope->group_name = name_of(importer->job, section);
-	program.rank.from = ini_take(scope->ini, section, "priority");
+	program.rank.from = conf_take(scope->conf, section, "priority");
 	program.rank.priority = program.rank.group_priority = priority_of(scope, program.rank.from);
 
 	size_t count = importer->groups.length / sizeof(struct group);
@@ -258,8 +258,8 @@ static void import_program(struct importer *importer, struct scope *top, struct 
 
 static void import_other(struct importer *importer, struct scope *scope, struct section *section) {
 	const char *kind = kind_of(importer->job, section);
-	if (section == importer->ini.daemon) {
-		import_daemon(&importer->ini, scope);
+	if (section == importer->conf.daemon) {
+		import_daemon(&importer->conf, scope);
 	} else if (strcmp(kind, "group") == 0) {
 		import_group(importer, scope, section);
 	} else if (strcmp(kind, "eventlistener") == 0) {
@@ -276,8 +276,8 @@ static bool is_program(const struct section *section) {
 	       after_prefix(section->header->key, "[fcgi-program:") != NULL;
 }
 
-static void list_variables(struct ini *ini) {
-	struct strv *variables = &ini->variables;
+static void list_variables(struct conf *conf) {
+	struct strv *variables = &conf->variables;
 	if (variables->count == 0) {
 		return;
 	}
@@ -290,11 +290,11 @@ static void list_variables(struct ini *ini) {
 		}
 	}
 	buf_add_char(&text, '\n');
-	block_comment(&ini->outline->top, NULL, job_keep(ini->outline->job, &text));
+	block_comment(&conf->outline->top, NULL, job_keep(conf->outline->job, &text));
 }
 
 static void import_sections(struct importer *importer, struct scope *scope) {
-	struct list *sections = &importer->ini.sections;
+	struct list *sections = &importer->conf.sections;
 	if (!list_empty(sections) && !is_program(section_of(sections->next))) {
 		block_comment(scope->block, section_of(sections->next)->header, "");
 	}
@@ -310,17 +310,17 @@ static void import_sections(struct importer *importer, struct scope *scope) {
 			import_program(importer, scope, section_of(link));
 		}
 	}
-	if (importer->ini.fallback != NULL) {
-		note_unused(scope->block, importer->ini.fallback);
+	if (importer->conf.fallback != NULL) {
+		note_unused(scope->block, importer->conf.fallback);
 	}
 }
 
 void import_supervisord(struct outline *outline, char *text) {
 	struct job *job = outline->job;
-	struct importer importer = {.ini.outline = outline, .job = job};
-	struct scope scope = {.ini = &importer.ini, .block = &outline->top};
-	list_init(&importer.ini.sections);
-	ini_read(&importer.ini, job->path, text);
+	struct importer importer = {.conf.outline = outline, .job = job};
+	struct scope scope = {.conf = &importer.conf, .block = &outline->top};
+	list_init(&importer.conf.sections);
+	conf_read(&importer.conf, job->path, text);
 	read_includes(&importer, &scope);
 	import_sections(&importer, &scope);
 	if (importer.groups.failed || importer.ranks.failed) {
@@ -332,8 +332,8 @@ void import_supervisord(struct outline *outline, char *text) {
 		order_by_priority(job, (void *)importer.ranks.data,
 		                  importer.ranks.length / sizeof(struct rank));
 	}
-	list_variables(&importer.ini);
+	list_variables(&importer.conf);
 	buf_finish(&importer.groups);
 	buf_finish(&importer.ranks);
-	ini_finish(&importer.ini);
+	conf_finish(&importer.conf);
 }

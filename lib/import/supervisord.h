@@ -7,7 +7,7 @@
 #define PRIORITY_USUAL 999
 
 /* A config and what it includes, with sections of one name merged. */
-struct ini {
+struct conf {
 	struct outline *outline;
 	struct list sections;
 	void *by_header;                   /* a tsearch tree */
@@ -23,7 +23,7 @@ struct ini {
 
 /* What `%(name)s` can stand for. */
 struct scope {
-	struct ini *ini;
+	struct conf *conf;
 	struct block *block; /* where notes go */
 	const char *program_name, *group_name, *numprocs;
 	const struct strv *env; /* the program's own, or NULL */
@@ -52,11 +52,11 @@ struct program {
 };
 
 /* supervisord-read.c */
-void ini_read(struct ini *ini, const char *file, char *text);
-struct section *ini_find(struct ini *ini, const char *header);
+void conf_read(struct conf *conf, const char *file, char *text);
+struct section *conf_find(struct conf *conf, const char *header);
 /* As section_take, falling back on [DEFAULT]. */
-struct item *ini_take(struct ini *ini, struct section *section, const char *key);
-void ini_finish(struct ini *ini);
+struct item *conf_take(struct conf *conf, struct section *section, const char *key);
+void conf_finish(struct conf *conf);
 
 /* supervisord-value.c. Each takes a NULL item as a key that is not given. */
 const char *scope_expand(struct scope *scope, struct item *item, const char *usual);
