@@ -32,7 +32,7 @@ struct instance {
 	bool acted; /* this supervisor has done what the phase begins with */
 	bool started, probing, hook_done, lingering, gone;
 	bool counted, queue_empty; /* `connections` is known; none of them awaits accept() */
-	bool stranded, abandoned;
+	bool launch_failed, stranded, abandoned;
 };
 
 struct slot {
@@ -63,6 +63,7 @@ enum fact {
 	FACT_QUEUED,  /* awaits its upgrade */
 	FACT_UPGRADING,
 	FACT_STRANDED,
+	FACT_STARTING, /* is launched, and not yet up */
 	FACT_COUNT,
 };
 

@@ -18,6 +18,7 @@ void core_exited(struct instance *instance, enum exit_kind kind, int value) {
 }
 
 void core_launch_failed(struct instance *instance, int exit_code, const char *why) {
+	instance->launch_failed = true;
 	text_format(&instance->failure, "could not start: %s", why);
 	core_exited(instance, EXIT_KIND_CODE, exit_code);
 }
@@ -59,7 +60,7 @@ void core_stopping(struct instance *instance) {
 }
 
 void core_extend_start(struct instance *instance, usec_t by_us) {
-	usec_t until = host_now(slot_core(instance->slot)) + by_us;
+	usec_t until = host_now(slot_core(instance->slot)) + usec_min(by_us, USEC_NEVER / 2);
 	if (in_phase(instance, PHASE_STARTING) && until > instance->extended_until_us) {
 		instance->extended_until_us = until;
 	}

@@ -66,12 +66,20 @@ void graph_build(struct core *core, struct edge *edges) {
 	for_each_dependency(core, add_edge);
 }
 
+/* What it has yet to launch waits for a need that no one is starting. */
+static bool stuck(const struct service *service) {
+	return service->influenced[INFLUENCE_NEED_STOPPED] > 0 &&
+	       service->tally[FACT_STARTING] == 0;
+}
+
 static unsigned influence_as_need(const struct service *service) {
 	const uint16_t *tally = service->tally;
-	bool coming = tally[FACT_PENDING] + tally[FACT_BACKOFF] > 0;
+	bool oneshot = service->config->type == TYPE_ONESHOT;
+	bool lacking = tally[FACT_PENDING] + tally[FACT_BACKOFF] > 0;
+	bool coming = lacking && !stuck(service);
 	/* A server can do with some of its instances. A oneshot's work is done only by all. */
-	bool enough = tally[FACT_UP] > 0 || coming;
-	if (tally[FACT_FAILED] > 0 && (!enough || service->config->type == TYPE_ONESHOT)) {
+	bool enough = coming || (tally[FACT_UP] > 0 && !(oneshot && lacking));
+	if (tally[FACT_FAILED] > 0 && (!enough || oneshot)) {
 		return BIT(INFLUENCE_DELAYS_START) | BIT(INFLUENCE_FAILS_START);
 	}
 	if (!enough) {
@@ -83,8 +91,7 @@ static unsigned influence_as_need(const struct service *service) {
 static unsigned influence_of(const struct service *service, bool needed) {
 	const uint16_t *tally = service->tally;
 	unsigned bits = needed ? influence_as_need(service) : 0;
-	if (tally[FACT_PENDING] > 0 &&
-	    (needed || service->influenced[INFLUENCE_NEED_STOPPED] == 0)) {
+	if (tally[FACT_PENDING] > 0 && !stuck(service)) {
 		bits |= BIT(INFLUENCE_DELAYS_START);
 	}
 	/* These two pass through a service that has nothing to do itself. */

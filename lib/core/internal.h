@@ -46,6 +46,11 @@ static inline bool instance_exited(const struct instance *instance) {
 	return instance->record->exit.kind != EXIT_KIND_NONE;
 }
 
+/* Whether a stop has connections of its own to see out, so that a successor needs another door. */
+static inline bool stop_drains(const struct instance_record *record) {
+	return record->was_ready && record->reason != STOP_EXITED;
+}
+
 /* core.c */
 void core_tick(struct core *core);
 void slot_touch(struct slot *slot);

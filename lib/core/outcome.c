@@ -35,14 +35,14 @@ static void count_stop(struct service_stats *stats, usec_t took) {
 static bool succeeded(const struct instance *instance) {
 	struct exit_status exit = instance->record->exit;
 	return instance->record->reason == STOP_EXITED && exit.kind == EXIT_KIND_CODE &&
-	       instance->started &&
+	       !instance->launch_failed &&
 	       (instance->config->success_codes[exit.value / 64] >> exit.value % 64 & 1);
 }
 
 static void explain(struct ending *ending) {
 	const struct instance *instance = ending->instance;
 	const struct instance_record *record = &ending->record;
-	bool own_words = record->reason == STOP_UNHEALTHY || !instance->started;
+	bool own_words = record->reason == STOP_UNHEALTHY || instance->launch_failed;
 	if (instance->abandoned) {
 		error_set(&ending->why, 0, "has a process that SIGKILL did not remove within %s",
 		          format_duration(ABANDON_AFTER_US).text);
@@ -127,8 +127,10 @@ static void after_stop(struct slot *slot, const struct ending *ending) {
 static void abandon(struct slot *slot, const struct ending *ending) {
 	watches_fail(slot, AWAITS_STOP, NULL, ending->why.text);
 	watches_fail(slot, AWAITS_START, NULL, ending->why.text);
+	watches_fail(slot, AWAITS_UPGRADE_BEGIN, NULL, ending->why.text);
 	if (!slot_alive(slot)) {
 		/* Starting another might make it run twice. */
+		upgrade_abandon(slot);
 		slot_come_to_rest(slot, STATE_FAILED);
 		text_replace(&slot->failure, ending->why.text);
 	}
@@ -143,7 +145,7 @@ static void conclude(struct slot *slot, struct ending *ending) {
 	if (on_trial && work_done) {
 		upgrade_proven(instance);
 	} else if (on_trial || (instance->abandoned && slot->record.upgrade != UPGRADE_NONE)) {
-		upgrade_fail(slot, instance, ending->why.text);
+		upgrade_fail(slot, on_trial ? instance : NULL, ending->why.text);
 	}
 	/* An order, an upgrade or a successor already says what comes next. */
 	bool decided = slot->record.stop_reason != STOP_NONE || !slot_wanted(slot) ||

@@ -10,20 +10,23 @@ void slot_renew(struct slot *slot) {
 	slot_recount(slot);
 }
 
-bool slot_outdated(const struct slot *slot, const struct service_config *config) {
+/* The settings that it runs or is trying, or else those that it would start with. */
+static const struct service_config *newest_config(const struct slot *slot) {
 	const struct instance *other = slot_other(slot);
 	const struct instance *newest =
 		other != NULL && other->record->on_trial ? other : slot_current(slot);
-	if (newest != NULL && !instance_stopping(newest)) {
-		return newest->record->fingerprint != config->fingerprint;
-	}
-	return slot->record.fingerprint != config->fingerprint;
+	bool stays = newest != NULL && (newest->record->on_trial || !instance_stopping(newest));
+	return stays ? newest->config : slot->config;
+}
+
+bool slot_outdated(const struct slot *slot, const struct service_config *config) {
+	return newest_config(slot)->fingerprint != config->fingerprint;
 }
 
 static bool needs_replacing(const struct slot *slot) {
 	const struct service_config *config = slot->service->config;
 	bool meant_to_run = slot_wanted(slot) || slot->record.rest == STATE_FAILED;
-	bool oneshot = config->type == TYPE_ONESHOT && slot->config->type == TYPE_ONESHOT;
+	bool oneshot = config->type == TYPE_ONESHOT && newest_config(slot)->type == TYPE_ONESHOT;
 	return meant_to_run && !oneshot && slot_outdated(slot, config);
 }
 
@@ -92,6 +95,8 @@ static void reconcile_slot(struct slot *slot, struct request *request) {
 	if (slot->selected) {
 		order_start(slot);
 		request_watch(request, slot, AWAITS_START);
+	} else if (slot->record.upgrade != UPGRADE_NONE) {
+		request_watch(request, slot, AWAITS_UPGRADE_END);
 	} else if (slot->service->marked) {
 		start_as_need(request, slot);
 	}

@@ -3,39 +3,57 @@
 
 #include "core/internal.h"
 
+/* The longest that any of its instances would take to stop, were there no cap. */
 static usec_t full_grace(const struct service *service) {
 	usec_t given = service->core->record.shutdown_grace_us;
-	return given != USEC_UNSET ? given : service->config->grace_us;
+	usec_t longest = 0;
+	for (size_t i = 0; i < 2 * (size_t)service->slot_count; i++) {
+		const struct instance *instance = service->slots[i / 2]->instances[i % 2];
+		if (instance != NULL) {
+			usec_t grace = given != USEC_UNSET ? given : instance->config->grace_us;
+			longest = grace > longest ? grace : longest;
+		}
+	}
+	return longest;
 }
 
-/* For each service of the config, the longest chain of graces through it. NULL without memory. */
+/* For each service, the longest chain of graces through it. NULL without memory. */
 static usec_t *measure_chains(const struct core *core) {
-	size_t count = core->config->service_count;
+	size_t count = core->service_count;
 	usec_t *chains = calloc(2 * count + 1, sizeof(usec_t));
 	if (chains == NULL) {
 		return NULL;
 	}
 	usec_t *graces = chains + count;
+	usec_t removed = 0;
 	for (size_t i = 0; i < count; i++) {
-		const struct service *service = core->services[i];
-		graces[i] = service->tally[FACT_ALIVE] > 0 ? full_grace(service) : 0;
+		graces[i] = full_grace(core->services[i]);
+		removed += core->services[i]->removed ? graces[i] : 0;
 	}
 	if (config_stop_chains(core->config, graces, chains) < 0) {
 		free(chains);
 		return NULL;
 	}
+	/* Removed services, which come last here, may head any chain. */
+	usec_t longest = removed;
+	for (size_t i = 0; i < count; i++) {
+		chains[i] = core->services[i]->removed ? longest : chains[i] + removed;
+		longest = chains[i] > longest ? chains[i] : longest;
+	}
 	return chains;
 }
 
 static usec_t share_of_timeout(const struct service *service, const usec_t *chains) {
-	const struct config *config = service->core->config;
-	usec_t timeout = config->shutdown_timeout_us;
+	const struct core *core = service->core;
+	usec_t timeout = core->config->shutdown_timeout_us;
 	usec_t grace = full_grace(service);
-	usec_t chain = chains != NULL && !service->removed
-	                       ? chains[config_find(config, service->config->name)]
-	                       : grace;
+	usec_t chain = grace;
+	if (chains != NULL) {
+		chain = chains[service->removed ? (ptrdiff_t)core->service_count - 1
+		                                : config_find(core->config, service->config->name)];
+	}
 	if (chain <= timeout) {
-		return service->core->record.shutdown_grace_us;
+		return grace;
 	}
 	usec_t share = (usec_t)((double)grace * ((double)timeout / (double)chain));
 	return share - share % USEC_PER_MS;

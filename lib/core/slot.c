@@ -33,7 +33,8 @@ static unsigned facts_of(const struct slot *slot) {
 	       (record->rest == STATE_BACKOFF) << FACT_BACKOFF |
 	       (record->rest == STATE_FAILED) << FACT_FAILED | alive << FACT_ALIVE |
 	       (alive && ordered) << FACT_LEAVING | (record->upgrade_queued != 0) << FACT_QUEUED |
-	       (record->upgrade != UPGRADE_NONE) << FACT_UPGRADING | stranded << FACT_STRANDED;
+	       (record->upgrade != UPGRADE_NONE) << FACT_UPGRADING | stranded << FACT_STRANDED |
+	       (in_phase(slot_current(slot), PHASE_STARTING) && !ordered) << FACT_STARTING;
 }
 
 void slot_recount(struct slot *slot) {
@@ -71,7 +72,9 @@ static enum door door_for(const struct slot *slot, unsigned position) {
 	case PHASE_DELAY:
 		return record->door;
 	default:
-		return kept && record->door != DOOR_DRAINING ? DOOR_STANDBY : DOOR_DRAINING;
+		return kept && record->door != DOOR_DRAINING && !stop_drains(record)
+		               ? DOOR_STANDBY
+		               : DOOR_DRAINING;
 	}
 }
 
@@ -102,7 +105,7 @@ static bool give_up_on_needs(struct slot *slot) {
 	}
 	struct error why;
 	snprintf(why.text, sizeof(why.text), "needs %s, which %s", need->config->name,
-	         failed ? "has failed" : "is stopped");
+	         failed ? "has failed" : "is not running");
 	watches_fail(slot, AWAITS_START, NULL, why.text);
 	if (slot->record.upgrade != UPGRADE_NONE) {
 		upgrade_fail(slot, NULL, why.text);
@@ -140,6 +143,11 @@ static bool launch(struct slot *slot, unsigned position) {
 		.phase = PHASE_STARTING,
 		.on_trial = trial,
 	};
+	if (trial) {
+		/* It has the latest settings, so it answers for any upgrade asked for until now. */
+		record->upgrade_queued = false;
+		watches_pass(slot, AWAITS_UPGRADE_BEGIN, AWAITS_UPGRADE_END);
+	}
 	text_replace(&slot->failure, NULL);
 	bool brief = config->ready.kind == CHECK_STARTED && !trial;
 	report(slot, instance, brief ? WEIGHT_DETAIL : WEIGHT_ROUTINE, "%s",

@@ -23,24 +23,26 @@ static struct schedule schedule_from_now(const struct instance *instance, usec_t
 }
 
 /* Lets new connections go to a successor's listener while this one drains. */
-static void make_way(struct instance *instance, enum stop_reason reason) {
+static bool make_way(struct instance *instance) {
 	struct slot *slot = instance->slot;
 	struct instance *other = slot_other(slot);
 	if (instance == other || !slot_wanted(slot)) {
-		return;
+		return false;
 	}
-	if (other != NULL ? other->record->on_trial && !instance_stopping(other)
-	                  : instance->record->was_ready && reason != STOP_EXITED) {
+	bool vacant = other != NULL ? other->record->on_trial && !instance_stopping(other)
+	                            : stop_drains(instance->record);
+	if (vacant) {
 		slot->record.current ^= 1;
 		slot->record.instances[slot->record.current].door = DOOR_STANDBY;
 	}
+	return vacant;
 }
 
 void stop_begin(struct instance *instance, enum stop_reason reason, usec_t grace_us) {
 	struct instance_record *record = instance->record;
 	struct schedule schedule = schedule_from_now(instance, grace_us);
-	make_way(instance, reason);
 	record->reason = (uint8_t)reason;
+	make_way(instance);
 	record->stop_began_us = slot_core(instance->slot)->now_us;
 	record->delay_until_us = schedule.delay_until_us;
 	record->drain_until_us = schedule.drain_until_us;
@@ -79,7 +81,13 @@ static bool next_step(struct instance *instance, enum phase phase, const char *w
 
 /* Step 1. It no longer counts as ready; when the delay ends, its door follows its phase. */
 static bool stop_accepting(struct instance *instance) {
-	return slot_due(instance->slot, instance->record->delay_until_us) &&
+	const struct instance_record *record = instance->record;
+	/* While another is still leaving, the successor's listener cannot open and queue. */
+	bool irreplaceable = instance == slot_current(instance->slot) &&
+	                     slot_wanted(instance->slot) && instance->config->listen_count > 0 &&
+	                     record->was_ready;
+	return slot_due(instance->slot,
+	                irreplaceable ? record->drain_until_us : record->delay_until_us) &&
 	       next_step(instance, PHASE_DRAIN, "it takes no new connections");
 }
 
@@ -87,22 +95,20 @@ static bool stop_accepting(struct instance *instance) {
 static bool drain(struct instance *instance) {
 	struct instance_record *record = instance->record;
 	const struct service_config *config = instance->config;
-	bool counting =
-		config->listen_count > 0 && record->was_ready && record->door == DOOR_DRAINING;
+	bool counting = config->listen_count > 0 && record->was_ready;
 	if (counting && instance_act(instance)) {
 		host_drain(instance);
 	}
-	bool waits_for_exit = config->listen_count == 0 && config->drain_signal != 0;
+	bool signals =
+		config->drain_signal != 0 && (record->was_ready || config->type == TYPE_ONESHOT);
 	bool late = slot_due(instance->slot, record->drain_until_us);
 	/* A server that closes its listener on this signal would strand the queue. */
-	if (config->drain_signal != 0 && !record->drain_signalled && record->was_ready &&
-	    (!counting || instance->queue_empty || late)) {
+	if (signals && !record->drain_signalled && (!counting || instance->queue_empty || late)) {
 		host_signal(instance, config->drain_signal);
 		record->drain_signalled = true;
 		return true;
 	}
-	bool busy = counting ? !instance->counted || instance->connections > 0
-	                     : waits_for_exit && record->was_ready;
+	bool busy = counting ? !instance->counted || instance->connections > 0 : signals;
 	if (busy && !late) {
 		return false;
 	}
@@ -197,11 +203,15 @@ bool stop_advance(struct instance *instance) {
 		instance_end(instance);
 		return true;
 	}
-	if (instance_exited(instance) && phase < PHASE_SWEEP && phase != PHASE_HOOK) {
+	if (make_way(instance)) {
+		return true;
+	}
+	bool hook_may_finish = phase == PHASE_HOOK && !instance->hook_done &&
+	                       !slot_due(instance->slot, instance->record->deadline_us);
+	if (instance_exited(instance) && phase < PHASE_SWEEP && !hook_may_finish) {
 		return next_step(instance, PHASE_SWEEP, "its main process has exited");
 	}
-	/* One that exited in time is not overdue until the host has found that it left something.
-	 */
+	/* One that has exited is not overdue unless the host finds that it left something. */
 	bool unswept = phase == PHASE_SWEEP && !instance->lingering;
 	if (phase != PHASE_KILL && !unswept && deadline_passed(instance)) {
 		return true;
