@@ -127,7 +127,7 @@ static int open_line(struct listeners *listeners, struct opening *opening,
 	if (result < 0) {
 		return result;
 	}
-	opening->kept[opening->count] = listener == own;
+	opening->kept[opening->count] = own != NULL && listener == own;
 	opening->listeners[opening->count++] = listener;
 	/* The flag is shared by all who hold the socket, so the last server may have changed it. */
 	if (ioctl(listener_fd(listener), FIONBIO, &(int){opening->nonblock}) < 0) {

@@ -70,7 +70,7 @@ int lookup_start(const char *text) {
 		close(ends[1]);
 		return result;
 	}
-	return ends[0];
+	return ends[0]; // NOLINT(clang-analyzer-unix.Malloc): the thread frees `lookup`.
 }
 
 bool lookup_read(int fd, struct address *address) {

@@ -51,7 +51,7 @@ static int reach(int fd, const char *path, bool binding) {
 	char *name = address.un.sun_path;
 	CLEANUP(fd_close) int folder = -1;
 	if (strlen(path) < sizeof(address.un.sun_path)) {
-		memcpy(name, path, strlen(path));
+		memcpy(name, path, strlen(path) + 1);
 	} else {
 		struct private_path parent;
 		const char *base = strrchr(path, '/');

@@ -22,7 +22,7 @@ static void count_call(void) {
 	}
 }
 
-// NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp,bugprone-macro-parentheses)
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are parts of a declaration.
 #define WRAP(name, parameters, arguments, fails, code)                                             \
 	int __real_##name parameters;                                                              \
 	int __wrap_##name parameters;                                                              \
@@ -47,7 +47,7 @@ WRAP(listen, (int fd, int backlog), (fd, backlog), false, 0)
 WRAP(shutdown, (int fd, int how), (fd, how), false, 0)
 WRAP(rename, (const char *from, const char *to), (from, to), false, 0)
 WRAP(unlink, (const char *path), (path), false, 0)
-// NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp,bugprone-macro-parentheses)
+// NOLINTEND(bugprone-macro-parentheses)
 
 uint32_t random_below(uint32_t limit) {
 	static uint64_t state = 1;
