@@ -1,13 +1,13 @@
 #include "import/job.h"
 
-#include <fcntl.h>
+#include <errno.h>
 #include <glob.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "config/path.h"
+#include "config/textfile.h"
 #include "import/quote.h"
-#include "os/fd.h"
 
 #define FILE_BYTES_MAX ((size_t)16 << 20)
 /* Variables that name each other can multiply a small file. */
@@ -121,39 +121,32 @@ void job_glob(struct job *job, const char *folder, const char *pattern, struct s
 
 char *job_text(struct job *job, const char *path, const char *bytes, size_t size) {
 	char *text = job_alloc(job, size + 1);
-	if (text == NULL) {
+	if (text != NULL && strcspn(memcpy(text, bytes, size), MARKS "\r") != size) {
+		job->status = error_set(job->error, EINVAL, "%s: this is not a text file", path);
 		return NULL;
 	}
-	memcpy(text, bytes, size);
-	if (strcspn(text, MARKS) != size) {
-		job->status =
-			error_set(job->error, EINVAL,
-		                  "%s: this is binary data or UTF-16; save it as UTF-8 text", path);
-		return NULL;
-	}
-	return after_prefix(text, "\xef\xbb\xbf") != NULL ? text + 3 : text;
+	return text;
 }
 
 char *job_read(struct job *job, const char *path) {
-	CLEANUP(buf_finish) struct buf bytes = {0};
-	CLEANUP(fd_close) int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
-	int status = fd < 0 ? -errno : buf_read(&bytes, fd, FILE_BYTES_MAX);
+	CLEANUP(buf_finish) struct buf text = {0};
+	/* Only the file that the user named may be a pipe. */
+	struct textfile file = {
+		.path = path, .size_max = FILE_BYTES_MAX, .may_wait = path == job->path};
+	int status = textfile_read(&file, &text, job->error);
 	if (status < 0) {
-		job->status = error_system(job->error, -status, "cannot read %s", path);
+		job->status = error_wrap(job->error, -status, "%s", path);
 		return NULL;
 	}
-	return job_text(job, path, buf_text(&bytes), bytes.length);
+	return job_text(job, path, buf_text(&text), text.length);
 }
 
 char *source_line(struct source *source) {
-	char *line = source->rest;
-	if (line == NULL || *line == '\0') {
+	if (source->rest == NULL || source->rest[0] == '\0') {
 		return NULL;
 	}
-	char *end = line + strcspn(line, "\r\n");
-	source->rest = end + (end[0] == '\r' && end[1] == '\n') + (end[0] != '\0');
+	char *line = strsep(&source->rest, "\n");
 	source->line++;
-	*end = '\0';
 	trim(line);
 	return line;
 }
@@ -235,9 +228,6 @@ bool is_one_of(const char *word, const char *list) {
 }
 
 char *trim(char *text) {
-	size_t length = strlen(text);
-	while (length > 0 && strchr(BLANKS, text[length - 1]) != NULL) {
-		text[--length] = '\0';
-	}
-	return text + strspn(text, BLANKS);
+	text[trimmed_length(text, strlen(text))] = '\0';
+	return text + blanks_length(text);
 }

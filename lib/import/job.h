@@ -69,7 +69,7 @@ void job_glob(struct job *job, const char *folder, const char *pattern, struct s
 
 /* The text of a file, or NULL. */
 char *job_read(struct job *job, const char *path);
-/* A copy of `bytes` without a BOM, or NULL if they are not text. */
+/* A copy of `bytes`, or NULL unless they are text whose lines end in '\n' alone. */
 char *job_text(struct job *job, const char *path, const char *bytes, size_t size);
 
 /* The next line without its trailing blanks, or NULL. */

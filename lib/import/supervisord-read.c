@@ -6,6 +6,7 @@
 #include <search.h>
 #include <string.h>
 
+#include "config/textfile.h"
 #include "import/supervisord.h"
 
 struct reader {
@@ -111,7 +112,7 @@ static void read_key(struct reader *reader, char *line) {
 }
 
 static void read_line(struct reader *reader, char *line) {
-	size_t indent = strspn(line, BLANKS);
+	size_t indent = blanks_length(line);
 	bool continues = reader->open != NULL && indent > reader->indent;
 	char *comment = find_comment(line);
 	if (comment != NULL || line[indent] == '\0') {

@@ -180,9 +180,8 @@ int64_t scope_number(struct scope *scope, struct item *item, const char *text, i
 	int64_t number = min;
 	struct error why;
 	if (parse_number(text, min, max, &number, &why) < 0) {
-		job_fail(scope->conf->outline->job, item,
-		         "%s: expected a whole number from %" PRId64 " to %" PRId64,
-		         item != NULL ? item->key : "", min, max);
+		job_fail(scope->conf->outline->job, item, "%s: %s", item != NULL ? item->key : "",
+		         max == INT64_MAX ? "expected a whole number" : why.text);
 		return min;
 	}
 	return number;

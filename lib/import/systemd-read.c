@@ -121,14 +121,25 @@ struct item *section_next(struct section *section, const char *key, struct item 
 
 /* The folders are those of the system's manager. */
 static const char *specifier(struct unit *unit, char letter) {
-	static const char *const fixed[] = {
-		"%%",       "t/run", "S/var/lib", "C/var/cache",        "L/var/log",
-		"E/etc",    "T/tmp", "V/var/tmp", "h" VARIABLE("HOME"), "u" VARIABLE("USER:-root"),
-		"s/bin/sh",
+	static const struct {
+		char letter;
+		const char *value;
+	} fixed[] = {
+		{'%', "%"},
+		{'t', "/run"},
+		{'S', "/var/lib"},
+		{'C', "/var/cache"},
+		{'L', "/var/log"},
+		{'E', "/etc"},
+		{'T', "/tmp"},
+		{'V', "/var/tmp"},
+		{'s', "/bin/sh"},
+		{'h', VARIABLE("HOME")},
+		{'u', VARIABLE("USER:-root")},
 	};
 	for (size_t i = 0; i < COUNT_OF(fixed); i++) {
-		if (fixed[i][0] == letter) {
-			return fixed[i] + 1;
+		if (fixed[i].letter == letter) {
+			return fixed[i].value;
 		}
 	}
 	const char *dash = strrchr(unit->prefix, '-');
