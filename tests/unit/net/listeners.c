@@ -58,6 +58,16 @@ static void test_strangers(void) {
 	rig_finish();
 }
 
+static void test_newcomer_gets_nothing_even_before_a_commit(const char *host) {
+	rig_start(host);
+	door(0, DOOR_SERVING);
+	CHECK_NUMBER(try_open(1), 0);
+	for (int i = 0; i < 40; i++) {
+		CHECK_NUMBER(landing(HERE), fd_of(0));
+	}
+	rig_finish();
+}
+
 static void test_fence_keeps_the_queue(const char *host) {
 	rig_start(host);
 	door(0, DOOR_SERVING);
@@ -319,6 +329,7 @@ static void test_ports(void) {
 int main(void) {
 	static const char *const hosts[] = {"127.0.0.1", "./web.sock", "[::1]"};
 	for (size_t i = 0; i < COUNT_OF(hosts) - !has_ipv6(); i++) {
+		test_newcomer_gets_nothing_even_before_a_commit(hosts[i]);
 		test_fence_keeps_the_queue(hosts[i]);
 		test_replacement_inherits(hosts[i]);
 		test_offers(hosts[i]);
