@@ -30,6 +30,12 @@ static inline bool slot_wanted(const struct slot *slot) {
 	return slot->record.rest == STATE_WAITING || slot->record.rest == STATE_BACKOFF;
 }
 
+/* Whether an order to stop would change anything. */
+static inline bool slot_active(const struct slot *slot) {
+	return slot_wanted(slot) || slot_alive(slot) || slot->record.upgrade_queued ||
+	       slot->record.upgrade != UPGRADE_NONE;
+}
+
 static inline bool slot_has(const struct slot *slot, enum fact fact) {
 	return (slot->facts >> fact & 1) != 0;
 }

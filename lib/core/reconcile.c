@@ -106,15 +106,14 @@ static void reconcile_slot(struct slot *slot, struct request *request) {
 	}
 }
 
+/* Those retired before are told again: what held their stop back may have left the graph. */
 static void retire_surplus(struct service *service, struct request *request) {
 	for (size_t i = service->slot_count; i-- > instances_wanted(service);) {
 		struct slot *slot = service->slots[i];
-		if (!slot->record.retired || slot->fresh) {
-			slot->record.retired = true;
-			slot->fresh = false;
-			order_stop(slot, STOP_TERMINATE, USEC_UNSET);
-			request_watch(request, slot, AWAITS_STOP);
-		}
+		slot->record.retired = true;
+		slot->fresh = false;
+		order_stop(slot, STOP_TERMINATE, USEC_UNSET);
+		request_watch(request, slot, AWAITS_STOP);
 	}
 }
 

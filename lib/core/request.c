@@ -87,7 +87,7 @@ static void order_service(struct request *request, struct service *service) {
 	for (size_t i = 0; i < service->slot_count; i++) {
 		struct slot *slot = service->slots[i];
 		bool dependent = service->marked && request->verb == VERB_TERMINATE;
-		if (slot->selected || (dependent && (slot_wanted(slot) || slot_alive(slot)))) {
+		if (slot->selected || (dependent && slot_active(slot))) {
 			order_selected(request, slot);
 		} else if (service->marked && !dependent) {
 			start_as_need(request, slot);

@@ -68,8 +68,7 @@ void shutdown_order(struct core *core) {
 			capped ? share_of_timeout(service, chains) : core->record.shutdown_grace_us;
 		for (size_t at = 0; at < service->slot_count; at++) {
 			struct slot *slot = service->slots[at];
-			if (slot_wanted(slot) || slot_alive(slot) || slot->record.upgrade_queued ||
-			    slot->record.upgrade != UPGRADE_NONE) {
+			if (slot_active(slot)) {
 				order_stop(slot, STOP_SHUTDOWN, grace);
 			}
 		}

@@ -25,14 +25,16 @@ static unsigned facts_of(const struct slot *slot) {
 	const struct slot_record *record = &slot->record;
 	bool alive = slot_alive(slot);
 	bool ordered = record->stop_reason != STOP_NONE;
-	bool up = alive ? in_phase(slot_current(slot), PHASE_READY) && !ordered
-	                : record->rest == STATE_DONE;
+	/* How one ended that the config no longer has means nothing to what needs its siblings. */
+	enum state rest = record->retired ? STATE_STOPPED : record->rest;
+	bool up =
+		alive ? in_phase(slot_current(slot), PHASE_READY) && !ordered : rest == STATE_DONE;
 	bool stranded = (slot->instances[0] != NULL && slot->instances[0]->stranded) ||
 	                (slot->instances[1] != NULL && slot->instances[1]->stranded);
-	return up << FACT_UP | (!up && record->rest == STATE_WAITING) << FACT_PENDING |
-	       (record->rest == STATE_BACKOFF) << FACT_BACKOFF |
-	       (record->rest == STATE_FAILED) << FACT_FAILED | alive << FACT_ALIVE |
-	       (alive && ordered) << FACT_LEAVING | (record->upgrade_queued != 0) << FACT_QUEUED |
+	return up << FACT_UP | (!up && rest == STATE_WAITING) << FACT_PENDING |
+	       (rest == STATE_BACKOFF) << FACT_BACKOFF | (rest == STATE_FAILED) << FACT_FAILED |
+	       alive << FACT_ALIVE | (alive && ordered) << FACT_LEAVING |
+	       (record->upgrade_queued != 0) << FACT_QUEUED |
 	       (record->upgrade != UPGRADE_NONE) << FACT_UPGRADING | stranded << FACT_STRANDED |
 	       (in_phase(slot_current(slot), PHASE_STARTING) && !ordered) << FACT_STARTING;
 }
