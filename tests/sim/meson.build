@@ -1,0 +1,21 @@
+sim_link_args = []
+foreach name : ['malloc', 'calloc', 'realloc', 'reallocarray', 'strdup', 'free']
+	sim_link_args += '-Wl,--wrap=' + name
+endforeach
+
+sim = executable(
+	'sim',
+	'answers.c',
+	'checks.c',
+	'configs.c',
+	'heap.c',
+	'host.c',
+	'main.c',
+	'pauses.c',
+	'processes.c',
+	'requests.c',
+	'story.c',
+	dependencies: [core],
+	link_args: sim_link_args,
+)
+test('sim', sim, args: ['1', '30000'], timeout: 300)

@@ -1,0 +1,230 @@
+/* core/host.h over the fake world. The supervisor may die on entering any of these calls. */
+#include <errno.h>
+#include <signal.h>
+
+#include "sim.h"
+
+#define CALLS_PER_TURN_MAX 100000
+
+static void enter(void) {
+	REQUIRE(++world.calls_this_turn < CALLS_PER_TURN_MAX, NULL, "the core does not spin");
+	if (world.calls_until_crash > 0 && --world.calls_until_crash == 0) {
+		longjmp(world.crash, 1);
+	}
+}
+
+static struct place *place_of(const struct slot *slot) {
+	unsigned service = (unsigned)(slot->service->config->name[0] - 'a');
+	return &world.places[service * INSTANCES_MAX + slot->record.index];
+}
+
+static struct run *enter_for(struct instance *instance, const char *action) {
+	enter();
+	struct place *place = place_of(instance->slot);
+	struct run *run = &place->runs[instance->record - instance->slot->record.instances];
+	REQUIRE(run->place != NULL && run->generation == instance->record->generation, place,
+	        "a record is saved before its action");
+	TRACE("%c:%u #%u <- %s", PLACE_NAME(place), run->generation, action);
+	return run;
+}
+
+usec_t host_now(struct core *core) {
+	enter();
+	return world.now_us;
+}
+
+int host_reserve(struct core *core, size_t count, struct error *error) {
+	enter();
+	return count > 0 && trouble() && chance(10) ? error_set(error, ENOSPC, "no room") : 0;
+}
+
+void host_slot_added(struct slot *slot) {
+	enter();
+	place_of(slot)->slot = slot;
+}
+
+void host_slot_removed(struct slot *slot) {
+	enter();
+	struct place *place = place_of(slot);
+	REQUIRE(run_from(place, 0) == NULL, place, "no process is forgotten");
+	place->slot = NULL;
+	place->saved = false;
+	place->record = (struct slot_record){0};
+}
+
+void host_save_slot(struct slot *slot) {
+	enter();
+	struct place *place = place_of(slot);
+	const struct slot_record *record = &slot->record;
+	TRACE("%c:%u saved: %s order=%d upgrade=%d queued=%d current=%d, #%u phase %d, #%u phase "
+	      "%d",
+	      PLACE_NAME(place), state_name(record->rest), record->stop_reason, record->upgrade,
+	      record->upgrade_queued, record->current, record->instances[0].generation,
+	      record->instances[0].phase, record->instances[1].generation,
+	      record->instances[1].phase);
+	check_save(place, slot);
+	world.changed_us = world.now_us;
+	place->saved = true;
+	place->record = *record;
+	place->latest = *settings_of(slot->service->config);
+	place->own = *settings_of(slot->config);
+	for_each_run_of (run, place) {
+		place->started_with[run - place->runs] =
+			*settings_of(run->contact.instance->config);
+	}
+}
+
+void host_save_core(struct core *core) {
+	enter();
+	if (world.record.shutting_down && !core->record.shutting_down) {
+		world.shutdown_asked = world.killed_in_shutdown = false;
+	}
+	world.record = core->record;
+	if (world.record.shutting_down) {
+		note_shutdown();
+	}
+}
+
+bool host_can_launch(struct core *core) {
+	unsigned under_way = 0;
+	for_each_run (run) {
+		under_way += run_main_alive(run) && !run->executed;
+	}
+	return under_way < world.launch_budget;
+}
+
+int host_launch(struct instance *instance, struct error *error) {
+	struct run *run = enter_for(instance, "launch");
+	if (run->launched) {
+		return 0;
+	}
+	if (instance->config->command == NULL || (trouble() && chance(20))) {
+		run->exited = run->contact.told_exit = true;
+		run->exit = (struct exit_status){.kind = EXIT_KIND_CODE, .value = RESULT_FAILED};
+		return error_set(error, EAGAIN, "cannot fork");
+	}
+	run_launch(run);
+	return 0;
+}
+
+void host_set_door(struct slot *slot, unsigned position, enum door door) {
+	enter();
+	struct place *place = place_of(slot);
+	TRACE("%c:%u door %u is %d", PLACE_NAME(place), position, door);
+	REQUIRE(door != DOOR_CLOSED || place->runs[position].place == NULL, place,
+	        "a listener is not closed under its instance");
+	REQUIRE(place->doors[position] != DOOR_DRAINING || door == DOOR_DRAINING ||
+	                door == DOOR_CLOSED,
+	        place, "a draining listener never accepts again");
+	place->doors[position] = door;
+}
+
+void host_probe(struct instance *instance, const struct check *check) {
+	struct run *run = enter_for(instance, "probe");
+	if (!run->sick || check->kind == CHECK_ACCEPT || chance(50)) {
+		/* Slow refusals keep a start that hangs from costing thousands of probes. */
+		run_schedule(run, HAPPENS_PROBE_ANSWER, run->ready ? MS(1) : MS(400));
+	}
+}
+
+void host_drain(struct instance *instance) {
+	struct run *run = enter_for(instance, "count connections");
+	run->contact.counting = run->contact.count_news = true;
+	if (!trouble()) {
+		run_schedule(run, HAPPENS_CONNECTION_END, a_while());
+	}
+}
+
+void host_cancel(struct instance *instance) {
+	struct run *run = enter_for(instance, "cancel");
+	run->contact.counting = run->contact.count_news = run->contact.probe_news = false;
+	run->at_us[HAPPENS_PROBE_ANSWER] = USEC_NEVER;
+}
+
+void host_run_hook(struct instance *instance) {
+	struct run *run = enter_for(instance, "hook");
+	REQUIRE(run->stop_us != 0 && !run->contact.hook_asked, run->place,
+	        "a stop runs its hook once");
+	run->contact.hook_asked = true;
+	run_begin_hook(run);
+}
+
+void host_signal(struct instance *instance, int signal) {
+	struct run *run = enter_for(instance, signal == SIGTERM   ? "stop signal"
+	                                      : signal == SIGCONT ? "SIGCONT"
+	                                                          : "drain signal");
+	check_signal(run, signal);
+	run_signal(run, signal);
+}
+
+void host_sweep(struct instance *instance, int signal) {
+	struct run *run = enter_for(instance, signal == SIGKILL ? "kill all" : "sweep");
+	check_sweep(run, signal);
+	run->contact.sweeping = true;
+	run_sweep(run, signal);
+}
+
+void host_release(struct instance *instance) {
+	enter();
+}
+
+void host_event(const struct event *event) {
+	enter();
+	TRACE("%c:%u is %s: %s", PLACE_NAME(place_of(event->slot)), state_name(event->state),
+	      event->reason);
+}
+
+void host_shutting_down(struct core *core, const char *reason) {
+	enter();
+	TRACE("shutting down: %s", reason);
+}
+
+static void restore_place(struct place *place, struct service_config *latest) {
+	struct saved_slot saved = {&place->record, latest, settings_restore(&place->own), {0}};
+	for_each_run_of (run, place) {
+		ptrdiff_t position = run - place->runs;
+		saved.instances[position] = settings_restore(&place->started_with[position]);
+	}
+	REQUIRE(core_restore(&world.core, &saved, &place->slot) == 0, place,
+	        "saved state can be restored");
+	service_config_unref(saved.own);
+	service_config_unref(saved.instances[0]);
+	service_config_unref(saved.instances[1]);
+}
+
+static void meet_again(struct run *run, bool keeper_lost) {
+	ptrdiff_t position = run - run->place->runs;
+	run->contact = (struct contact){.instance = run->place->slot->instances[position]};
+	run->at_us[HAPPENS_PROBE_ANSWER] = USEC_NEVER;
+	run->stranded |= keeper_lost && run->launched;
+	if (!run->launched && (run->stop_us != 0 || run->exited)) {
+		run->exited = true;
+		run->exit.kind = EXIT_KIND_UNKNOWN;
+	}
+	if (run->exited) {
+		run->contact.told_start = true;
+		run->exit.kind = chance(70) ? EXIT_KIND_UNKNOWN : run->exit.kind;
+	}
+	if (run->stranded) {
+		core_stranded(run->contact.instance);
+	}
+}
+
+void host_recover(void) {
+	bool keeper_lost = !world.calm && chance(10);
+	TRACE("a supervisor starts%s", keeper_lost ? ", without the keeper" : "");
+	core_init(&world.core, NULL);
+	for_each_place (place) {
+		place->slot = NULL;
+		if (place->saved) {
+			struct service_config *latest = settings_restore(&place->latest);
+			restore_place(place, latest);
+			service_config_unref(latest);
+		}
+	}
+	core_restore_record(&world.core, &world.record);
+	for_each_run (run) {
+		meet_again(run, keeper_lost);
+	}
+	processes_report();
+}

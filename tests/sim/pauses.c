@@ -1,0 +1,72 @@
+/* The rules for how things stand when the core has nothing more to do. */
+#include "sim.h"
+
+/* Longer than any chain of deaths by SIGKILL. */
+#define SHUTDOWN_SLACK_US (2 * DYING_US * SERVICES_MAX)
+
+/* At the end of each turn. */
+void check_turn(void) {
+	REQUIRE(world.wake_us > world.now_us, NULL, "no timer is left overdue");
+	for_each_run (run) {
+		if (run->unkillable) {
+			world.shutdown_due_us = 0;
+		}
+		if (run->stop_us == 0) {
+			bool open = run->place->doors[run - run->place->runs] == DOOR_SERVING;
+			REQUIRE(open == run->counted_ready, run->place,
+			        "what is ready gets connections, and nothing else");
+			REQUIRE(!run->exited, run->place, "an exit is noticed");
+			continue;
+		}
+		if (run->grace_promised_us != USEC_NEVER) {
+			run->kill_latest_us = usec_min(run->kill_latest_us,
+			                               world.now_us + run->grace_promised_us);
+		}
+		REQUIRE(run->kill_us != 0 || world.wake_us <= run->kill_latest_us, run->place,
+		        "nothing outlives its deadline");
+	}
+	unsigned services_upgrading = 0;
+	for_each_place (place) {
+		place->may_upgrade &= upgrading(&place->record);
+		if (place->record.upgrade != UPGRADE_NONE) {
+			REQUIRE(!has(services_upgrading, place->service), place,
+			        "instances are upgraded one at a time");
+			services_upgrading |= 1U << place->service;
+		}
+	}
+	REQUIRE(world.shutdown_due_us == 0 ||
+	                world.now_us <= world.shutdown_due_us + SHUTDOWN_SLACK_US,
+	        NULL, "a shutdown fits in shutdown_timeout");
+}
+
+/* When it has been calm for so long that all work must be over. */
+void check_settled(void) {
+	bool watched = false;
+	for_each_run (run) {
+		REQUIRE(sibling(run) == NULL, run->place, "an upgrade ends with one generation");
+		REQUIRE(run_serves(run) && run->counted_ready && !run->ordered, run->place,
+		        "every start and every stop ends");
+		REQUIRE(!run->stranded, run->place, "what is stranded is replaced");
+		REQUIRE(has(world.applied.present, run->place->service) &&
+		                run->place->index < world.applied.services[run->place->service]
+		                                            .config.instances,
+		        run->place, "what the config no longer has is stopped");
+		const struct service_config *config = run->contact.instance->config;
+		watched |= config->health.kind != CHECK_NONE || config->watchdog_us > 0;
+	}
+	for_each_place (place) {
+		if (place->slot != NULL && slot_state(place->slot) == STATE_WAITING) {
+			REQUIRE(slot_blocker(place->slot) != NULL, place,
+			        "nothing waits for nothing");
+		}
+		REQUIRE(!upgrading(&place->record), place, "every upgrade ends");
+		REQUIRE(!place->must_return || place_up(place), place,
+		        "what always restarts is running");
+	}
+	for (struct call *call = world.calls; call < world.calls + CALLS_MAX; call++) {
+		enum verb verb = call->request.verb;
+		REQUIRE(!call->open || verb == VERB_WAIT_READY || verb == VERB_WAIT_STOPPED, NULL,
+		        "every request gets an answer");
+	}
+	REQUIRE(watched || world.wake_us == USEC_NEVER, NULL, "no timer is armed when idle");
+}

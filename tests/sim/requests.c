@@ -1,0 +1,293 @@
+/*
+ * Random requests, and the account of what each permits and promises. What it permits is noted
+ * before the core hears of it, and what it promises only after, because a crash may come between.
+ */
+#include <errno.h>
+
+#include "sim.h"
+
+static struct call *call_open(enum verb verb, usec_t grace_us) {
+	for (struct call *call = world.calls; call < world.calls + CALLS_MAX; call++) {
+		if (!call->open) {
+			*call = (struct call){
+				.request = {.verb = verb,
+			                    .grace_us = grace_us,
+			                    .answered = check_answer},
+				.open = true,
+				.tick = ++world.tick,
+			};
+			return call;
+		}
+	}
+	return NULL;
+}
+
+static void permit_stop(struct run *run, usec_t grace_us) {
+	run->maybe_ordered = true;
+	if (grace_us != USEC_UNSET) {
+		run->grace_least_us = usec_min(run->grace_least_us, grace_us);
+		run->grace_most_us = grace_us > run->grace_most_us ? grace_us : run->grace_most_us;
+		run->kill_earliest_us = usec_min(run->kill_earliest_us, world.now_us + grace_us);
+	}
+}
+
+static void promise_stop(struct run *run, usec_t grace_us) {
+	run->ordered = true;
+	if (grace_us != USEC_UNSET) {
+		run->grace_promised_us = usec_min(run->grace_promised_us, grace_us);
+	}
+}
+
+void note_shutdown(void) {
+	usec_t given = world.record.shutdown_grace_us;
+	usec_t timeout = world.file.shutdown_timeout_us;
+	for_each_place (place) {
+		place->asked = true;
+		place->terminated = place->must_return = false;
+	}
+	for_each_run (run) {
+		permit_stop(run, given);
+		if (timeout != USEC_NEVER) {
+			/* Its share of the longest chain that there can be. */
+			usec_t grace = given != USEC_UNSET ? given : run->config.grace_us;
+			usec_t share = grace * timeout / (SERVICES_MAX * GRACE_LONGEST_US);
+			permit_stop(run, share - share % USEC_PER_MS);
+			permit_stop(run, timeout);
+		}
+	}
+}
+
+/* Adds all that `services` need, or else all that needs them. */
+static unsigned spread(unsigned services, bool to_needs) {
+	for (unsigned round = 0; round < SERVICES_MAX; round++) {
+		for (unsigned service = 0; service < SERVICES_MAX; service++) {
+			unsigned needs =
+				world.applied.services[service].needs & world.applied.present;
+			if (!has(world.applied.present, service)) {
+				continue;
+			}
+			if (to_needs && has(services, service)) {
+				services |= needs;
+			} else if (!to_needs && (needs & services) != 0) {
+				services |= 1U << service;
+			}
+		}
+	}
+	return services;
+}
+
+static bool brings_up(enum verb verb) {
+	return verb == VERB_START || verb == VERB_RESTART || verb == VERB_UPGRADE;
+}
+
+static void note_permitted(const struct call *call, unsigned services) {
+	enum verb verb = call->request.verb;
+	unsigned reached = spread(services, brings_up(verb));
+	for_each_place (place) {
+		bool named = has(call->places, place - world.places);
+		bool removed = !has(world.applied.present, place->service);
+		bool dependent =
+			verb == VERB_TERMINATE && (has(reached, place->service) || removed);
+		bool stops = dependent || (named && (verb == VERB_KILL || verb == VERB_RESTART));
+		if (brings_up(verb) && has(reached, place->service)) {
+			place->terminated = false;
+			place->asked |= named && !call->request.all;
+		}
+		place->may_upgrade |= named && verb == VERB_UPGRADE;
+		place->must_return &= !stops || verb == VERB_RESTART;
+		/* To stop a failed oneshot is to put its failure aside. */
+		place->finished &= !stops || place->done;
+		for_each_run_of (run, place) {
+			run->maybe_killed |= stops && verb == VERB_KILL;
+			if (stops) {
+				permit_stop(run, call->request.grace_us);
+			}
+		}
+	}
+}
+
+static void note_promised(const struct call *call, unsigned whole_services) {
+	enum verb verb = call->request.verb;
+	unsigned dependents = verb == VERB_TERMINATE ? spread(whole_services, false) : 0;
+	for_each_place (place) {
+		if ((verb == VERB_TERMINATE || verb == VERB_KILL) &&
+		    (has(call->places, place - world.places) || has(dependents, place->service))) {
+			/* A dependent that has failed is left so, and a reload may try it again. */
+			place->terminated = place->slot != NULL && !place->record.retired &&
+			                    !world.record.shutting_down &&
+			                    (place->record.rest != STATE_FAILED ||
+			                     has(call->places, place - world.places));
+			for_each_run_of (run, place) {
+				promise_stop(run, verb == VERB_KILL ? 0 : call->request.grace_us);
+			}
+		}
+	}
+}
+
+static void submit(struct call *call, const struct target *targets, size_t count) {
+	static const char *const verbs[] = {
+		[VERB_START] = "start",
+		[VERB_TERMINATE] = "terminate",
+		[VERB_KILL] = "kill",
+		[VERB_RESTART] = "restart",
+		[VERB_UPGRADE] = "upgrade",
+		[VERB_WAIT_STOPPED] = "wait",
+		[VERB_WAIT_READY] = "wait --for ready",
+	};
+	unsigned whole = call->request.all ? world.applied.present : 0;
+	unsigned services = whole;
+	for (size_t i = 0; i < count; i++) {
+		unsigned service = (unsigned)(targets[i].service->config->name[0] - 'a');
+		bool one = targets[i].instance >= 0;
+		services |= 1U << service;
+		whole |= (unsigned)!one << service;
+		call->places |= one ? 1U << (service * INSTANCES_MAX + targets[i].instance) : 0;
+	}
+	for_each_place (place) {
+		bool named = call->request.all || has(whole, place->service);
+		call->places |= (unsigned)(named && place->slot != NULL) << (place - world.places);
+	}
+	TRACE("request %d: %s%s places=%#o grace=%dms", (int)(call - world.calls),
+	      verbs[call->request.verb], call->request.all ? " --all" : "", call->places,
+	      (int)(call->request.grace_us / USEC_PER_MS));
+	note_permitted(call, services);
+	struct error error;
+	if (core_request(&world.core, &call->request, targets, count, &error) < 0) {
+		TRACE("refused: %s", error.text);
+		call->open = false;
+		return;
+	}
+	note_promised(call, whole & world.applied.present);
+}
+
+static size_t pick_targets(struct target *targets) {
+	size_t count = 0;
+	do {
+		const char name[] = {(char)('a' + roll(SERVICES_MAX)), '\0'};
+		struct service *service = core_find(&world.core, name);
+		if (service != NULL) {
+			int instance = chance(25) ? (int)roll(service->slot_count) : -1;
+			targets[count++] = (struct target){service, instance};
+		}
+	} while (count < SERVICES_MAX && chance(count == 0 ? 90 : 25));
+	return count;
+}
+
+static void shut_down(struct call *call) {
+	TRACE("request %d: shutdown grace=%dms", (int)(call - world.calls),
+	      (int)(call->request.grace_us / USEC_PER_MS));
+	world.shutdown_asked = true;
+	bool has_memory = world.allocations_until_failure == 0;
+	struct error error;
+	REQUIRE(core_request(&world.core, &call->request, NULL, 0, &error) == 0, NULL,
+	        "a shutdown is never refused");
+	for_each_run (run) {
+		promise_stop(run, call->request.grace_us);
+	}
+	if (world.shutdown_due_us == 0 && world.applied.shutdown_timeout_us != USEC_NEVER &&
+	    has_memory) {
+		world.shutdown_due_us = world.now_us + world.applied.shutdown_timeout_us;
+	}
+}
+
+static void kill_all(void) {
+	TRACE("a second SIGINT");
+	world.shutdown_asked = true;
+	for_each_run (run) {
+		run->maybe_killed = true;
+	}
+	core_kill_all(&world.core);
+	for_each_run (run) {
+		promise_stop(run, 0);
+	}
+}
+
+static void note_edit(const struct config_file *file) {
+	for_each_place (place) {
+		const struct service_config *config = &file->services[place->service].config;
+		bool removed =
+			!has(file->present, place->service) || place->index >= config->instances;
+		bool retyped = place->saved && config->type != place->latest.config.type;
+		place->asked |= removed || retyped;
+		place->may_upgrade |= config->fingerprint != place->own.config.fingerprint;
+		place->must_return &= !removed && always_returns(&file->services[place->service]);
+		/* What a reload starts or replaces brings up its needs. */
+		bool needed = spread(1U << place->service, false) != 1U << place->service;
+		place->terminated &= !removed && !needed;
+		for_each_run_of (run, place) {
+			run->maybe_ordered |= removed;
+			place->may_upgrade |= config->fingerprint != run->config.fingerprint;
+		}
+	}
+}
+
+int request_apply(const struct config_file *file, struct call *call) {
+	TRACE("applying the config");
+	struct config_file before = world.applied;
+	struct config *config = file_load(file);
+	world.applied = *file;
+	note_edit(file);
+	struct error error;
+	int result = core_apply(&world.core, config, call != NULL ? &call->request : NULL, &error);
+	if (result < 0) {
+		TRACE("refused: %s", error.text);
+		config_destroy(config);
+		world.applied = before;
+	}
+	return result;
+}
+
+static void reload(struct call *call) {
+	TRACE("request %d: reload", (int)(call - world.calls));
+	for (unsigned service = 0; service < SERVICES_MAX; service++) {
+		call->fingerprints[service] = world.file.services[service].config.fingerprint;
+	}
+	call->open = request_apply(&world.file, call) == 0;
+}
+
+void request_random(void) {
+	static const enum verb verbs[] = {
+		VERB_START,   VERB_START,   VERB_START,        VERB_TERMINATE,  VERB_TERMINATE,
+		VERB_KILL,    VERB_RESTART, VERB_RESTART,      VERB_UPGRADE,    VERB_UPGRADE,
+		VERB_UPGRADE, VERB_RELOAD,  VERB_WAIT_STOPPED, VERB_WAIT_READY, VERB_RELOAD,
+	};
+	enum verb verb = chance(2) ? VERB_SHUTDOWN : verbs[roll(COUNT_OF(verbs))];
+	bool takes_grace = verb == VERB_TERMINATE || verb == VERB_SHUTDOWN;
+	struct call *call = call_open(verb, takes_grace && chance(40) ? a_while() : USEC_UNSET);
+	if (call == NULL) {
+		call = &world.calls[roll(CALLS_MAX)];
+		core_forget(&call->request);
+		call->open = false;
+	} else if (verb == VERB_SHUTDOWN) {
+		shut_down(call);
+		if (chance(15)) {
+			kill_all();
+		}
+	} else if (verb == VERB_RELOAD) {
+		file_edit();
+		reload(call);
+	} else {
+		struct target targets[SERVICES_MAX];
+		size_t count = chance(15) ? 0 : pick_targets(targets);
+		call->request.all = count == 0;
+		submit(call, targets, count);
+	}
+}
+
+void request_everything(enum verb verb) {
+	if (world.calls[0].open) {
+		core_forget(&world.calls[0].request);
+		world.calls[0].open = false;
+	}
+	struct call *call = call_open(verb, USEC_UNSET);
+	call->must_succeed = verb != VERB_SHUTDOWN;
+	if (verb == VERB_SHUTDOWN) {
+		shut_down(call);
+		return;
+	}
+	struct target targets[SERVICES_MAX];
+	for (size_t i = 0; i < world.core.config->service_count; i++) {
+		targets[i] = (struct target){world.core.services[i], -1};
+	}
+	submit(call, targets, world.core.config->service_count);
+}

@@ -1,0 +1,244 @@
+/*
+ * The simulator runs the production core in a fake world: a clock, processes and saved state. One
+ * seed decides all that happens. The checks keep their own account of what was asked and what the
+ * processes did, and compare the core's actions and answers with that.
+ */
+#ifndef SIM_SIM_H
+#define SIM_SIM_H
+
+#include <setjmp.h>
+
+#include "core/host.h"
+#include "core/request.h"
+#include "core/view.h"
+
+#define SERVICES_MAX 4
+#define INSTANCES_MAX 3
+#define PLACE_COUNT (SERVICES_MAX * INSTANCES_MAX)
+#define CALLS_MAX 8
+#define MS(count) ((count)*USEC_PER_MS)
+#define GRACE_LONGEST_US MS(4000)
+#define READY_TIMEOUT_US MS(3000)
+/* Even SIGKILL takes a moment. */
+#define DYING_US MS(1)
+
+/* One service's section. Its name is a letter, and the sets have one bit for each service. */
+struct settings {
+	struct service_config config;
+	unsigned needs, after;
+};
+
+struct config_file {
+	struct settings services[SERVICES_MAX];
+	unsigned present;
+	bool reversed; /* services follow later letters, not earlier ones */
+	usec_t shutdown_timeout_us;
+};
+
+enum happening {
+	HAPPENS_EXEC,
+	HAPPENS_READY,
+	HAPPENS_EXIT,
+	HAPPENS_LEFTOVERS_EXIT,
+	HAPPENS_HOOK_EXIT,
+	HAPPENS_PROBE_ANSWER,
+	HAPPENS_CONNECTION_END,
+	HAPPENS_WATCHDOG,
+	HAPPENING_COUNT,
+};
+
+/* What passes between one supervisor and one run. A crash wipes it. */
+struct contact {
+	struct instance *instance;
+	bool hook_asked, sweeping, counting;
+	bool probe_news, count_news, watchdog_news;
+	bool told_start, told_ready, told_exit, told_hook, told_lingering, told_gone;
+};
+
+/* One generation, from the record that calls for it until the record that says it has gone. */
+struct run {
+	struct place *place; /* NULL if unused */
+	struct service_config config;
+	struct contact contact;
+	uint32_t generation;
+	uint64_t born_tick;
+
+	usec_t next_us, at_us[HAPPENING_COUNT];
+	bool launched, executed, ready, exited, leftovers, hook_begun, hook_running, stranded;
+	bool deaf, sick, unkillable, exec_fails;
+	struct exit_status exit;
+	unsigned connections;
+
+	/* The checks' account. */
+	usec_t born_us, stop_us, kill_us; /* 0 until then */
+	usec_t kill_earliest_us, kill_latest_us;
+	usec_t grace_least_us, grace_most_us, grace_promised_us;
+	bool counted_ready, ordered, maybe_ordered, maybe_killed, condemned, leaves_unasked;
+};
+
+/* One numbered place of one service. */
+struct place {
+	unsigned service, index;
+	struct slot *slot; /* NULL if this supervisor has none */
+	struct run runs[2];
+	enum door doors[2];
+
+	bool saved;
+	struct slot_record record;
+	struct settings latest, own, started_with[2];
+
+	/* The checks' account. Each tick is the last at which this was so. */
+	uint64_t up_tick, empty_tick, killed_tick, abandoned_tick, retired_tick;
+	uint64_t good_born_tick; /* of the newest run that became ready or did its work */
+	uint64_t killed_born_tick;
+	bool done, finished, asked, terminated, may_upgrade, must_return;
+};
+
+/* A client that awaits its answer. */
+struct call {
+	struct request request;
+	bool open, must_succeed;
+	uint64_t tick;
+	unsigned places; /* one bit for each that it names */
+	uint64_t fingerprints[SERVICES_MAX];
+};
+
+struct world {
+	uint64_t seed, dice, tick;
+	bool tracing;
+	bool calm; /* nothing new goes wrong */
+	usec_t now_us, wake_us, recover_us, changed_us;
+	struct config_file file, applied;
+	struct place places[PLACE_COUNT];
+	struct call calls[CALLS_MAX];
+	unsigned launch_budget, trouble_percent, versions;
+
+	bool up;
+	bool torn; /* a crash has left saved settings from more than one config */
+	struct core core;
+	struct core_record record;
+	jmp_buf crash;
+	unsigned calls_until_crash, allocations_until_failure; /* 0: never */
+	unsigned calls_this_turn;
+
+	usec_t shutdown_due_us; /* 0 unless shutdown_timeout binds */
+	bool shutdown_asked, killed_in_shutdown;
+};
+
+extern struct world world;
+
+// NOLINTBEGIN(bugprone-macro-parentheses): these declare their first argument.
+#define for_each_place(it)                                                                         \
+	for (struct place *it = world.places; it < world.places + PLACE_COUNT; it++)
+#define for_each_run_of(it, of)                                                                    \
+	for (struct run *it = run_from(of, 0); it != NULL;                                         \
+	     it = it == (of)->runs ? run_from(of, 1) : NULL)
+#define for_each_run(it)                                                                           \
+	for_each_place (it##_place)                                                                \
+		for_each_run_of (it, it##_place)
+// NOLINTEND(bugprone-macro-parentheses)
+
+static inline struct run *run_from(struct place *place, unsigned position) {
+	for (; position < 2; position++) {
+		if (place->runs[position].place != NULL) {
+			return &place->runs[position];
+		}
+	}
+	return NULL;
+}
+
+static inline bool has(unsigned set, size_t member) {
+	return (set >> member & 1) != 0;
+}
+
+static inline bool run_main_alive(const struct run *run) {
+	return run->launched && !run->exited;
+}
+
+static inline bool run_has_processes(const struct run *run) {
+	return run_main_alive(run) || run->leftovers || run->hook_running;
+}
+
+static inline struct run *sibling(struct run *run) {
+	struct run *other = &run->place->runs[run == run->place->runs];
+	return other->place != NULL ? other : NULL;
+}
+
+static inline bool upgrading(const struct slot_record *record) {
+	return record->upgrade != UPGRADE_NONE || record->upgrade_queued;
+}
+
+static inline bool always_returns(const struct settings *settings) {
+	return settings->config.restart == RESTART_ALWAYS && settings->config.restart_limit == 0 &&
+	       settings->needs == 0;
+}
+
+/* For "%c:%u". */
+#define PLACE_NAME(place) 'a' + (place)->service, (place)->index
+
+/* main.c */
+unsigned roll(unsigned sides);
+bool chance(unsigned percent);
+/* As often as this seed has things go wrong, and never once it is calm. */
+bool trouble(void);
+/* From few values, so that things often happen at the same instant. */
+usec_t a_while(void);
+void trace_line(const char *format, ...) PRINTF_LIKE(1, 2);
+#define TRACE(...) (world.tracing ? trace_line(__VA_ARGS__) : (void)0)
+/* `place` may be NULL. */
+_Noreturn void violated(const struct place *place, const char *rule);
+#define REQUIRE(holds, place, rule) ((holds) ? (void)0 : violated(place, rule))
+
+/* story.c */
+void story_play(void);
+
+/* heap.c */
+/* Frees all that the supervisor had allocated, and returns whether there was anything. */
+bool heap_clear(void);
+
+/* configs.c */
+void file_invent(void);
+void file_edit(void);
+struct config *file_load(const struct config_file *file);
+/* What reading these settings back from saved state gives. */
+struct service_config *settings_restore(const struct settings *settings);
+const struct settings *settings_of(const struct service_config *config);
+
+/* host.c */
+void host_recover(void);
+
+/* processes.c */
+void run_launch(struct run *run);
+void run_schedule(struct run *run, enum happening happening, usec_t delay_us);
+void run_signal(struct run *run, int signal);
+void run_sweep(struct run *run, int signal);
+void run_begin_hook(struct run *run);
+void run_disturb(struct run *run);
+void run_calm(struct run *run);
+/* Lets all that is due happen, and returns when the next thing will. */
+usec_t processes_advance(void);
+/* Tells the core what it has not heard yet, and returns whether there was anything. */
+bool processes_report(void);
+
+/* requests.c */
+void request_random(void);
+void request_everything(enum verb verb);
+/* Applies the config file. `call` is NULL at a supervisor's start. */
+int request_apply(const struct config_file *file, struct call *call);
+void note_shutdown(void);
+
+/* answers.c */
+void check_answer(struct request *request, const struct answer *answer);
+
+/* checks.c */
+bool run_serves(const struct run *run);
+bool place_up(struct place *place);
+void check_save(struct place *place, const struct slot *slot);
+void check_signal(struct run *run, int signal);
+void check_sweep(struct run *run, int signal);
+
+/* pauses.c */
+void check_turn(void);
+void check_settled(void);
+
+#endif
