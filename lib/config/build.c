@@ -37,6 +37,7 @@ static bool expands_at_launch(const struct key *key, const char *value) {
 	       (key->kind == VALUE_CHECK && check_kind_of(value) >= CHECK_TCP);
 }
 
+/* Returns 1 if the value expands to nothing. */
 static int set_value(struct draft *draft, const struct key *key, const char *value,
                      const struct env *env, struct error *error) {
 	if (value[0] != '\0' && (expands_at_launch(key, value) || strpbrk(value, "$'\"") == NULL)) {
@@ -46,14 +47,14 @@ static int set_value(struct draft *draft, const struct key *key, const char *val
 	int status = expand(value, env, &expanded, error);
 	/* `user = ${APP_USER:-}` leaves the key as it was. */
 	if (status < 0 || expanded.length == 0) {
-		return status;
+		return status < 0 ? status : 1;
 	}
 	const char *text = draft_keep(draft, &expanded);
 	status = text != NULL ? draft_set(draft, key, text, error) : error_no_memory(error);
 	/* The parser's own words would show what the variable holds. */
 	if (status < 0 && status != -ENOMEM && strchr(value, '$') != NULL) {
-		return error_set(error, -status, "%.80s does not expand to a valid %s", value,
-		                 key->hint);
+		return error_set(error, -status, "%.80s does not expand to a valid value (%s)",
+		                 value, key->hint);
 	}
 	return status;
 }
@@ -64,13 +65,14 @@ static bool apply(struct loader *loader, struct draft *draft, struct entry *entr
 		loader->wrapping ? NULL : loader_source(loader, entry->place.source)->folder;
 	struct error error;
 	int status = set_value(draft, &config_keys[entry->key], entry->value, env, &error);
+	entry->idle = status != 0;
 	if (status == -ENXIO && (loader->flags & CONFIG_LOOK_AROUND)) {
 		/* The host may be known where the config is meant to run. */
 		entry_warn(loader, entry, "%s", error.text);
 	} else if (status < 0) {
 		entry_fault(loader, entry, "%s", error.text);
 	}
-	return status == 0;
+	return status >= 0;
 }
 
 /* Applies the entries whose keys are among `keys`. */
@@ -90,13 +92,15 @@ static void apply_all(struct build *build, uint64_t keys, const struct env *env)
 }
 
 /* What cannot be had before a launch is left out. launch_check reports the real faults. */
-static void add_own_variables(const struct draft *draft, struct env *env) {
+static void add_own_variables(struct loader *loader, const struct draft *draft, struct env *env) {
 	struct error ignored;
 	for (size_t i = 0; i < ARRAY_COUNT(draft->env_files, char *); i++) {
-		env_add_file(env, ARRAY_ITEMS(draft->env_files, const char *)[i], &ignored);
+		const char *file = ARRAY_ITEMS(draft->env_files, const char *)[i];
+		loader->out_of_memory |= env_add_file(env, file, &ignored) == -ENOMEM;
 	}
 	for (size_t i = 0; i < ARRAY_COUNT(draft->env, char *); i++) {
-		env_add_line(env, ARRAY_ITEMS(draft->env, const char *)[i], &ignored);
+		const char *line = ARRAY_ITEMS(draft->env, const char *)[i];
+		loader->out_of_memory |= env_add_line(env, line, &ignored) == -ENOMEM;
 	}
 }
 
@@ -111,7 +115,7 @@ static void apply_with_variables(struct build *build) {
 	build->loader->out_of_memory |= env_start(&env, &layers, &error) < 0;
 	uint64_t environment = key_bit(KEY_ENV) | key_bit(KEY_ENV_FILE);
 	apply_all(build, environment, &env);
-	add_own_variables(build->draft, &env);
+	add_own_variables(build->loader, build->draft, &env);
 	apply_all(build, ~environment, &env);
 }
 
@@ -130,7 +134,7 @@ static struct service_config *build_service(struct loader *loader, const struct 
 	draft_begin(draft, section->name);
 	draft->service.argv = (const char *const *)argv;
 	if (!loader->wrapping) {
-		draft->service.directory = loader_source(loader, section->place.source)->folder;
+		draft->service.directory = loader_source(loader, 0)->folder;
 		draft->service.keys_given |= key_bit(KEY_DIRECTORY);
 	}
 	if (expands_now) {

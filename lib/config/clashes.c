@@ -47,9 +47,9 @@ static struct entry *entry_of(const struct loader *loader, const struct claim *c
 	for (size_t i = 0, rank = 0;
 	     rank <= claim->rank && (entry = loader_entry_for(loader, claim->section, i)) != NULL;
 	     i++) {
-		if (entry->key == KEY_LISTEN) {
+		if (entry->key == KEY_LISTEN && (!entry->idle || found == NULL)) {
 			found = entry;
-			rank++;
+			rank += !entry->idle;
 		}
 	}
 	return found;

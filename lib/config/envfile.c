@@ -199,5 +199,5 @@ int envfile_read(const char *file, struct buf *text, struct error *error) {
 	if (source.faulty_line > 0) {
 		return error_wrap(error, -status, "%s:%u", source.path, source.faulty_line);
 	}
-	return error_wrap(error, -status, "env file %s", source.path);
+	return error_wrap(error, -status, "the env file %s", source.path);
 }

@@ -1,6 +1,6 @@
 /*
  * Dotenv files. `file` is a path, with a '-' before it if the file may be absent. Errors begin
- * with "PATH:LINE: " or "env file PATH: ", and never show a value.
+ * with "PATH:LINE: " or "the env file PATH: ", and never show a value.
  */
 #ifndef CONFIG_ENVFILE_H
 #define CONFIG_ENVFILE_H

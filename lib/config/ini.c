@@ -72,7 +72,7 @@ static struct buf *open_service(struct reading *reading, const char *name) {
 	struct error error;
 	if (*name == '\0') {
 		const char *rest = reading->lines.next;
-		if (rest == NULL || strstr(rest, "ExecStart") == NULL ||
+		if (rest == NULL || loader->errors > 0 || strstr(rest, "ExecStart") == NULL ||
 		    !refuse_foreign(reading, "a systemd unit")) {
 			loader_fault(loader, reading->place,
 			             "the service has no name; write [service NAME]");

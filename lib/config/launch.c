@@ -129,13 +129,13 @@ static void check_probe(struct rehearsal *rehearsal, enum key_id key, const stru
 	}
 }
 
-/* Each entry of a list key gave the service one item, in order, unless it was faulty or empty. */
+/* Each entry of a list key gave the service one item, in order, unless it was idle. */
 static struct entry *next_entry(struct rehearsal *rehearsal, enum key_id key, size_t *cursor) {
 	struct entry *entry;
 	while ((entry = loader_entry_for(rehearsal->loader, rehearsal->build->section, *cursor)) !=
 	       NULL) {
 		++*cursor;
-		if (entry->key == key) {
+		if (entry->key == key && !entry->idle) {
 			return entry;
 		}
 	}
@@ -193,16 +193,16 @@ static void check_env(struct rehearsal *rehearsal, bool expands) {
 	struct env *env = &rehearsal->preview.env;
 	uint64_t failed = rehearsal->build->failed;
 	/* After a fault, a variable that seems unset may only be a consequence. */
-	env->incomplete = (failed & (key_bit(KEY_ENV) | key_bit(KEY_ENV_FILE) |
-	                             key_bit(KEY_HANDOFF) | key_bit(KEY_LISTEN))) != 0;
+	env->incomplete = (failed & key_bit(KEY_ENV_FILE)) != 0;
+	if (failed & key_bit(KEY_HANDOFF)) {
+		expect(rehearsal, "PORT");
+	}
 	size_t cursor = 0;
-	for (const char *const *file = rehearsal->service->env_files;
-	     *file != NULL && !(failed & key_bit(KEY_ENV_FILE)); file++) {
+	for (const char *const *file = rehearsal->service->env_files; *file != NULL; file++) {
 		check_env_file(rehearsal, next_entry(rehearsal, KEY_ENV_FILE, &cursor), *file);
 	}
 	cursor = 0;
-	for (const char *const *line = rehearsal->service->env;
-	     *line != NULL && !(failed & key_bit(KEY_ENV)); line++) {
+	for (const char *const *line = rehearsal->service->env; *line != NULL; line++) {
 		struct entry *entry = next_entry(rehearsal, KEY_ENV, &cursor);
 		struct error error;
 		if ((expands || strpbrk(*line, "'\"") != NULL) &&

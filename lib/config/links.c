@@ -8,7 +8,7 @@
 #define CYCLE_NAMES_SHOWN 20
 /* A suggestion looks at every service, and a fault at each of one service's entries. */
 #define ERRORS_WITH_ADVICE 100
-#define LINK_ERRORS_MAX 1000
+#define BROKEN_LINKS_MAX 1000
 
 static const struct section *section_of(const struct loader *loader, size_t index) {
 	return ARRAY_ITEMS(loader->services, struct section) + index;
@@ -112,7 +112,8 @@ static void walk_from(struct loader *loader, size_t root, struct step *path, siz
                       size_t *ordered) {
 	struct config *config = loader->config;
 	path[0] = (struct step){root, KEY_NEEDS, config->services[root]->needs};
-	for (size_t depth = depths[root] = 1; depth > 0 && loader->errors < LINK_ERRORS_MAX;) {
+	for (size_t depth = depths[root] = 1;
+	     depth > 0 && loader->broken_links < BROKEN_LINKS_MAX;) {
 		struct step *step = &path[depth - 1];
 		if (*step->next == NULL && step->key == KEY_NEEDS) {
 			*step = (struct step){step->service, KEY_AFTER,
@@ -129,12 +130,14 @@ static void walk_from(struct loader *loader, size_t root, struct step *path, siz
 		ptrdiff_t found = config_find(config, name);
 		if (found < 0) {
 			refuse_unknown(loader, step->service, step->key, name);
+			loader->broken_links++;
 		} else if (depths[found] == 0) {
 			path[depth++] = (struct step){(size_t)found, KEY_NEEDS,
 			                              config->services[found]->needs};
 			depths[found] = depth;
 		} else if (depths[found] != ORDERED) {
 			refuse_cycle(loader, &path[depths[found] - 1], step);
+			loader->broken_links++;
 		}
 	}
 }

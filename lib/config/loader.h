@@ -33,6 +33,7 @@ struct entry {
 	struct place place;
 	enum key_id key;
 	bool faulted, warned; /* one from [defaults] is reported once, not for each service */
+	bool idle;            /* it gave the service in hand no value */
 };
 
 struct section {
@@ -55,6 +56,7 @@ struct loader {
 
 	struct buf notes, note_text;
 	unsigned errors, warnings;
+	unsigned broken_links; /* those from [defaults] count for each service */
 	bool out_of_memory;
 };
 

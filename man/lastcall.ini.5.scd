@@ -1,0 +1,397 @@
+lastcall.ini(5)
+
+# NAME
+
+lastcall.ini - the services that lastcall supervises
+
+# SYNOPSIS
+
+```
+[service migrate]
+type = oneshot
+command = ./manage.py migrate
+
+[service cache]
+command = redis-server --port 6390
+ready = tcp 127.0.0.1:6390
+on_shutdown = redis-cli -p 6390 save
+
+[service web]
+command = gunicorn app:app
+listen = 127.0.0.1:8080
+needs = migrate cache
+grace = 30s
+```
+
+*lastcall check* lists every fault as _FILE_:_LINE_, and tells the longest that
+a shutdown can take. With *lastcall run* _OPTIONS_ *--* _COMMAND_, every key but
+*command* and *include* is an option: *--grace 30s*.
+
+# SYNTAX
+
+A file is UTF-8 text, in sections:
+
+*[supervisor]*
+	Keys for the supervisor itself.
+
+*[service* _NAME_*]*
+	One service. A name has letters, digits and \_ - . @ +, and does not start
+	with -.
+
+*[defaults]*
+	Service keys for all services, wherever in the files it stands. A service's
+	own key replaces the default, or adds to it if the key is repeatable. A
+	default that cannot apply is left out for that service: *handoff* without
+	*listen*, *ready* for a oneshot, *needs* for the very service that it names.
+	Where a key's default below is _none_ or _inherited_, and the key is not
+	repeatable, writing that word undoes [defaults].
+
+Lines are _key_ *=* _value_. Keys, section kinds and keywords ignore letter case,
+and - in a key is the same as \_. Indentation, CRLF and a byte order mark change
+nothing. Repeating a section, or a key that is not repeatable, is a fault.
+
+A comment starts with # or ; at the start of a line, or after a space outside
+quotes. In a command only # does. A \\ at the end of a line continues it, past
+any comment lines. In a command or a list the next line starts a new word;
+inside quotes and in other values it is joined on with no space.
+
+## Commands
+
+A command is split into words by a shell's rules for quotes and backslashes, and
+run without a shell. An unquoted ; | & < > $( or backtick is therefore a fault:
+write *sh -c '...'*. The characters \* ~ and % are plain text.
+
+Any other value loses quotes that enclose all of it, and keeps those inside it.
+
+## Variables
+
+*$VAR*, *${VAR}* and *${VAR:-default}* expand in any value, except in single
+quotes. *$$* is a dollar sign. What a variable holds is never split into words;
+an empty one with no quotes round it makes no word at all.
+
+Commands, hooks, probes and *env* expand at each launch. They see, with the last
+winning: the supervisor's environment, what *user* sets, *env_file*, *env*, and
+the variables under ENVIRONMENT.
+
+All other values expand when the config is read. They see the supervisor's
+environment (with its own $HOME, whatever *user* says), *env_file*, *env* and
+$LASTCALL_SERVICE. One that expands to nothing counts as not written.
+
+A variable that is not set is a fault. While an env file is missing, that can
+only be found out at the launch.
+
+## Values
+
+_TIME_
+	500ms, 10s, 1m30s, 2h, 1d. A bare number, such as 1.5, is seconds.
+
+_SIZE_
+	64K, 10MB, 1G, in powers of 1024, or a number of bytes.
+
+_yes_|_no_
+	Also true and false, on and off, 1 and 0.
+
+_SIGNAL_
+	TERM, SIGTERM, 15 or RTMIN+3.
+
+_PATH_
+	A relative one starts at the folder of the file that holds it. Links are
+	followed at each launch, so switching a link and running *upgrade* deploys.
+
+_ADDRESS_
+	127.0.0.1:8080, [::1]:8080, :8080 for every interface over IPv4 and IPv6, or
+	a Unix socket's path, which needs a / or .sock in it.
+
+# SUPERVISOR KEYS
+
+*socket* = _PATH_ (default: derived from the config's path)
+	The control socket. State is kept beside it, and the folder is made if it is
+	missing. Only the main file may set this.
+
+*socket_group* = _GROUP_ (default: none)
+	A group that may use the socket besides its owner.
+
+*include* = _GLOB_ (default: none; repeatable)
+	More files to read, after this one and in sorted order. A pattern may match
+	nothing; a plain name must exist. Each file is read once, and may have a
+	section *[supervisor]* of its own, to include others.
+
+*shutdown_timeout* = _TIME_ (default: none)
+	A cap on the whole shutdown, to fit an outer deadline. The graces along a
+	chain of dependencies shrink in proportion.
+
+*http* = _ADDRESS_ (default: off)
+	Serves the read-only /ready, /ready/_NAME_, /live and /metrics.
+
+# SERVICE KEYS
+
+## The process
+
+*command* = _COMMAND_ (default: required)
+	The program and its arguments. A name with no / is looked up in the service's
+	$PATH; a relative path starts in *directory*.
+
+*type* = simple|oneshot|forking (default: simple)
+	A oneshot runs to its end, and is then done. A forking service exits once it
+	has started, and leaves its main process behind.
+
+*pid_file* = _PATH_ (default: none)
+	Where a forking service writes the pid of its main process.
+
+*directory* = _PATH_ (default: the config's folder)
+	The working directory. The default is the main file's folder, for included
+	services too.
+
+*user* = _USER_ (default: inherited)
+	A name or number. It also sets the groups, HOME, USER and LOGNAME.
+
+*group* = _GROUP_ (default: inherited)
+	Replaces the user's primary group.
+
+*umask* = _OCTAL_ (default: inherited)
+	Such as 027.
+
+*nice* = _N_ (default: inherited)
+	From -20 to 19.
+
+*oom_score_adj* = _N_ (default: inherited)
+	From -1000 to 1000. The higher, the sooner it is killed when memory runs out.
+
+*env* = _KEY_=_VALUE_ (default: none; repeatable)
+	One variable for each line. Later lines may use earlier ones.
+
+*env_file* = _PATH_ (default: none; repeatable)
+	A file as under ENV FILES, read at each start. With - before the path it may
+	be absent.
+
+*limit* = _NAME SOFT_[:_HARD_] (default: none; repeatable)
+	A resource limit: as, core, cpu, data, fsize, memlock, msgqueue, nice, nofile,
+	nproc, rss, rtprio, rttime, sigpending or stack. An amount is a number, a size
+	or _unlimited_; one amount sets both limits. The limit named locks cannot be
+	set, because lastcall marks a service's processes with it.
+
+## Starting and restarting
+
+*instances* = _N_ (default: 1)
+	How many copies run, numbered from 0.
+
+*autostart* = yes|no (default: yes)
+	Whether it starts with the supervisor.
+
+*needs* = _NAME_... (default: none; repeatable)
+	These are started first, and must be ready or done. It stops before them, and
+	fails if one of them has failed.
+
+*after* = _NAME_... (default: none; repeatable)
+	The same order, but starts nothing and shares no failure.
+
+*essential* = yes|no (default: no)
+	When it ends for good, everything shuts down and *run* exits with its status.
+	A restart or an upgrade is no such end.
+
+*restart* = always|on-failure|never (default: always; never if oneshot or essential)
+	After a run of a second or more it starts again at once, and after a shorter
+	one with a delay.
+
+*restart_delay* = _TIME_ (default: 100ms)
+	The first delay, at least 1ms. It doubles with each short run.
+
+*restart_max_delay* = _TIME_ (default: 30s)
+	The delay grows no further.
+
+*restart_limit* = _N_ (default: none)
+	After _N_ failed short runs in a row it has failed, and is left stopped.
+
+*success_codes* = _CODE_... (default: 0)
+	The exit codes that are no failure. List 0 too if it is one of them.
+
+## Readiness and health
+
+*ready* = _CHECK_ (default: accept with listen, else started)
+	When an instance counts as ready. A oneshot has no check.
+
+	- _started_: its program runs.
+	- _accept_: it has taken a test connection on its listener.
+	- _notify_: it has sent READY=1 to $NOTIFY_SOCKET.
+	- _fd N_: it has written a line to descriptor _N_, which lies above the
+	  passed sockets and is at most 63.
+	- _delay TIME_: it has run for so long.
+	- A probe, as for *health*, has succeeded.
+
+*ready_timeout* = _TIME_ (default: 60s in an overlapping upgrade, else none)
+	Past it, the start has failed. _none_ waits without limit in an upgrade too.
+
+*health* = _PROBE_ (default: none)
+	- _tcp ADDRESS_: a connection is accepted.
+	- _http URL_: a GET of an http:// URL gets a status from 200 to 399.
+	- _http /PATH_: the same, on the instance's own listener.
+	- _exec COMMAND_: it exits with 0. It is told $MAINPID.
+
+*health_interval* = _TIME_ (default: 10s)
+	The time between probes.
+
+*health_timeout* = _TIME_ (default: 5s)
+	A probe that takes longer has failed.
+
+*health_failures* = _N_ (default: 3)
+	After so many failures in a row, the instance is replaced like one that
+	crashed.
+
+*watchdog* = _TIME_ (default: none)
+	The same, if it does not send WATCHDOG=1 for so long.
+
+## Listening
+
+*listen* = _ADDRESS_ (default: none; repeatable)
+	The supervisor opens it, so it stays open through restarts and upgrades. A
+	Unix socket belongs to the service's user and group, with mode 0660. No two
+	services may listen on one address.
+
+*handoff* = socket|http|tcp (default: socket)
+	How connections reach the service. See HANDOFF.
+
+*listen_nonblock* = yes|no (default: no)
+	Passes the sockets in non-blocking mode. nginx needs that; a server with a
+	blocking accept loop breaks on it.
+
+*overlap* = yes|no (default: yes with listen, else no)
+	Whether an upgrade may run old and new together. If not, the old one stops
+	first.
+
+## Stopping
+
+*lastcall*(7) describes the five steps that these keys shape.
+
+*grace* = _TIME_ (default: 10s)
+	One deadline for the whole stop. Whatever is left then gets SIGKILL.
+	*drain_delay* and *drain_timeout* together must be shorter.
+
+*stop_signal* = _SIGNAL_ (default: TERM)
+	Sent to the main process after the hook.
+
+*drain_signal* = _SIGNAL_ (default: none)
+	Asks the service to finish its work. It is sent once new connections go
+	elsewhere and its listener's queue is empty. Without *listen*, the drain then
+	waits for the service to exit.
+
+*drain_delay* = _TIME_ (default: 0)
+	How long it goes on accepting after it has stopped counting as ready, so that
+	a load balancer notices first.
+
+*drain_timeout* = _TIME_ (default: half of the grace that the delay leaves)
+	How long open connections are waited for.
+
+*on_shutdown* = _COMMAND_ (default: none)
+	A hook that runs after the drain, while the service is alive, with its user,
+	environment and log. If it fails, the stop goes on.
+
+## Output
+
+*log* = console|inherit|none|_PATH_ (default: console)
+	_inherit_ hands over the supervisor's own descriptors, and lastcall sees none
+	of the output. /dev/stdout is the console, with the plain format as default.
+	Services may share a file.
+
+*log_stderr* = console|inherit|none|_PATH_ (default: with stdout)
+	Keeps stderr apart. Here /dev/stderr is the same as _inherit_.
+
+*log_format* = prefix|timestamp|plain|json (default: prefix on the console, timestamp in a file)
+	Each line with the service's name before it, with the time before it, as it
+	came, or as one JSON object.
+
+*log_max_size* = _SIZE_ (default: 50MB)
+	The size at which a file is rotated. 0 never rotates.
+
+*log_keep* = _N_ (default: 10)
+	How many rotated files are kept.
+
+# HANDOFF
+
+In every mode each instance has a listener of its own, new connections go only
+to ready instances, and a stopping one first serves the connections that it has,
+queued ones included, for up to *drain_timeout*.
+
+_socket_
+	The service gets its listeners as descriptors 3 and up, as from systemd.
+	Nothing stands between it and its clients. No request is lost from clients
+	that open a connection for each. One sent on a kept-alive connection just as
+	the server closes that can be lost.
+
+_http_
+	For any HTTP/1 server. It binds $PORT on 127.0.0.1, behind a relay. While it
+	drains, the relay adds "Connection: close" to responses, so clients that keep
+	connections alive move over and lose nothing either. A connection that stays
+	idle, a download and a WebSocket last until they end or *drain_timeout* passes.
+	The client's address is appended to X-Forwarded-For.
+
+_tcp_
+	For TLS, HTTP/2 and other protocols. The service binds $PORT behind a relay
+	that copies bytes. No connection is refused, but nothing tells clients to
+	leave: one still open at *drain_timeout* is cut when the service exits, with
+	any request on it. The service sees 127.0.0.1 as the client's address.
+
+A socket that systemd passed to lastcall, or a Unix socket with several
+instances, can only be shared. A stopping instance may then go on accepting until
+it is signalled, and a readiness probe may reach the old instance.
+
+# RELOADING
+
+Changes to *instances*, *autostart*, *needs*, *after*, *essential*,
+*success_codes*, *ready_timeout* and the restart and health keys apply to running
+processes. Any other change upgrades the service, and so does a change to what
+its env files assign. Comments, layout and the order of keys are no change.
+
+# ENV FILES
+
+```
+# A comment.
+export NAME=value   # "export" is optional
+MOTD="two
+lines, a tab\\t and ${NAME}"
+PASSWORD='taken $as it\\ stands'
+```
+
+Double quotes know \\n, \\r, \\t, \\", \\$ and \\\\. Outside single quotes,
+${VAR} and ${VAR:-default} expand. A bare $VAR expands only if VAR is set, and
+$$ stays as it is, so that most passwords need no quotes.
+
+# ENVIRONMENT
+
+Each service gets LASTCALL_SERVICE, LASTCALL_INSTANCE, LASTCALL_GENERATION and
+LASTCALL_GRACE (in seconds), and where they apply PORT, LISTEN_FDS, LISTEN_PID,
+LISTEN_FDNAMES, NOTIFY_SOCKET and WATCHDOG_USEC. Except for PORT, the
+supervisor's own variables of these names are not passed on.
+
+A hook also gets MAINPID, LASTCALL_REASON (terminate, shutdown, restart, upgrade
+or unhealthy), and the time that is left, as LASTCALL_GRACE_MS and in whole
+seconds as LASTCALL_GRACE.
+
+# LIMITS
+
+Going past one of these is a fault; nothing is cut short.
+
+[[ *What*
+:[ *At most*
+|  A value, with its continued lines
+:  64 KiB
+|  All config files together
+:  16 MiB, in 10,000 files, nested 8 deep
+|  The defaults, counted once for each service
+:  64 MiB
+|  Instances
+:  10,000 in all; 256 of a service with listen
+|  A service's name
+:  255 bytes
+|  Lines of one service
+:  32 listen, 64 env_file, 1024 env
+|  An env file
+:  1 MiB, 4096 variables
+|  A variable
+:  128 KiB, and 4 MiB in all
+
+Configs and env files must be regular files, so that reading one cannot hang the
+supervisor. Only *check* also reads its config from a pipe.
+
+# SEE ALSO
+
+*lastcall*(1), *lastcall-import*(1), *lastcall*(7)

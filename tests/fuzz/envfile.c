@@ -1,0 +1,23 @@
+/* Any env file applies or is refused, and one that applies can be digested. */
+#include "config/envfile.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+	char *inherited[] = {"A=one two", "E=", NULL}, *given[] = {"PORT=1", NULL};
+	char *text = strndup((const char *)data, size);
+	CLEANUP(env_finish) struct env env = {0};
+	struct error error;
+	uint64_t digest = 0;
+	env_start(&env, &(struct env_layers){.inherited = inherited, .given = given}, &error);
+	bool applies = envfile_apply("a.env", text, &env, &error) == 0;
+	bool digests = envfile_digest("a.env", text, &digest, &error) == 0;
+	if ((applies && !digests) || strcmp(env_get(&env, "PORT"), "1") != 0) {
+		abort();
+	}
+	free(text);
+	return 0;
+}

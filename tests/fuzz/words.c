@@ -1,0 +1,34 @@
+/* Any text splits or is refused, and reads back unchanged once it is quoted. */
+#include "config/words.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "config/env.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+	char *variables[] = {"A=one 'two' $B", "E=", NULL};
+	char *text = strndup((const char *)data, size);
+	struct env env = {.items = variables, .incomplete = size % 2 == 0};
+	CLEANUP(strv_finish) struct strv words = {0};
+	CLEANUP(buf_finish) struct buf out = {0};
+	struct error error;
+	words_expand(text, &env, &words, &error);
+	words_split(text, &words, &error);
+	words_expand_text(text, &env, &out, &error);
+
+	CLEANUP(buf_finish) struct buf quoted = {0};
+	words_quote(&quoted, text);
+	strv_finish(&words);
+	buf_clear(&out);
+	if (words_split(quoted.data, &words, &error) < 0 || words.count != 1 ||
+	    strcmp(words.items[0], text) != 0 ||
+	    words_expand_text(quoted.data, &env, &out, &error) < 0 ||
+	    strcmp(buf_text(&out), text) != 0) {
+		abort();
+	}
+	free(text);
+	return 0;
+}

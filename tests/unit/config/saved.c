@@ -1,0 +1,149 @@
+/* Fingerprints, differences and saved settings. */
+#include "config/keys.h"
+#include "rig.h"
+
+/* For each key of a service but `command`, a value that is not its default. */
+static const char *const samples[KEY_COUNT] = {
+	[KEY_TYPE] = "forking",
+	[KEY_PID_FILE] = "it's.pid",
+	[KEY_DIRECTORY] = "'/a $b'",
+	[KEY_USER] = "www",
+	[KEY_GROUP] = "www",
+	[KEY_UMASK] = "0",
+	[KEY_NICE] = "0",
+	[KEY_OOM_SCORE_ADJ] = "-1000",
+	[KEY_ENV] = "A=hunter2",
+	[KEY_ENV_FILE] = "-a.env",
+	[KEY_LIMIT] = "cpu 1m:unlimited",
+	[KEY_INSTANCES] = "2",
+	[KEY_AUTOSTART] = "no",
+	[KEY_NEEDS] = "db",
+	[KEY_AFTER] = "db",
+	[KEY_ESSENTIAL] = "yes",
+	[KEY_RESTART] = "on-failure",
+	[KEY_RESTART_DELAY] = "1.5",
+	[KEY_RESTART_MAX_DELAY] = "1h",
+	[KEY_RESTART_LIMIT] = "3",
+	[KEY_SUCCESS_CODES] = "1 200",
+	[KEY_READY] = "delay 1.5",
+	[KEY_READY_TIMEOUT] = "none",
+	[KEY_HEALTH] = "exec a 'b c' $MAINPID",
+	[KEY_HEALTH_INTERVAL] = "1",
+	[KEY_HEALTH_TIMEOUT] = "1",
+	[KEY_HEALTH_FAILURES] = "1",
+	[KEY_WATCHDOG] = "1",
+	[KEY_LISTEN] = "[::1]:2",
+	[KEY_HANDOFF] = "tcp",
+	[KEY_LISTEN_NONBLOCK] = "yes",
+	[KEY_OVERLAP] = "no",
+	[KEY_GRACE] = "0",
+	[KEY_STOP_SIGNAL] = "RTMIN+1",
+	[KEY_DRAIN_SIGNAL] = "QUIT",
+	[KEY_DRAIN_DELAY] = "1",
+	[KEY_DRAIN_TIMEOUT] = "0",
+	[KEY_ON_SHUTDOWN] = "a \"b\"",
+	[KEY_LOG] = "/dev/stdout",
+	[KEY_LOG_STDERR] = "err.log",
+	[KEY_LOG_FORMAT] = "json",
+	[KEY_LOG_MAX_SIZE] = "0",
+	[KEY_LOG_KEEP] = "0",
+};
+
+static struct service_config *keep(const char *lines) {
+	return service_config_ref((struct service_config *)service_with(lines));
+}
+
+static const char *difference(const struct service_config *before,
+                              const struct service_config *after) {
+	static char shown[4096];
+	CLEANUP(buf_finish) struct buf text = {0};
+	service_config_diff(before, after, &text);
+	snprintf(shown, sizeof(shown), "%s", buf_text(&text));
+	CHECK(strstr(shown, "hunter2") == NULL);
+	return shown;
+}
+
+static void check_restores(const struct service_config *service) {
+	CLEANUP(buf_finish) struct buf text = {0};
+	service_config_save(service, &text);
+	CHECK(strstr(text.data, "hunter2") == NULL && strstr(text.data, "command") == NULL);
+	struct service_config *restored;
+	struct error error;
+	CHECK_NUMBER(
+		service_config_restore("web", service->fingerprint, text.data, &restored, &error),
+		0);
+	CHECK(restored->fingerprint == service->fingerprint && restored->command == NULL);
+	CHECK(restored->log_stderr.format == service->log_stderr.format);
+	CHECK_TEXT(difference(restored, service), "");
+	service_config_unref(restored);
+}
+
+static void test_each_key(void) {
+	for (const struct key *key = &config_keys[KEY_TYPE]; key < config_keys + KEY_COUNT; key++) {
+		const char *base = key_id(key) == KEY_PID_FILE ? "type = forking" : "listen = :1";
+		CLEANUP(buf_finish) struct buf lines = {0};
+		CHECK(samples[key_id(key)] != NULL);
+		buf_printf(&lines, "%s\n%s = %s\n[service db]\ncommand = a", base, key->name,
+		           samples[key_id(key)]);
+		struct service_config *before = keep(base);
+		const struct service_config *after = service_with(lines.data);
+		CHECK_NUMBER(before->fingerprint == after->fingerprint,
+		             (key->flags & KEY_LIVE) != 0);
+		CHECK_HAS(difference(before, after), key->name);
+		check_restores(after);
+		service_config_unref(before);
+	}
+}
+
+static bool same(const char *a, const char *b) {
+	uint64_t fingerprint = service_with(a)->fingerprint;
+	return fingerprint == service_with(b)->fingerprint;
+}
+
+static void test_fingerprints(void) {
+	CHECK(same("", "grace = 10\nstop_signal = 15\nready = started\ndirectory = ./\nlog_stderr "
+	               "= stdout"));
+	CHECK(same("grace = 90\nlimit = core 0\nlimit = as 1K",
+	           "limit = AS 1024:1024\nGRACE=1m30s\nlimit = core 0"));
+	CHECK(same("env = A=1\nenv = B=${C:-}", "env = B=${C:-}\nenv = A=1"));
+	CHECK(same("on_shutdown = a b", "on_shutdown = a   \\\n b"));
+	CHECK(!same("on_shutdown = a 'b c'", "on_shutdown = a 'b  c'"));
+	CHECK(!same("env = A=1\nenv = A=2", "env = A=2\nenv = A=1"));
+	CHECK(!same("env = A=1\nenv = B=${A:-}", "env = B=${A:-}\nenv = A=1"));
+	CHECK(!same("listen = :1\nlisten = :2", "listen = :2\nlisten = :1"));
+
+	setenv("OUTER", "1", 1);
+	write_file("a.env", "A=${OUTER}");
+	struct service_config *before = keep("env_file = a.env\nenv = B=$OUTER");
+	setenv("OUTER", "2", 1);
+	write_file("a.env", "# note\r\nexport A=\"${OUTER}\"\r\n");
+	CHECK(service_with("env_file = a.env\nenv = B=$OUTER")->fingerprint == before->fingerprint);
+	write_file("a.env", "A=hunter2");
+	const struct service_config *after = service_with("env_file = a.env\nenv = B=$OUTER");
+	CHECK(after->fingerprint != before->fingerprint);
+	CHECK_HAS(difference(before, after), "env_file: the contents changed");
+	service_config_unref(before);
+}
+
+static void test_difference(void) {
+	struct service_config *before = keep("env = A=1\nenv = B=1\nenv = C=1\nuser = a");
+	CHECK_TEXT(difference(before,
+	                      service_with("env = B=hunter2\nenv = C=1\nenv = D=1\ngrace = 90")),
+	           "    user: a -> inherited\n    env: B changed\n    env: D added\n    env: A "
+	           "removed\n    grace: 10s -> 1m30s\n");
+	service_config_unref(before);
+}
+
+int main(void) {
+	rig_start();
+	test_each_key();
+	test_fingerprints();
+	test_difference();
+	const char *damaged[] = {"grace", "grace x", "what 1", "socket /a", "command a", "user 'a"};
+	for (size_t i = 0; i < COUNT_OF(damaged); i++) {
+		struct service_config *service;
+		struct error error;
+		CHECK(service_config_restore("web", 1, damaged[i], &service, &error) < 0);
+	}
+	return 0;
+}

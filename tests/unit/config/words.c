@@ -1,0 +1,156 @@
+/* Commands, texts, env files and the layers of an environment. */
+#include "config/words.h"
+
+#include <errno.h>
+
+#include "config/env.h"
+#include "rig.h"
+
+static char *variables[] = {"A=one two", "EMPTY=", "SECRET=hunter2", NULL};
+static const struct env outer = {.items = variables};
+static struct error error;
+static struct buf result;
+
+/* Each word in angle brackets, or the error. */
+static const char *command(const char *text) {
+	CLEANUP(strv_finish) struct strv words = {0};
+	if (words_expand(text, &outer, &words, &error) < 0) {
+		return error.text;
+	}
+	buf_clear(&result);
+	for (size_t i = 0; i < words.count; i++) {
+		buf_printf(&result, "<%s>", words.items[i]);
+	}
+	return buf_text(&result);
+}
+
+static const char *text(const char *written) {
+	buf_clear(&result);
+	return words_expand_text(written, &outer, &result, &error) < 0 ? error.text
+	                                                               : buf_text(&result);
+}
+
+static void test_commands(void) {
+	CHECK_TEXT(command(" a  'b c'\t\"d\\\"\\n\" e\\ f '' 100%"),
+	           "<a><b c><d\"\\n><e f><><100%>");
+	CHECK_TEXT(command("x $A ${A}s '$A' \\$A $$A $1 $"),
+	           "<x><one two><one twos><$A><$A><$A><$1><$>");
+	CHECK_TEXT(command("x $EMPTY \"$EMPTY\" ${NO:-}"), "<x><>");
+	CHECK_TEXT(command("x ${NO:-a b} ${EMPTY:-${NO:-$A}} ${A:-$NO} ${EMPTY-c}d"),
+	           "<x><a b><one two><one two><d>");
+	CHECK_TEXT(command("sh -c \"a; $(b) | `c`\""), "<sh><-c><a; $(b) | `c`>");
+	CHECK_HAS(command("a; b"), "sh -c 'a; b'");
+	const char *operators[] = {"a|b", "a &", "a <b", "a 2>b", "a $(b)", "a `b`"};
+	for (size_t i = 0; i < COUNT_OF(operators); i++) {
+		CHECK_HAS(command(operators[i]), "shell operator");
+	}
+	CHECK_HAS(command("x $NO"), "NO is not set");
+	CHECK_HAS(command("x 'a"), "never closed");
+	CHECK_HAS(command("x ${A:-"), "never closed");
+	CHECK_HAS(command("x ${A:?no}"), "${NAME:-default}");
+	CHECK_HAS(command("$EMPTY"), "no program");
+}
+
+static void test_texts(void) {
+	CHECK_TEXT(text("\"$A\""), "one two");
+	CHECK_TEXT(text("'$A'"), "$A");
+	CHECK_TEXT(text("it's $A, isn't it"), "it's one two, isn't it");
+	CHECK_TEXT(text("{\"a\": \"$A\\n\"}"), "{\"a\": \"one two\\n\"}");
+	CHECK_TEXT(text("-D'$A' a;b"), "-D'one two' a;b");
+	CHECK_TEXT(text("x='$A'"), "x='$A'");
+	CHECK_TEXT(text("\"a\" \"b\""), "\"a\" \"b\"");
+}
+
+static void test_quoting_reads_back(void) {
+	static const char alphabet[] = "a '\"\\$;|#{}`\n\t=\xc3\xa9";
+	for (int round = 0; round < 20000; round++) {
+		char word[12] = "";
+		for (unsigned i = 0, length = draw(sizeof(word)); i < length; i++) {
+			word[i] = alphabet[draw(sizeof(alphabet) - 1)];
+		}
+		CLEANUP(buf_finish) struct buf line = {0};
+		CLEANUP(strv_finish) struct strv words = {0};
+		buf_add_text(&line, "x ");
+		words_quote(&line, word);
+		CHECK(words_split(line.data, &words, &error) == 0 &&
+		      words_expand(line.data, NULL, &words, &error) == 0);
+		CHECK_NUMBER(words.count, 4);
+		CHECK_TEXT(words.items[1], word);
+		CHECK_TEXT(words.items[3], word);
+		CHECK_TEXT(text(line.data + 2), word);
+	}
+}
+
+/* The value that a file gives to V, or the error. */
+static const char *from_file(const char *contents) {
+	write_file("env", contents);
+	CLEANUP(env_finish) struct env env = {0};
+	CHECK(env_start(&env, &(struct env_layers){.inherited = variables}, &error) == 0);
+	if (env_add_file(&env, "env", &error) < 0) {
+		CHECK(strstr(error.text, "hunter2") == NULL);
+		return error.text;
+	}
+	buf_clear(&result);
+	buf_add_text(&result, env_get(&env, "V"));
+	return buf_text(&result);
+}
+
+static void test_env_files(void) {
+	CHECK_TEXT(from_file("\xef\xbb\xbf"
+	                     "export V = a b  # note\r\n"),
+	           "a b");
+	CHECK_TEXT(from_file("# note\n\n\tV=#fff"), "#fff");
+	CHECK_TEXT(from_file("V= # nothing\nexport V\n"), "");
+	CHECK_TEXT(from_file("V=\"a\r\nb\\n\\\"\\$A # c\" # note"), "a\nb\n\"$A # c");
+	CHECK_TEXT(from_file("V='it'\\''s\n$A\\n'"), "it's\n$A\\n");
+	CHECK_TEXT(from_file("W=1\nV=$W${W}${NO:-2} $A"), "112 one two");
+	CHECK_TEXT(from_file("V=$2a$10$abc$$A\\"), "$2a$10$abc$$A\\");
+	CHECK_HAS(from_file("W='a\nb'\nV=\"hunter2\nX=1"), "env:3: the value of V: a quote");
+	CHECK_HAS(from_file("V=1\nhunter2\n"), "env:2: ");
+	CHECK_HAS(from_file("V='a' hunter2"), "follows the closing quote");
+	CHECK_HAS(from_file("V=${NO}"), "NO is not set");
+	CHECK_HAS(from_file("V=${NO:-\nW=}"), "never closed");
+	CLEANUP(buf_finish) struct buf doubling = {0};
+	for (int i = 0; i < 60; i++) {
+		buf_add_text(&doubling, "SECRET=$SECRET$SECRET\n");
+	}
+	CHECK_HAS(from_file(doubling.data), "SECRET is longer than");
+}
+
+static void test_layers(void) {
+	write_file("one.env", "FILE=file\nBOTH=file\nPORT=file\nUSER=file\n");
+	const struct service_config *service =
+		service_with("env = BOTH=$BOTH+line\nenv = PORT=line\nenv = URL=:$PORT\nenv_file = "
+	                     "one.env\nenv_file = -absent\n"
+	                     "env = \"SPACED=a b\"\nenv = LOOSE = 'x'\n");
+	char *inherited[] = {"HOME=old", "USER=old", "PORT=old", "KEPT=old", NULL};
+	char *account[] = {"HOME=new", "USER=new", NULL}, *given[] = {"PORT=1", NULL};
+	CLEANUP(env_finish) struct env env = {0};
+	CHECK_NUMBER(
+		env_build(&env, service, &(struct env_layers){inherited, account, given}, &error),
+		0);
+	buf_clear(&result);
+	for (char **entry = env.items; *entry != NULL; entry++) {
+		buf_printf(&result, "<%s>", *entry);
+	}
+	CHECK_TEXT(result.data, "<HOME=new><USER=file><PORT=1><KEPT=old><FILE=file><BOTH=file+line>"
+	                        "<URL=:1><SPACED=a b><LOOSE=x>");
+	CHECK(env_get(&env, "KEPT") == inherited[3] + strlen("KEPT="));
+	env_finish(&env);
+	CHECK(remove("one.env") == 0);
+	CHECK_NUMBER(env_build(&env, service, &(struct env_layers){0}, &error), -ENOENT);
+	CHECK_HAS(error.text, "one.env");
+	CHECK(env_is_private("LISTEN_FDS=1") && env_is_private("LASTCALL_GRACE=1"));
+	CHECK(!env_is_private("LASTCALL_SOCKET=/s") && !env_is_private("LISTEN_ADDR=:80"));
+}
+
+int main(void) {
+	rig_start();
+	test_commands();
+	test_texts();
+	test_quoting_reads_back();
+	test_env_files();
+	test_layers();
+	buf_finish(&result);
+	return 0;
+}
