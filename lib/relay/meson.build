@@ -1,0 +1,37 @@
+llhttp = dependency('libllhttp', version: '>=8.1', required: false)
+if not llhttp.found()
+	# Debian 12 has no library, but node-llhttp carries the sources.
+	llhttp_sources = '/usr/share/llhttp'
+	if not import('fs').is_dir(llhttp_sources)
+		error('llhttp is missing: install libllhttp-dev, llhttp-devel or node-llhttp')
+	endif
+	llhttp_inc = include_directories('/usr/share/include/llhttp', is_system: true)
+	llhttp = declare_dependency(
+		include_directories: llhttp_inc,
+		link_with: static_library(
+			'llhttp',
+			llhttp_sources / 'api.c',
+			llhttp_sources / 'http.c',
+			llhttp_sources / 'llhttp.c',
+			c_args: ['-w', '-DLLHTTP_STRICT_MODE=1'],
+			include_directories: llhttp_inc,
+		),
+	)
+endif
+
+relay = declare_dependency(
+	dependencies: [base, libev, llhttp],
+	link_with: static_library(
+		'relay',
+		'backend.c',
+		'connection.c',
+		'exchange.c',
+		'flow.c',
+		'framer.c',
+		'patience.c',
+		'queue.c',
+		'relay.c',
+		'side.c',
+		dependencies: [base, libev, llhttp],
+	),
+)

@@ -1,0 +1,26 @@
+/* Bytes on their way to a socket. An empty queue holds no memory: it borrows from a shared stock.
+ */
+#ifndef RELAY_QUEUE_H
+#define RELAY_QUEUE_H
+
+#include "base/buf.h"
+
+struct queue {
+	struct buf buf;
+	size_t taken; /* from the front; these stay until queue_release, so they can be sent again
+	               */
+};
+
+static inline size_t queue_size(const struct queue *queue) {
+	return queue->buf.length - queue->taken;
+}
+
+/* The buffer to add to. */
+struct buf *queue_tail(struct queue *queue);
+/* Sends what the socket has room for. Returns 0, also if some is left, or a negative errno. */
+int queue_send(struct queue *queue, int fd);
+/* Drops the contents. */
+void queue_release(struct queue *queue);
+void queue_release_if_empty(struct queue *queue);
+
+#endif

@@ -1,0 +1,232 @@
+#include "relay/relay.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "os/clock.h"
+#include "relay/connection.h"
+
+#define ACCEPTS_PER_TURN 64
+/* The loop's own descriptors, and a few that may have been inherited. */
+#define SPARE_FILES 6
+/* Time for the supervisor to see that the backend has died, before its queue is given 502s. */
+#define BACKEND_DOWN_PAUSE_SECONDS 1.0
+#define SHORTAGE_PAUSE_SECONDS 0.1
+#define COMPLAINT_INTERVAL (60 * USEC_PER_SEC)
+
+struct relay {
+	struct connections connections;
+	size_t max_connections;
+	ev_io *listeners; /* a closed one has -1 as its fd */
+	int listener_count;
+	bool accepting;
+	ev_timer pause;
+	ev_signal drain, stop;
+	usec_t next_complaint;
+};
+
+static void complain(struct relay *relay, const char *what, int code) {
+	usec_t now = clock_now();
+	if (now >= relay->next_complaint) {
+		relay->next_complaint = now + COMPLAINT_INTERVAL;
+		fprintf(stderr, "lastcall-relay: port %u: %s: %s\n",
+		        relay->connections.backend.port, what, strerror(code));
+	}
+}
+
+static void update_accepting(struct relay *relay) {
+	struct connections *connections = &relay->connections;
+	bool wanted = !connections->stopping && !ev_is_active(&relay->pause) &&
+	              connections->count < relay->max_connections;
+	if (wanted == relay->accepting) {
+		return;
+	}
+	relay->accepting = wanted;
+	for (int i = 0; i < relay->listener_count; i++) {
+		if (wanted && relay->listeners[i].fd >= 0) {
+			ev_io_start(connections->loop, &relay->listeners[i]);
+		} else {
+			ev_io_stop(connections->loop, &relay->listeners[i]);
+		}
+	}
+}
+
+static void pause_accepting(struct relay *relay, double seconds) {
+	struct ev_loop *loop = relay->connections.loop;
+	ev_timer_stop(loop, &relay->pause);
+	ev_now_update(loop);
+	ev_timer_set(&relay->pause, seconds, 0);
+	ev_timer_start(loop, &relay->pause);
+	update_accepting(relay);
+}
+
+static void on_pause_over(struct ev_loop *loop, ev_timer *timer, int events) {
+	struct relay *relay = CONTAINER_OF(timer, struct relay, pause);
+	if (relay->connections.backend.down) {
+		complain(relay, "the service is not listening on loopback", ECONNREFUSED);
+	}
+	update_accepting(relay);
+}
+
+static void on_backend_down(struct backend *backend) {
+	pause_accepting(CONTAINER_OF(backend, struct relay, connections.backend),
+	                BACKEND_DOWN_PAUSE_SECONDS);
+}
+
+static void on_connection_closed(struct connections *connections) {
+	update_accepting(CONTAINER_OF(connections, struct relay, connections));
+	if (connections->stopping && connections->count == 0) {
+		ev_break(connections->loop, EVBREAK_ALL);
+	}
+}
+
+/* Others have the listener too, so this is a plain close and never a shutdown. */
+static void close_listener(struct ev_loop *loop, ev_io *listener) {
+	if (listener->fd >= 0) {
+		ev_io_stop(loop, listener);
+		close(listener->fd);
+		ev_io_set(listener, -1, EV_READ);
+	}
+}
+
+/* Returns false if there is no use in asking again in this turn. */
+static bool accept_one(struct relay *relay, ev_io *listener) {
+	/* Accepting may begin by connecting to the backend, which should not be in vain. */
+	struct pollfd waiting = {.fd = listener->fd, .events = POLLIN};
+	if (poll(&waiting, 1, 0) == 0) {
+		return false;
+	}
+	int result = waiting.revents & POLLHUP
+	                     ? -EINVAL
+	                     : connection_accept(&relay->connections, listener->fd);
+	if (result == -EINVAL) {
+		/* The supervisor has taken this listener out of service. */
+		close_listener(relay->connections.loop, listener);
+	} else if (result < 0 && result != -EAGAIN && result != -EINTR && result != -ECONNABORTED &&
+	           result != -ECONNREFUSED) {
+		complain(relay, "cannot take more connections for now", -result);
+		pause_accepting(relay, SHORTAGE_PAUSE_SECONDS);
+	} else if (relay->connections.count >= relay->max_connections) {
+		complain(relay, "new clients must wait; raise the hard limit on files", EMFILE);
+		update_accepting(relay);
+	}
+	return result == 0;
+}
+
+static void on_listener(struct ev_loop *loop, ev_io *listener, int events) {
+	struct relay *relay = listener->data;
+	for (int i = 0; i < ACCEPTS_PER_TURN && relay->accepting; i++) {
+		if (!accept_one(relay, listener)) {
+			break;
+		}
+	}
+}
+
+static void on_drain(struct ev_loop *loop, ev_signal *watcher, int events) {
+	CONTAINER_OF(watcher, struct relay, drain)->connections.draining = true;
+}
+
+static void on_stop(struct ev_loop *loop, ev_signal *watcher, int events) {
+	struct relay *relay = CONTAINER_OF(watcher, struct relay, stop);
+	struct connections *connections = &relay->connections;
+	connections->draining = connections->stopping = true;
+	for (int i = 0; i < relay->listener_count; i++) {
+		close_listener(loop, &relay->listeners[i]);
+	}
+	list_for_each_safe (link, &connections->all) {
+		connection_stop(CONTAINER_OF(link, struct connection, link));
+	}
+	on_connection_closed(connections);
+}
+
+/* Each client is sure of a second descriptor, or all could end up waiting for one. */
+static size_t raise_connection_limit(int listener_count) {
+	struct rlimit limit = {0};
+	getrlimit(RLIMIT_NOFILE, &limit);
+	if (setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max}) == 0) {
+		limit.rlim_cur = limit.rlim_max;
+	}
+	rlim_t used = RELAY_FIRST_LISTENER + (rlim_t)listener_count + SPARE_FILES;
+	return limit.rlim_cur > used + 2 ? (size_t)((limit.rlim_cur - used) / 2) : 1;
+}
+
+static int take_listeners(struct relay *relay, struct error *error) {
+	for (int i = 0; i < relay->listener_count; i++) {
+		int fd = RELAY_FIRST_LISTENER + i;
+		int type = 0;
+		if (getsockopt(fd, SOL_SOCKET, SO_TYPE, &type, &(socklen_t){sizeof(type)}) < 0 ||
+		    fcntl(fd, F_SETFL, fcntl(fd, F_GETFL) | O_NONBLOCK) < 0) {
+			return error_system(error, errno, "cannot use descriptor %d as a listener",
+			                    fd);
+		}
+		if (type != SOCK_STREAM) {
+			return error_set(error, EINVAL, "descriptor %d is not a stream socket", fd);
+		}
+		ev_io_init(&relay->listeners[i], on_listener, fd, EV_READ);
+		relay->listeners[i].data = relay;
+	}
+	return 0;
+}
+
+/* A signal goes before the connections that became ready with it. */
+static void watch_signal(struct ev_loop *loop, ev_signal *watcher, int number) {
+	ev_signal_set(watcher, number);
+	ev_set_priority(watcher, EV_MAXPRI);
+	ev_signal_start(loop, watcher);
+}
+
+static void on_never(struct ev_loop *loop, ev_periodic *periodic, int events) {
+}
+
+static int serve(struct relay *relay, struct error *error) {
+	struct ev_loop *loop = ev_loop_new(EVBACKEND_EPOLL | EVFLAG_NOENV | EVFLAG_SIGNALFD);
+	if (loop == NULL) {
+		return error_system(error, errno, "cannot create the event loop");
+	}
+	relay->connections.loop = loop;
+	list_init(&relay->connections.all);
+	ev_init(&relay->pause, on_pause_over);
+	ev_init(&relay->drain, on_drain);
+	ev_init(&relay->stop, on_stop);
+	watch_signal(loop, &relay->drain, SIGUSR1);
+	watch_signal(loop, &relay->stop, SIGTERM);
+
+	/* Until it has seen a periodic watcher, libev wakes every minute to look at the clock. */
+	ev_periodic periodic;
+	ev_periodic_init(&periodic, on_never, 0, 0, NULL);
+	ev_periodic_start(loop, &periodic);
+	ev_periodic_stop(loop, &periodic);
+
+	update_accepting(relay);
+	ev_run(loop, 0);
+	ev_loop_destroy(loop);
+	return 0;
+}
+
+int relay_run(const struct relay_options *options, struct error *error) {
+	struct relay relay = {
+		.connections.backend = {.port = options->port, .went_down = on_backend_down},
+		.connections.http = options->http,
+		.connections.one_closed = on_connection_closed,
+		.max_connections = raise_connection_limit(options->listener_count),
+		.listeners = calloc((size_t)options->listener_count, sizeof(ev_io)),
+		.listener_count = options->listener_count,
+	};
+	if (relay.listeners == NULL) {
+		return error_no_memory(error);
+	}
+	int result = take_listeners(&relay, error);
+	if (result == 0) {
+		result = serve(&relay, error);
+	}
+	free(relay.listeners);
+	return result;
+}

@@ -1,0 +1,24 @@
+/*
+ * The relay: takes connections from listeners and carries them to one instance's port.
+ *
+ * SIGUSR1 begins a drain: each HTTP client is asked to leave with its next response.
+ * SIGTERM says that the instance has gone: what is queued is left for its replacement, and the
+ * relay ends once it has delivered what the instance sent.
+ */
+#ifndef RELAY_RELAY_H
+#define RELAY_RELAY_H
+
+#include "base/error.h"
+
+#define RELAY_FIRST_LISTENER 3
+
+struct relay_options {
+	bool http;
+	uint16_t port;
+	int listener_count;
+};
+
+/* Returns 0 after SIGTERM, or a negative errno if it could not begin. */
+int relay_run(const struct relay_options *options, struct error *error);
+
+#endif

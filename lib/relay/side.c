@@ -1,0 +1,93 @@
+#include "relay/side.h"
+
+#include <errno.h>
+#include <linux/sockios.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <sys/ioctl.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#define READ_MAX_BYTES 65536
+
+void side_attach(struct side *side, int fd) {
+	/* The sender has chosen its packets already. On a Unix socket this fails, harmlessly. */
+	setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+	ev_io_set(&side->io, fd, 0);
+}
+
+void side_close(struct side *side, struct ev_loop *loop) {
+	if (side_open(side)) {
+		ev_io_stop(loop, &side->io);
+		close(side->io.fd);
+		ev_io_set(&side->io, -1, 0);
+	}
+	side->ended = side->shut = side->reset = false;
+}
+
+void side_watch(struct side *side, struct ev_loop *loop, int events) {
+	if (!side_open(side) || (side->io.events & (EV_READ | EV_WRITE)) == events) {
+		return;
+	}
+	ev_io_stop(loop, &side->io);
+	ev_io_set(&side->io, side->io.fd, events);
+	if (events != 0) {
+		ev_io_start(loop, &side->io);
+	}
+}
+
+struct span side_read(struct side *side) {
+	static char bytes[READ_MAX_BYTES];
+	ssize_t got = recv(side->io.fd, bytes, sizeof(bytes), 0);
+	if (got == 0 || (got < 0 && errno != EAGAIN && errno != EINTR)) {
+		side->ended = true;
+		side->reset |= got < 0;
+	}
+	return (struct span){bytes, got > 0 ? (size_t)got : 0};
+}
+
+void side_flush(struct side *side) {
+	int result = side->shut ? 0 : queue_send(&side->out, side->io.fd);
+	if (result < 0) {
+		side->shut = true;
+		side->reset |= result != -EPIPE;
+	}
+}
+
+void side_shut(struct side *side) {
+	if (!side->shut) {
+		shutdown(side->io.fd, SHUT_WR);
+		side->shut = true;
+	}
+}
+
+void side_abort(struct side *side) {
+	struct linger at_once = {.l_onoff = 1};
+	setsockopt(side->io.fd, SOL_SOCKET, SO_LINGER, &at_once, sizeof(at_once));
+}
+
+static size_t count_bytes(const struct side *side, unsigned long which) {
+	int count = 0;
+	return ioctl(side->io.fd, which, &count) == 0 ? (size_t)count : 0;
+}
+
+size_t side_unread_bytes(const struct side *side) {
+	return count_bytes(side, SIOCINQ);
+}
+
+size_t side_undelivered_bytes(const struct side *side) {
+	return count_bytes(side, SIOCOUTQ);
+}
+
+/*
+ * A FIN acknowledges all that came before it. So if the peer closed in order, acknowledged none of
+ * our bytes and then answered them with a reset, they reached a socket that no program had.
+ * A reset alone proves nothing: a program can read, act, and then abort.
+ */
+bool side_closed_before_sending(const struct side *side) {
+	struct tcp_info info;
+	socklen_t size = sizeof(info);
+	return side->out.taken == 0 ||
+	       (!side->reset && getsockopt(side->io.fd, IPPROTO_TCP, TCP_INFO, &info, &size) == 0 &&
+	        info.tcpi_state == TCP_CLOSE && side_undelivered_bytes(side) >= side->out.taken);
+}

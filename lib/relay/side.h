@@ -1,0 +1,42 @@
+/* One of a connection's two sockets, with its watcher and what is waiting to be sent on it. */
+#ifndef RELAY_SIDE_H
+#define RELAY_SIDE_H
+
+#include <ev.h>
+
+#include "relay/framer.h"
+#include "relay/queue.h"
+
+struct side {
+	ev_io io; /* its fd is -1 while there is no socket */
+	struct queue out;
+	bool ended; /* nothing more will be read */
+	bool shut;  /* nothing more can be sent */
+	bool reset;
+};
+
+static inline bool side_open(const struct side *side) {
+	return side->io.fd >= 0;
+}
+
+void side_attach(struct side *side, int fd);
+/* Keeps `out`, for another socket. */
+void side_close(struct side *side, struct ev_loop *loop);
+/* Costs nothing if the events are those it had. */
+void side_watch(struct side *side, struct ev_loop *loop, int events);
+
+/* What has arrived, valid until the next read of any side. Sets `ended` and `reset`. */
+struct span side_read(struct side *side);
+/* Sets `shut` and `reset` if the peer has gone. */
+void side_flush(struct side *side);
+/* Sends the end of file, once. */
+void side_shut(struct side *side);
+/* Makes the close a reset. */
+void side_abort(struct side *side);
+
+size_t side_unread_bytes(const struct side *side);
+size_t side_undelivered_bytes(const struct side *side);
+/* After the end: whether it is certain that the peer's program saw nothing of `out`. */
+bool side_closed_before_sending(const struct side *side);
+
+#endif
