@@ -3,6 +3,7 @@
 #define CONTROL_PLACE_H
 
 #include "base/error.h"
+#include "base/strv.h"
 
 /* The state folder is the socket's path followed by this. */
 #define STATE_SUFFIX ".state"
@@ -14,5 +15,23 @@
  */
 int place_socket(char **path, const char *given, const char *configured, const char *config_path,
                  bool derive, struct error *error);
+/* Lets other users reach a derived socket, whose own mode then decides. */
+void place_share(const char *socket);
+/* Removes the socket, and what place_socket left beside it. */
+void place_remove(const char *socket);
+
+/* `given`, else $LASTCALL_SOCKET, else NULL. */
+const char *place_named(const char *given);
+bool place_has_state(const char *socket);
+
+/* For a client. Each adds paths on which a supervisor may be, and returns 0 or -ENOMEM. */
+
+/* Those derived from this spelling of the config's path. */
+int place_derived(struct strv *sockets, const char *config_path);
+/* Those derived from any other path to the same config; with NULL, from anything at all. */
+int place_search(struct strv *sockets, const char *config_path);
+
+/* The config from which a socket was derived, for free(), or NULL. */
+char *place_config_of(const char *socket);
 
 #endif

@@ -1,0 +1,132 @@
+/* The lastcall program: the supervisor, its client, and the commands that need neither. */
+#include <errno.h>
+#include <unistd.h>
+
+#include "client.h"
+#include "config/report.h"
+#include "control/find.h"
+#include "control/help.h"
+#include "import/import.h"
+#include "output.h"
+#include "supervisor/supervisor.h"
+
+static int refuse_without_config(const char *advice) {
+	return complain(RESULT_USAGE,
+	                "there is no ./lastcall.ini or /etc/lastcall/lastcall.ini; name a config "
+	                "with -c%s",
+	                advice);
+}
+
+static int run(const struct invocation *invocation, char **argv) {
+	struct faults faults = {0};
+	struct config *config;
+	if (invocation->wrapped != NULL) {
+		config = config_wrap(invocation->operands, invocation->operand_count,
+		                     invocation->wrapped, &faults);
+	} else {
+		const char *path = config_locate(invocation->given[OPTION_CONFIG]);
+		if (path == NULL) {
+			return refuse_without_config(", or wrap a command with `run -- COMMAND`");
+		}
+		config = config_load(path, 0, &faults);
+	}
+	print(STDERR_FILENO, &faults.text);
+	buf_finish(&faults.text);
+	if (config == NULL) {
+		return RESULT_USAGE;
+	}
+	return supervisor_run(&(struct supervisor_options){
+		.task = SUPERVISOR_RUN,
+		.config = config,
+		.socket = invocation->given[OPTION_SOCKET],
+		.grace_us = USEC_UNSET,
+		.argv = argv,
+	});
+}
+
+static int check(const struct invocation *invocation) {
+	const char *given = invocation->given[OPTION_CONFIG];
+	if (invocation_has(invocation, OPTION_STATE)) {
+		return supervisor_check_state(invocation->given[OPTION_STATE], given);
+	}
+	if (given != NULL && invocation->operand_count > 0) {
+		return complain(RESULT_USAGE, "check takes one config at a time");
+	}
+	const char *path =
+		config_locate(invocation->operand_count > 0 ? invocation->operands[0] : given);
+	if (path == NULL) {
+		return refuse_without_config("");
+	}
+	CLEANUP(buf_finish) struct buf out = {0};
+	CLEANUP(buf_finish) struct buf err = {0};
+	int result = config_report(path, invocation_has(invocation, OPTION_JSON),
+	                           invocation_has(invocation, OPTION_SHOW_ENV), &out, &err);
+	print(STDERR_FILENO, &err);
+	return result == RESULT_OK ? print(STDOUT_FILENO, &out) : result;
+}
+
+static int import(const struct invocation *invocation) {
+	CLEANUP(buf_finish) struct buf config = {0};
+	CLEANUP(buf_finish) struct buf notes = {0};
+	struct error error;
+	if (import_file(invocation->operands[0], invocation->given[OPTION_FROM], &config, &notes,
+	                &error) < 0) {
+		return complain(RESULT_USAGE, "%s", error.text);
+	}
+	int result = print(STDOUT_FILENO, &config);
+	print(STDERR_FILENO, &notes);
+	return result;
+}
+
+static int help(const struct invocation *invocation) {
+	CLEANUP(buf_finish) struct buf text = {0};
+	struct error error;
+	if (help_answer(invocation, &text, &error) < 0) {
+		return complain(RESULT_USAGE, "%s", error.text);
+	}
+	return print(STDOUT_FILENO, &text);
+}
+
+static int ask_supervisor(struct invocation *invocation, char **argv) {
+	CLEANUP(finding_finish) struct finding finding;
+	finding_init(&finding, invocation->given[OPTION_SOCKET], invocation->given[OPTION_CONFIG]);
+	if (finding.fd >= 0) {
+		return client_run(finding.fd, invocation);
+	}
+	if (invocation->id == COMMAND_SHUTDOWN && finding.abandoned != NULL) {
+		return supervisor_run(&(struct supervisor_options){
+			.task = SUPERVISOR_CLEAN_UP,
+			.socket = finding.abandoned,
+			.grace_us = invocation->grace_us,
+			.argv = argv,
+		});
+	}
+	return complain(RESULT_NO_SUPERVISOR, "%s", buf_text(&finding.why));
+}
+
+int main(int argc, char **argv) {
+	if (argc < 2) {
+		CLEANUP(buf_finish) struct buf text = {0};
+		help_overview(&text);
+		print(STDERR_FILENO, &text);
+		return RESULT_USAGE;
+	}
+	CLEANUP(invocation_finish) struct invocation invocation;
+	struct error error;
+	int status = invocation_parse(&invocation, argv + 1, OPTIONS_OF_CLI, &error);
+	if (status < 0) {
+		return complain(status == -ENOMEM ? RESULT_FAILED : RESULT_USAGE, "%s", error.text);
+	}
+	switch (help_wanted(&invocation) ? COMMAND_HELP : invocation.id) {
+	case COMMAND_RUN:
+		return run(&invocation, argv);
+	case COMMAND_CHECK:
+		return check(&invocation);
+	case COMMAND_IMPORT:
+		return import(&invocation);
+	case COMMAND_HELP:
+		return help(&invocation);
+	default:
+		return ask_supervisor(&invocation, argv);
+	}
+}

@@ -1,0 +1,156 @@
+#include "control/find.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "config/config.h"
+#include "control/local.h"
+#include "control/place.h"
+#include "os/fd.h"
+
+static bool absent(int status) {
+	return status == -ENOENT || status == -ECONNREFUSED || status == -ENOTDIR;
+}
+
+/* Any user can take a derived name first, and must not be told our requests or be believed. */
+static int connect_to(const char *socket, bool derived) {
+	CLEANUP(fd_close) int fd = local_connect(socket, 0);
+	if (fd >= 0 && derived) {
+		uid_t owner = local_peer(fd).uid;
+		if (owner != 0 && owner != geteuid()) {
+			return -EPERM;
+		}
+	}
+	return fd_take(&fd);
+}
+
+/* Returns whether it answers. Of the reasons why sockets do not, the first telling one is kept. */
+static bool try_socket(struct finding *finding, const char *socket, bool derived) {
+	int fd = connect_to(socket, derived);
+	if (fd >= 0) {
+		finding->fd = fd;
+		return true;
+	}
+	if (absent(fd) && finding->abandoned == NULL && place_has_state(socket)) {
+		finding->abandoned = strdup(socket);
+	}
+	/* Root's folder is closed to us whether or not it holds this socket. */
+	bool hidden = fd == -EACCES && derived && access(socket, F_OK) < 0;
+	if (absent(fd) || hidden || finding->why.length > 0) {
+		return false;
+	}
+	if (fd == -EACCES) {
+		buf_printf(&finding->why,
+		           "access denied to %s: only the supervisor's user and its socket_group "
+		           "may use it",
+		           socket);
+	} else if (fd == -EPERM) {
+		buf_printf(&finding->why,
+		           "%s is served by another user; to trust it, name it with -s", socket);
+	} else {
+		buf_printf(&finding->why, "cannot connect to %s: %s", socket, strerror(-fd));
+	}
+	return false;
+}
+
+static bool try_derived(struct finding *finding, const char *config,
+                        int (*list)(struct strv *sockets, const char *config)) {
+	CLEANUP(strv_finish) struct strv sockets = {0};
+	if (list(&sockets, config) < 0) {
+		buf_add_text(&finding->why, "out of memory");
+		return false;
+	}
+	for (size_t i = 0; i < sockets.count; i++) {
+		if (try_socket(finding, sockets.items[i], true)) {
+			return true;
+		}
+	}
+	return false;
+}
+
+static void explain_silence(struct finding *finding, const char *relation, const char *subject) {
+	if (finding->why.length > 0) {
+		return;
+	}
+	buf_printf(&finding->why, "no supervisor answers %s %s; ", relation, subject);
+	buf_add_text(&finding->why,
+	             finding->abandoned != NULL
+	                     ? "one has died there, and its services may still run: `lastcall "
+	                       "run` takes them over, and `lastcall shutdown` stops them"
+	             : geteuid() == 0
+	                     ? "start one with `lastcall run`"
+	                     : "start one with `lastcall run`, or ask as the user who runs it");
+}
+
+static void find_by_config(struct finding *finding, const char *config) {
+	if (try_derived(finding, config, place_derived)) {
+		return;
+	}
+	char *socket = config_peek_socket(config);
+	bool found = (socket != NULL && try_socket(finding, socket, false)) ||
+	             try_derived(finding, config, place_search);
+	if (!found && access(config, F_OK) < 0 && finding->why.length == 0) {
+		buf_printf(&finding->why, "no supervisor answers for %s: %s", config,
+		           strerror(errno));
+	} else if (!found) {
+		explain_silence(finding, socket != NULL ? "on" : "for",
+		                socket != NULL ? socket : config);
+	}
+	free(socket);
+}
+
+static void find_the_only_one(struct finding *finding) {
+	CLEANUP(strv_finish) struct strv sockets = {0};
+	CLEANUP(buf_finish) struct buf choices = {0};
+	size_t count = 0;
+	if (place_search(&sockets, NULL) < 0) {
+		buf_add_text(&finding->why, "out of memory");
+		return;
+	}
+	for (size_t i = 0; i < sockets.count; i++) {
+		int fd = connect_to(sockets.items[i], true);
+		if (fd < 0) {
+			continue;
+		}
+		fd_close(&finding->fd);
+		finding->fd = fd;
+		count++;
+		char *config = place_config_of(sockets.items[i]);
+		buf_printf(&choices, "\n  -s %s  (pid %d%s%s)", sockets.items[i],
+		           local_peer(fd).pid, config != NULL ? ", " : "",
+		           config != NULL ? config : "");
+		free(config);
+	}
+	if (count == 0) {
+		buf_add_text(&finding->why, "no supervisor answers, and there is no lastcall.ini "
+		                            "here; name a config with -c, or a socket with -s");
+	} else if (count > 1) {
+		fd_close(&finding->fd);
+		buf_printf(&finding->why,
+		           "several supervisors are running; choose one with -c or -s:%s",
+		           buf_text(&choices));
+	}
+}
+
+void finding_init(struct finding *finding, const char *socket, const char *config) {
+	*finding = (struct finding){.fd = -1};
+	socket = place_named(socket);
+	if (socket != NULL) {
+		if (!try_socket(finding, socket, false)) {
+			explain_silence(finding, "on", socket);
+		}
+		return;
+	}
+	config = config != NULL ? config : config_locate(NULL);
+	if (config != NULL) {
+		find_by_config(finding, config);
+	} else {
+		find_the_only_one(finding);
+	}
+}
+
+void finding_finish(struct finding *finding) {
+	fd_close(&finding->fd);
+	free(finding->abandoned);
+	buf_finish(&finding->why);
+}

@@ -1,0 +1,23 @@
+/* Unix stream sockets, by a path of any length or, with a leading @, an abstract name. */
+#ifndef CONTROL_LOCAL_H
+#define CONTROL_LOCAL_H
+
+#include <sys/socket.h>
+
+#include "base/error.h"
+
+/* Returns a descriptor or a negative errno. `flags` is 0 or SOCK_NONBLOCK. */
+int local_connect(const char *path, int flags);
+/*
+ * Returns a non-blocking listener for the owner and `group` (-1: none). It replaces a socket file
+ * that nothing answers on, and no other file.
+ */
+int local_listen(const char *path, gid_t group, struct error *error);
+void local_remove(const char *path);
+
+/* Who is at the other end: pid 0 and uid -1 where that is not known. */
+struct ucred local_peer(int fd);
+/* Whether that is our own user, root, or a member of `group`. */
+bool local_peer_allowed(int fd, gid_t group);
+
+#endif

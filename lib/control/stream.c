@@ -1,0 +1,170 @@
+/* The replies that go on: `events`, which never waits for its client, and `logs`, which does. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+#include "control/describe.h"
+#include "control/session.h"
+#include "log/reader.h"
+
+/* One loop turn can change every instance, and even the quickest subscriber reads only after it. */
+#define BACKLOG_BASE (256U << 10)
+#define BACKLOG_PER_INSTANCE 1024U
+
+static int compare_names(const void *a, const void *b) {
+	return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+void events_begin(struct session *session) {
+	CLEANUP(selection_finish) struct selection selection = {0};
+	if (!session_select(session, &selection)) {
+		return;
+	}
+	/* It goes by names, since a reload may remove a service and bring it back. */
+	qsort(session->invocation.operands, session->invocation.operand_count, sizeof(char *),
+	      compare_names);
+	list_append(&session->control->subscribers, &session->subscription);
+	peer_hold(&session->peer);
+}
+
+static bool subscribes_to(const struct session *session, const char *name) {
+	return bsearch(&name, session->invocation.operands, session->invocation.operand_count,
+	               sizeof(char *), compare_names) != NULL;
+}
+
+static bool wants(const struct session *session, const struct slot *slot) {
+	const char *name = slot->service->config->name;
+	if (session->invocation.operand_count == 0 || subscribes_to(session, name)) {
+		return true;
+	}
+	struct label label;
+	snprintf(label.text, sizeof(label.text), "%s:%u", name, slot->record.index);
+	return subscribes_to(session, label.text);
+}
+
+static bool fallen_behind(struct session *session) {
+	size_t unsent = peer_unsent(&session->peer);
+	if (unsent > BACKLOG_BASE && unsent > session->backlog_max) {
+		const struct core *core = session->control->spec.core;
+		session->backlog_max = BACKLOG_BASE;
+		for (size_t i = 0; i < core->service_count; i++) {
+			session->backlog_max +=
+				(size_t)core->services[i]->slot_count * BACKLOG_PER_INSTANCE;
+		}
+		return unsent > session->backlog_max;
+	}
+	return false;
+}
+
+static void add_time(struct buf *text) {
+	struct timespec now;
+	struct tm parts;
+	char date[32];
+	clock_gettime(CLOCK_REALTIME, &now);
+	strftime(date, sizeof(date), "%Y-%m-%dT%H:%M:%S", gmtime_r(&now.tv_sec, &parts));
+	buf_printf(text, "%s.%03ldZ", date, now.tv_nsec / 1000000);
+}
+
+static void send_event(struct session *session, const struct event *event) {
+	CLEANUP(buf_finish) struct buf line = {0};
+	if (session_has(session, OPTION_JSON)) {
+		buf_add_text(&line, "{\"time\": \"");
+		add_time(&line);
+		buf_add_text(&line, "\", ");
+		describe_identity(&line, event->slot, event->instance, event->state);
+		buf_add_text(&line, ", \"reason\": ");
+		buf_add_json(&line, event->reason, strlen(event->reason));
+		buf_add_char(&line, '}');
+	} else {
+		add_time(&line);
+		buf_printf(&line, " %s ", slot_label(event->slot).text);
+		describe_state(&line, event->state, session_has(session, OPTION_COLOR));
+		if (event->instance != NULL && event->instance->pid > 0) {
+			buf_printf(&line, " (pid %d)", event->instance->pid);
+		}
+		buf_add_text(&line, ": ");
+		describe_text(&line, event->reason);
+	}
+	session_print(session, CHANNEL_OUT, &line);
+}
+
+void control_publish(struct control *control, const struct event *event) {
+	list_for_each_safe (link, &control->subscribers) {
+		struct session *session = CONTAINER_OF(link, struct session, subscription);
+		if (!wants(session, event->slot)) {
+			continue;
+		}
+		if (fallen_behind(session)) {
+			session_fail(session, RESULT_FAILED,
+			             "dropped for reading too slowly; later events were not sent");
+		} else {
+			send_event(session, event);
+		}
+	}
+}
+
+bool logs_continue(struct session *session) {
+	CLEANUP(buf_finish) struct buf text = {0};
+	enum log_read next = log_reader_read(session->reader, &text);
+	if (text.length > 0 || text.failed) {
+		/* What is sent leads back here, so each batch waits for a loop turn of its own. */
+		peer_send_later(&session->peer);
+		session_print(session, CHANNEL_OUT, &text);
+	}
+	switch (next) {
+	case LOG_READ_MORE:
+		peer_send_later(&session->peer);
+		return true;
+	case LOG_READ_WAIT:
+		break;
+	case LOG_READ_END:
+		session_ok(session);
+		break;
+	case LOG_READ_TOO_SLOW:
+		session_fail(session, RESULT_FAILED,
+		             "dropped for reading too slowly; later output was not sent");
+		break;
+	}
+	return false;
+}
+
+static void on_output(void *data) {
+	struct session *session = data;
+	peer_send_later(&session->peer);
+}
+
+void logs_begin(struct session *session) {
+	CLEANUP(selection_finish) struct selection selection = {0};
+	if (!session_select(session, &selection)) {
+		return;
+	}
+	struct log_selection *sources = calloc(selection.count + 1, sizeof(*sources));
+	if (sources == NULL) {
+		session_fail(session, RESULT_FAILED, "the supervisor is out of memory");
+		return;
+	}
+	for (size_t i = 0; i < selection.count; i++) {
+		const struct target *target = &selection.targets[i];
+		sources[i] = (struct log_selection){target->service->config, target->instance};
+	}
+	struct log_query query = {
+		.selections = sources,
+		.selection_count = selection.count,
+		.lines = session->invocation.lines,
+		.follow = session_has(session, OPTION_FOLLOW),
+		.wake = on_output,
+		.data = session,
+	};
+	struct error error;
+	int status =
+		log_reader_create(&session->reader, session->control->spec.logger, &query, &error);
+	free(sources);
+	if (status < 0) {
+		session->reader = NULL;
+		session_fail(session, RESULT_FAILED, "%s", error.text);
+		return;
+	}
+	peer_hold(&session->peer);
+	logs_continue(session);
+}
