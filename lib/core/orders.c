@@ -14,7 +14,9 @@ static void want_up(struct slot *slot) {
 }
 
 bool slot_starts_unnamed(const struct slot *slot) {
-	bool has_run = slot->record.rest == STATE_DONE || slot->record.rest == STATE_FAILED;
+	/* One that failed only for want of a need has not had its run. */
+	bool has_run = slot->record.rest == STATE_DONE ||
+	               (slot->record.rest == STATE_FAILED && slot->record.generation > 0);
 	return !slot->record.retired && !(slot->service->config->type == TYPE_ONESHOT && has_run);
 }
 

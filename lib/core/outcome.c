@@ -90,7 +90,12 @@ static void after_unasked_end(struct slot *slot, const struct ending *ending) {
 	bool exhausted = config->restart_limit > 0 && record->failures >= config->restart_limit;
 	enum weight weight = ending->succeeded ? WEIGHT_ROUTINE : WEIGHT_TROUBLE;
 	const char *why = ending->why.text;
-	if (!restart_wanted(ending, config)) {
+	/* Whatever its restart setting, a failed upgrade goes back to the settings that worked. */
+	if (ending->record.on_trial && ending->record.fingerprint != config->fingerprint &&
+	    !oneshot) {
+		report(slot, NULL, WEIGHT_TROUBLE, "%s; going back to its previous settings", why);
+		record->retry_at_us = slot_core(slot)->now_us;
+	} else if (!restart_wanted(ending, config)) {
 		enum state good = oneshot ? STATE_DONE : STATE_STOPPED;
 		slot_come_to_rest(slot, ending->succeeded ? good : STATE_FAILED);
 		report(slot, NULL, weight, "%s", why);

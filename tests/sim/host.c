@@ -14,7 +14,7 @@ static void enter(void) {
 }
 
 static struct place *place_of(const struct slot *slot) {
-	unsigned service = (unsigned)(slot->service->config->name[0] - 'a');
+	unsigned service = service_number(slot->service);
 	return &world.places[service * INSTANCES_MAX + slot->record.index];
 }
 

@@ -54,7 +54,11 @@ void check_settled(void) {
 		const struct service_config *config = run->contact.instance->config;
 		watched |= config->health.kind != CHECK_NONE || config->watchdog_us > 0;
 	}
+	unsigned up = 0;
 	for_each_place (place) {
+		bool done =
+			place->done && place->record.rest == STATE_DONE && !place->record.retired;
+		up |= (unsigned)(done || run_from(place, 0) != NULL) << place->service;
 		if (place->slot != NULL && slot_state(place->slot) == STATE_WAITING) {
 			REQUIRE(slot_blocker(place->slot) != NULL, place,
 			        "nothing waits for nothing");
@@ -62,6 +66,11 @@ void check_settled(void) {
 		REQUIRE(!upgrading(&place->record), place, "every upgrade ends");
 		REQUIRE(!place->must_return || place_up(place), place,
 		        "what always restarts is running");
+	}
+	for (size_t i = 0; i < world.core.config->service_count; i++) {
+		const struct service *service = world.core.services[i];
+		REQUIRE(service_ready(service) == has(up, service_number(service)), NULL,
+		        "a service is shown as ready if and only if it is");
 	}
 	for (struct call *call = world.calls; call < world.calls + CALLS_MAX; call++) {
 		enum verb verb = call->request.verb;

@@ -137,7 +137,7 @@ static void submit(struct call *call, const struct target *targets, size_t count
 	unsigned whole = call->request.all ? world.applied.present : 0;
 	unsigned services = whole;
 	for (size_t i = 0; i < count; i++) {
-		unsigned service = (unsigned)(targets[i].service->config->name[0] - 'a');
+		unsigned service = service_number(targets[i].service);
 		bool one = targets[i].instance >= 0;
 		services |= 1U << service;
 		whole |= (unsigned)!one << service;

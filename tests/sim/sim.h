@@ -159,6 +159,10 @@ static inline bool run_has_processes(const struct run *run) {
 	return run_main_alive(run) || run->leftovers || run->hook_running;
 }
 
+static inline unsigned service_number(const struct service *service) {
+	return (unsigned)(service->config->name[0] - 'a');
+}
+
 static inline struct run *sibling(struct run *run) {
 	struct run *other = &run->place->runs[run == run->place->runs];
 	return other->place != NULL ? other : NULL;

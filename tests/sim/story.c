@@ -31,6 +31,9 @@ static void exit_cleanly(void) {
 	TRACE("the supervisor exits with %d", core_exit_code(&world.core));
 	REQUIRE(world.shutdown_asked || world.record.ended_itself, NULL,
 	        "the supervisor ends only for a reason");
+	int code = world.killed_in_shutdown ? RESULT_KILLED : RESULT_OK;
+	REQUIRE(world.record.ended_itself || core_exit_code(&world.core) == code, NULL,
+	        "the exit code says whether anything was killed");
 	for (size_t i = 0; i < CALLS_MAX; i++) {
 		REQUIRE(!world.calls[i].open, NULL, "every request gets an answer");
 	}
