@@ -78,10 +78,9 @@ static int look_up(const char *host, struct address *address, struct error *erro
 	}
 	/* A server that is given a name mostly binds its IPv4 address. */
 	const struct addrinfo *chosen = found;
-	while (chosen != NULL && chosen->ai_family != AF_INET) {
-		chosen = chosen->ai_next;
+	for (const struct addrinfo *next = found->ai_next; next != NULL; next = next->ai_next) {
+		chosen = chosen->ai_family != AF_INET && next->ai_family == AF_INET ? next : chosen;
 	}
-	chosen = chosen != NULL ? chosen : found;
 	memcpy(&address->un, chosen->ai_addr, chosen->ai_addrlen);
 	address->length = chosen->ai_addrlen;
 	freeaddrinfo(found);

@@ -13,6 +13,7 @@
 #include "config/loader.h"
 #include "config/path.h"
 #include "config/preview.h"
+#include "config/textfile.h"
 #include "config/words.h"
 
 #define DEFAULT_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
@@ -96,9 +97,15 @@ static void look_for_program(struct rehearsal *rehearsal, struct entry *entry, c
 	                      : "is not found");
 }
 
+/* "sleep 10" or "/bin/app --fast", but not "/opt/my app/run". */
+static bool is_whole_command(const char *program) {
+	const char *space = strchr(program, ' ');
+	return space != NULL && (space[1] == '-' || space < strchrnul(program, '/'));
+}
+
 static void check_command(struct rehearsal *rehearsal, enum key_id key, const char *command) {
-	if (command == NULL ||
-	    (!rehearsal->looks_around && strpbrk(command, "'\"\\$;|&<>`=") == NULL)) {
+	if (command == NULL || (!rehearsal->looks_around &&
+	                        strpbrk(command, "'\"\\$;|&<>`=" NO_BREAK_SPACE) == NULL)) {
 		return;
 	}
 	struct entry *entry = rehearsal->build->entries[key];
@@ -113,6 +120,10 @@ static void check_command(struct rehearsal *rehearsal, enum key_id key, const ch
 		            (int)name_length, command);
 	} else if (words_expand(command, &rehearsal->preview.env, &words, &error) < 0) {
 		entry_fault(rehearsal->loader, entry, "%s", error.text);
+	} else if (words.count == 1 && is_whole_command(words.items[0])) {
+		entry_warn(rehearsal->loader, entry,
+		           "all of it is taken as the program's name, because neither quoted text "
+		           "nor a variable is split; if it has arguments, write them apart");
 	} else if (rehearsal->looks_around && strchr(words.items[0], '$') == NULL) {
 		look_for_program(rehearsal, entry, command, words.items[0]);
 	}

@@ -57,7 +57,8 @@ static size_t measure(const char *line, enum value_syntax syntax, char *quote) {
 
 char *lines_take_value(struct lines *lines, char *rest, enum value_syntax syntax) {
 	char *end = rest, quote = '\0';
-	for (const char *line = rest; line != NULL;) {
+	const char *line = rest;
+	do {
 		size_t length = measure(line, syntax, &quote);
 		bool continued = is_continued(line, length);
 		memmove(end, line, length);
@@ -72,7 +73,7 @@ char *lines_take_value(struct lines *lines, char *rest, enum value_syntax syntax
 		do {
 			line = lines_next(lines);
 		} while (line != NULL && quote == '\0' && line_is_comment(line));
-	}
+	} while (line != NULL);
 	rest[trimmed_length(rest, (size_t)(end - rest))] = '\0';
 	return rest + blanks_length(rest);
 }

@@ -58,6 +58,13 @@ static void check_names(struct loader *loader, const struct config *config) {
 	}
 }
 
+static bool is_ascii(const char *text) {
+	while (*text != '\0' && (unsigned char)*text < 0x80) {
+		text++;
+	}
+	return *text == '\0';
+}
+
 static void refuse_unknown(struct loader *loader, size_t index, enum key_id key, const char *name) {
 	struct entry *entry = links_find_mention(loader, section_of(loader, index), key, name);
 	/* A line of its own may hold several unknown names; one from [defaults] is told once. */
@@ -77,7 +84,10 @@ static void refuse_unknown(struct loader *loader, size_t index, enum key_id key,
 		entry_fault(loader, entry, "there is no service \"%.80s\"; did you mean \"%s\"?",
 		            shown, suggestion.best);
 	} else {
-		entry_fault(loader, entry, "there is no service \"%.80s\"", shown);
+		entry_fault(loader, entry, "there is no service \"%.80s\"%s", shown,
+		            is_ascii(shown) ? ""
+		                            : "; accents that look alike can be encoded "
+		                              "differently, so copy the name from its section");
 	}
 }
 

@@ -7,7 +7,6 @@
 #include <unistd.h>
 
 #define BOM "\xef\xbb\xbf"
-#define NO_BREAK_SPACE "\xc2\xa0"
 
 static bool is_blank(char c) {
 	return c == ' ' || c == '\t' || c == '\f' || c == '\v';

@@ -7,6 +7,8 @@
 #include "base/buf.h"
 #include "base/error.h"
 
+#define NO_BREAK_SPACE "\xc2\xa0"
+
 struct textfile {
 	const char *path;
 	size_t size_max;

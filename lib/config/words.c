@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "config/env.h"
+#include "config/textfile.h"
 
 #define BLANKS " \t\r\n"
 /* Of ${A:-${B:-...}}. */
@@ -181,12 +182,16 @@ static int scan_word(struct scan *scan) {
 	int status = 0;
 	scan->quoted = false;
 	while (status == 0 && *scan->at != '\0' && !is_one_of(*scan->at, BLANKS)) {
-		size_t plain = strcspn(scan->at, BLANKS "'\"\\$;|&<>`");
+		size_t plain = strcspn(scan->at, BLANKS "'\"\\$;|&<>`" NO_BREAK_SPACE);
 		if (plain > 0) {
 			status = pass(scan, plain);
 		} else if (scan->refuses_operators &&
 		           (is_one_of(*scan->at, ";|&<>`") || strncmp(scan->at, "$(", 2) == 0)) {
 			status = refuse_operator(scan);
+		} else if (scan->refuses_operators && strncmp(scan->at, NO_BREAK_SPACE, 2) == 0) {
+			status = error_set(scan->error, EINVAL,
+			                   "it has a no-break space (U+00A0), as pasted text may; "
+			                   "type a plain space, or quote it");
 		} else {
 			status = scan_piece(scan);
 		}

@@ -24,6 +24,10 @@ static const char *const cases[][2] = {
 	{"on_shutdown = A=1 a", ":3: on_shutdown: commands run without a shell"},
 	{"on_shutdown = a \\\n b\nenv = A=$NO\nenv = B=$A",
          ":5: env: the value of A: the variable NO is not set"},
+	{"on_shutdown = a\xc2\xa0-b", ":3: on_shutdown: it has a no-break space"},
+	{"on_shutdown = \"sleep 1\"",
+         ":3: warning: on_shutdown: all of it is taken as the program"},
+	{"needs = cafe\xcc\x81\n[service caf\xc3\xa9]\ncommand = a", "encoded differently"},
 	{"env = A=$MAINPID", "MAINPID is not set"},
 	{"ready = tcp :$PORT", "PORT is not set"},
 	{"env = hunter2", ":3: env: write it as KEY=value"},
@@ -135,7 +139,7 @@ static void test_foreign_files(void) {
 static void test_every_fault_comes_in_order(void) {
 	const char *faults = faults_of(
 		"[service a]\nneeds = x\nenv = no\nenv = A=$NO\nbad\ncommand = 'a\nnice = 99");
-	for (char line = '2'; line <= '7'; line++) {
+	for (int line = '2'; line <= '7'; line++) {
 		CHECK(strncmp(faults, "test.ini:", 9) == 0 && faults[9] == line);
 		faults = strchr(faults, '\n') + 1;
 	}
