@@ -7,7 +7,7 @@ static bool has_run_from_before(struct place *place, const struct call *call) {
 			return true;
 		}
 	}
-	return place->abandoned_tick > call->tick;
+	return place->abandoned_tick > call->tick && place->killed_born_tick < call->tick;
 }
 
 static bool has_processes(struct place *place) {
