@@ -63,6 +63,8 @@ def test_installed_under_a_prefix(lc, clone):
     unit = prefix / "lib/systemd/system/lastcall.service"
     assert {f"ExecStart={prefix}/bin/lastcall run -c /etc/lastcall/lastcall.ini",
             "KillMode=process", "RuntimeDirectoryPreserve=yes"} <= set(unit.read_text().split("\n"))
+    if os.geteuid() != 0 and not os.path.isdir("/run/systemd"):
+        pytest.skip("systemd-analyze needs root to make /run/systemd")
     lc.run("systemd-analyze", "verify", "--recursive-errors=no", "--man=no", unit)
 
 

@@ -2,8 +2,8 @@
 import random
 import socket
 
-# Below the kernel's usual ephemeral range.
-PORTS = range(10000, 20000)
+# Below the kernel's usual ephemeral range, and below those from which $PORT is picked.
+PORTS = range(10000, 12000)
 
 
 def reserve_port():
