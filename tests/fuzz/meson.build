@@ -6,3 +6,11 @@ endforeach
 foreach name : ['config', 'words', 'envfile']
 	executable('fuzz-' + name, name + '.c', dependencies: config, link_args: '-fsanitize=fuzzer')
 endforeach
+
+executable(
+	'fuzz-relay',
+	'relay.c',
+	include_directories: tests_inc,
+	dependencies: relay,
+	link_args: '-fsanitize=fuzzer',
+)
