@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <sys/ioctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
@@ -18,10 +19,14 @@ enum {
 	FIELD_STATE = 3,
 	FIELD_PARENT = 4,
 	FIELD_SESSION = 6,
+	FIELD_FLAGS = 9,
 	FIELD_THREADS = 20,
 	FIELD_START = 22,
+	FIELD_PENDING = 31,
 	FIELD_EXIT = 52,
 };
+/* The kernel's PF_EXITING and PF_SIGNALED. */
+#define FLAGS_ENDING 0x404
 
 /* Linux 6.15's PIDFD_GET_INFO, which older headers lack. */
 struct exit_info {
@@ -46,6 +51,10 @@ uint32_t ticks_now(void) {
 	struct timespec now;
 	clock_gettime(CLOCK_BOOTTIME, &now);
 	return TICKS_OF(now);
+}
+
+char *process_own_path(void) {
+	return (char *)getauxval(AT_EXECFN); // NOLINT(performance-no-int-to-ptr)
 }
 
 static int read_proc(pid_t pid, const char *name, char *text, size_t size) {
@@ -83,6 +92,8 @@ int process_read(pid_t pid, struct process_facts *facts) {
 		.born = (uint32_t)fields[FIELD_START],
 		/* The first thread may have left while others run. */
 		.zombie = (state == 'Z' || state == 'X') && fields[FIELD_THREADS] <= 1,
+		.dying = (fields[FIELD_FLAGS] & FLAGS_ENDING) != 0 ||
+	                 (fields[FIELD_PENDING] >> (SIGKILL - 1) & 1) != 0,
 		.wait_status = (int)fields[FIELD_EXIT],
 	};
 	return 0;

@@ -19,6 +19,7 @@ struct process_facts {
 	pid_t parent, session;
 	uint32_t born;
 	bool zombie;
+	bool dying;      /* SIGKILL is on its way, or it is in the middle of exiting */
 	int wait_status; /* of a zombie; 0 too if we may not know */
 };
 
@@ -28,6 +29,8 @@ struct process_facts {
 /* Whether /proc is mounted, and shows our own pid namespace. */
 bool proc_usable(void);
 uint32_t ticks_now(void);
+/* The path that we were started by, links and all: a new release may be a switched link. */
+char *process_own_path(void);
 
 int process_read(pid_t pid, struct process_facts *facts);
 int process_identify(struct process_id *id, pid_t pid);

@@ -22,7 +22,8 @@ static bool stop_ignoring(int signal) {
 	return true;
 }
 
-int signals_take(bool take_stops, bool *hangup_ignored) {
+bool signals_block(bool take_stops) {
+	bool hangup_ignored = false;
 	static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS};
 	sigset_t set;
 	sigfillset(&set);
@@ -35,9 +36,15 @@ int signals_take(bool take_stops, bool *hangup_ignored) {
 	sigprocmask(SIG_SETMASK, &set, NULL);
 	for (int signal = 1; signal < _NSIG; signal++) {
 		if (stop_ignoring(signal) && signal == SIGHUP) {
-			*hangup_ignored = true;
+			hangup_ignored = true;
 		}
 	}
+	return hangup_ignored;
+}
+
+int signals_open(void) {
+	sigset_t set;
+	sigprocmask(SIG_BLOCK, NULL, &set);
 	int fd = signalfd(-1, &set, SFD_NONBLOCK | SFD_CLOEXEC);
 	return fd < 0 ? -errno : fd;
 }

@@ -6,9 +6,11 @@
 
 /*
  * Blocks every signal (but Ctrl-Z's, unless `take_stops`) and stops ignoring any, so that children
- * inherit nothing. Returns a signalfd, or a negative errno. `*hangup_ignored`: as under nohup.
+ * inherit nothing. Returns whether SIGHUP was being ignored, as under nohup.
  */
-int signals_take(bool take_stops, bool *hangup_ignored);
+bool signals_block(bool take_stops);
+/* A signalfd for those that are blocked, or a negative errno. */
+int signals_open(void);
 /* Stops our process group as Ctrl-Z would, and returns when it is continued or cannot be stopped.
  */
 void signals_suspend(void);

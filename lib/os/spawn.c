@@ -17,8 +17,6 @@
 
 #define UNDER_WAY_MAX 8
 #define STACK_BYTES 8192
-/* An exec takes a fraction of this, and the loop stands still for no longer. */
-#define WAIT_US (2 * USEC_PER_MS)
 /* After this a child counts as stuck, and is looked at ever more rarely. */
 #define STUCK_AFTER_US (100 * USEC_PER_MS)
 #define DEFAULT_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
@@ -260,7 +258,7 @@ bool spawn_collect(bool wait) {
 	size_t count = 0;
 	struct spawn *oldest = wait && first_finished() == NULL ? oldest_moving(&count) : NULL;
 	if (oldest != NULL) {
-		struct timespec moment = clock_timespec(WAIT_US);
+		struct timespec moment = clock_timespec(SPAWN_WAIT_US);
 		syscall(SYS_futex, &oldest->before_exec, FUTEX_WAIT, 1, &moment);
 	}
 	bool any = false;

@@ -10,6 +10,8 @@
 #include "os/process.h"
 
 #define SPAWN_FD_MAX 64
+/* An exec takes a fraction of this, and spawn_collect waits no longer. */
+#define SPAWN_WAIT_US USEC_PER_MS
 /* An entry of envp that the child overwrites with its own pid. */
 #define SPAWN_LISTEN_PID "LISTEN_PID=0000000000"
 

@@ -59,8 +59,9 @@ static int check_head(const struct table *table, const struct table_head *head, 
 	return 0;
 }
 
-static int open_file(struct table *table, int folder, const char *name, struct error *error) {
-	table->fd = openat(folder, name, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600);
+static int open_file(struct table *table, int folder, const char *name, int flags,
+                     struct error *error) {
+	table->fd = openat(folder, name, flags | O_CLOEXEC | O_NOFOLLOW, 0600);
 	struct stat file;
 	if (table->fd < 0 || fstat(table->fd, &file) < 0) {
 		return error_system(error, errno, "cannot open it");
@@ -99,7 +100,7 @@ static int map(struct table *table, struct error *error) {
 int table_open(struct table *table, int folder, const char *name, size_t row_size, size_t row_limit,
                struct error *error) {
 	*table = (struct table){.fd = -1, .row_size = row_size, .row_limit = row_limit};
-	int result = folder >= 0 ? open_file(table, folder, name, error) : 0;
+	int result = folder >= 0 ? open_file(table, folder, name, O_RDWR | O_CREAT, error) : 0;
 	if (result == 0) {
 		result = map(table, error);
 	}
@@ -108,6 +109,18 @@ int table_open(struct table *table, int folder, const char *name, size_t row_siz
 		return error_wrap(error, -result, "state file \"%s\"", name);
 	}
 	return 0;
+}
+
+int table_check(int folder, const char *name, size_t row_size, struct error *error) {
+	struct table table = {.row_size = row_size, .row_limit = UINT32_MAX};
+	int result = open_file(&table, folder, name, O_RDONLY, error);
+	fd_close(&table.fd);
+	return result < 0 ? error_wrap(error, -result, "state file \"%s\"", name) : 0;
+}
+
+int table_read(int folder, const char *name, void *row, size_t row_size) {
+	CLEANUP(fd_close) int fd = openat(folder, name, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+	return pread(fd, row, row_size, sizeof(struct table_head)) == (ssize_t)row_size ? 0 : -EIO;
 }
 
 void table_close(struct table *table) {

@@ -24,6 +24,10 @@ struct table {
  */
 int table_open(struct table *table, int folder, const char *name, size_t row_size, size_t row_limit,
                struct error *error);
+/* These two leave the file as it is, for its owner may be running. table_read gives the first row.
+ */
+int table_check(int folder, const char *name, size_t row_size, struct error *error);
+int table_read(int folder, const char *name, void *row, size_t row_size);
 /* Accepts a zeroed table. */
 void table_close(struct table *table);
 /* Makes at least `count` rows usable. Their space is taken now, so a full disk shows here. */

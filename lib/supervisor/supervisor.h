@@ -23,4 +23,10 @@ struct supervisor_options {
 /* Returns the exit code, having reported any error. */
 int supervisor_run(const struct supervisor_options *options);
 
+/*
+ * What `reexec` asks of a new binary: whether it can read this socket's saved state, and the config
+ * if there is one. Returns the exit code, having reported the answer.
+ */
+int supervisor_check_state(const char *socket, const char *config_path);
+
 #endif

@@ -1,0 +1,168 @@
+/*
+ * Each entry is three strings that end in NUL: the fingerprint in hex, the name, the settings. A
+ * service's latest settings come first. The file ends with a hash of all that is before it.
+ */
+#include "supervisor/catalog.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/hash.h"
+#include "os/folder.h"
+
+#define CATALOG_FILE "services"
+
+static void add_entry(struct buf *file, const struct service_config *config) {
+	buf_printf(file, "%" PRIx64 "%c%s%c", config->fingerprint, '\0', config->name, '\0');
+	service_config_save(config, file);
+	buf_add_char(file, '\0');
+}
+
+/* Neighbouring slots mostly agree, and an entry too many does no harm. */
+static void add_older(struct buf *file, const struct service *service, uint64_t latest) {
+	uint64_t last = latest;
+	for (size_t i = 0; i < service->slot_count; i++) {
+		const struct slot *slot = service->slots[i];
+		const struct service_config *used[] = {
+			service->config,
+			slot->config,
+			slot->instances[0] != NULL ? slot->instances[0]->config : slot->config,
+			slot->instances[1] != NULL ? slot->instances[1]->config : slot->config,
+		};
+		for (size_t at = i > 0; at < COUNT_OF(used); at++) {
+			if (used[at]->fingerprint != latest && used[at]->fingerprint != last) {
+				add_entry(file, used[at]);
+				last = used[at]->fingerprint;
+			}
+		}
+	}
+}
+
+int catalog_write(int folder, const struct config *config, const struct core *core,
+                  struct error *error) {
+	if (folder < 0) {
+		return 0;
+	}
+	CLEANUP(buf_finish) struct buf file = {0};
+	for (size_t i = 0; i < config->service_count; i++) {
+		add_entry(&file, config->services[i]);
+	}
+	for (size_t i = 0; i < core->service_count; i++) {
+		const struct service *service = core->services[i];
+		ptrdiff_t at = config_find(config, service->config->name);
+		add_older(&file, service, at >= 0 ? config->services[at]->fingerprint : 0);
+	}
+	uint64_t hash = hash_add(HASH_START, file.data, file.length);
+	buf_add(&file, &hash, sizeof(hash));
+	return folder_write(folder, CATALOG_FILE, &file, error);
+}
+
+static int damaged(struct error *error) {
+	return error_set(error, EBADMSG, "state file \"" CATALOG_FILE "\": it is damaged");
+}
+
+/* Among entries of one name, the one that is first in the file stays first. */
+static int compare_names(const void *a, const void *b) {
+	const struct catalog_entry *first = a;
+	const struct catalog_entry *second = b;
+	int order = strcmp(first->name, second->name);
+	return order != 0 ? order : (first->name > second->name) - (first->name < second->name);
+}
+
+static int compare_fingerprints(const void *a, const void *b) {
+	uint64_t first = (*(struct catalog_entry *const *)a)->fingerprint;
+	uint64_t second = (*(struct catalog_entry *const *)b)->fingerprint;
+	return (first > second) - (first < second);
+}
+
+static void index_entries(struct catalog *catalog) {
+	struct catalog_entry *entries = catalog->entries;
+	qsort(entries, catalog->count, sizeof(*entries), compare_names);
+	for (size_t i = 0; i < catalog->count; i++) {
+		bool same = i > 0 && strcmp(entries[i - 1].name, entries[i].name) == 0;
+		entries[i].latest = same ? entries[i - 1].latest : &entries[i];
+		catalog->by_fingerprint[i] = &entries[i];
+	}
+	qsort(catalog->by_fingerprint, catalog->count, sizeof(struct catalog_entry *),
+	      compare_fingerprints);
+}
+
+int catalog_parse(struct catalog *catalog, struct error *error) {
+	const char *at = catalog->file.data;
+	uint64_t hash = 0;
+	if (catalog->file.length < sizeof(hash)) {
+		return damaged(error);
+	}
+	size_t size = catalog->file.length - sizeof(hash);
+	memcpy(&hash, at + size, sizeof(hash));
+	size_t strings = 0;
+	for (size_t i = 0; i < size; i++) {
+		strings += at[i] == '\0';
+	}
+	if (hash != hash_add(HASH_START, at, size) || strings % 3 != 0) {
+		return damaged(error);
+	}
+	catalog->entries = calloc(strings / 3 + 1, sizeof(struct catalog_entry));
+	catalog->by_fingerprint = calloc(strings / 3 + 1, sizeof(struct catalog_entry *));
+	if (catalog->entries == NULL || catalog->by_fingerprint == NULL) {
+		return error_no_memory(error);
+	}
+	for (; catalog->count < strings / 3; catalog->count++) {
+		struct catalog_entry *entry = &catalog->entries[catalog->count];
+		entry->fingerprint = strtoull(at, NULL, 16);
+		entry->name = strchr(at, '\0') + 1;
+		entry->text = strchr(entry->name, '\0') + 1;
+		at = strchr(entry->text, '\0') + 1;
+		if (strlen(entry->name) > SERVICE_NAME_MAX) {
+			return damaged(error);
+		}
+	}
+	index_entries(catalog);
+	return 0;
+}
+
+int catalog_read(struct catalog *catalog, int folder, struct error *error) {
+	int result = folder_read(folder, CATALOG_FILE, &catalog->file, error);
+	/* A supervisor may be killed before it has written one. Its rows are then all free. */
+	return result == 0 ? catalog_parse(catalog, error) : result == -ENOENT ? 0 : result;
+}
+
+struct catalog_entry *catalog_find(const struct catalog *catalog, uint64_t fingerprint) {
+	struct catalog_entry *key = &(struct catalog_entry){.fingerprint = fingerprint};
+	struct catalog_entry **found =
+		catalog->count == 0 ? NULL
+				    : bsearch(&key, catalog->by_fingerprint, catalog->count,
+	                                      sizeof(struct catalog_entry *), compare_fingerprints);
+	return found != NULL ? *found : NULL;
+}
+
+int catalog_resolve(struct catalog *catalog, struct catalog_entry *entry, struct error *error) {
+	if (entry == NULL) {
+		return error_set(error, EBADMSG, "it is damaged: a service's settings are missing");
+	}
+	if (entry->config != NULL) {
+		return 0;
+	}
+	const struct config *config = catalog->config;
+	ptrdiff_t at = config != NULL ? config_find(config, entry->name) : -1;
+	if (at >= 0 && config->services[at]->fingerprint == entry->fingerprint) {
+		entry->config = service_config_ref(config->services[at]);
+		return 0;
+	}
+	int result = service_config_restore(entry->name, entry->fingerprint, entry->text,
+	                                    &entry->config, error);
+	return result < 0 ? error_wrap(error, result == -ENOMEM ? ENOMEM : EBADMSG,
+	                               "the saved settings of %s", entry->name)
+	                  : 0;
+}
+
+void catalog_finish(struct catalog *catalog) {
+	for (size_t i = 0; i < catalog->count; i++) {
+		service_config_unref(catalog->entries[i].config);
+	}
+	free(catalog->entries);
+	free(catalog->by_fingerprint);
+	buf_finish(&catalog->file);
+}

@@ -1,0 +1,66 @@
+/* The descriptors that the supervisor was started with: some are wanted, and the rest must not
+ * spread. */
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/syscall.h>
+
+#include "base/units.h"
+#include "os/tree.h"
+#include "supervisor/internal.h"
+
+#define FIRST_PASSED_FD 3
+
+static int count_passed(void) {
+	const char *pid = getenv("LISTEN_PID");
+	const char *count = getenv("LISTEN_FDS");
+	int64_t number = 0;
+	struct error ignored;
+	bool ours = pid != NULL && count != NULL &&
+	            parse_number(pid, getpid(), getpid(), &number, &ignored) == 0;
+	return ours && parse_number(count, 1, INT16_MAX, &number, &ignored) == 0 ? (int)number : 0;
+}
+
+static void close_from(void *first, int fd, int folder_fd) {
+	if (fd >= *(const int *)first && fd != folder_fd) {
+		close(fd);
+	}
+}
+
+static void keep_after_exec(void *data, int fd, int folder_fd) {
+	const struct handover *handover = data;
+	if (fd == handover->lock || fd == handover->client) {
+		fcntl(fd, F_SETFD, FD_CLOEXEC);
+	} else if (fd >= HELD_FD_MIN && fd != folder_fd) {
+		held_inherit(fd);
+	}
+}
+
+int inherit_descriptors(struct supervisor *supervisor) {
+	if (supervisor->handover.happened) {
+		for_each_number_in("/proc/self/fd", keep_after_exec, &supervisor->handover);
+		return 0;
+	}
+	/* Or a file of ours would take the place of a closed stdout. */
+	for (int fd = 0; fd < FIRST_PASSED_FD; fd++) {
+		if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) < 0) {
+			break;
+		}
+	}
+	int passed = count_passed();
+	int first_stray = FIRST_PASSED_FD + passed;
+	if (syscall(SYS_close_range, first_stray, ~0U, 0) < 0) {
+		for_each_number_in("/proc/self/fd", close_from, &first_stray);
+	}
+	for (int fd = FIRST_PASSED_FD; fd < first_stray; fd++) {
+		fcntl(fd, F_SETFD, FD_CLOEXEC);
+	}
+	return passed;
+}
+
+int inherit_sockets(struct supervisor *supervisor, int count, struct error *error) {
+	int result = 0;
+	for (int i = 0; result == 0 && i < count; i++) {
+		result = listeners_offer(supervisor->listeners, FIRST_PASSED_FD + i, error);
+	}
+	return result;
+}

@@ -1,0 +1,113 @@
+/* The supervisor's own lines: what happened, and why. */
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/wait.h>
+
+#include "base/units.h"
+#include "os/clock.h"
+#include "supervisor/internal.h"
+
+/* A service that keeps ending is reported this often, and then at every doubling of the count. */
+#define ENDINGS_IN_FULL 4
+/* A run this long makes its end news again. */
+#define QUIET_RUN_US (60 * USEC_PER_SEC)
+
+struct exit_status exit_status_of(int wait_status) {
+	if (wait_status == WAIT_STATUS_UNKNOWN) {
+		return (struct exit_status){.kind = EXIT_KIND_UNKNOWN};
+	}
+	return WIFEXITED(wait_status) ? (struct exit_status){.kind = EXIT_KIND_CODE,
+	                                                     .value = WEXITSTATUS(wait_status)}
+	                              : (struct exit_status){.kind = EXIT_KIND_SIGNAL,
+	                                                     .value = WTERMSIG(wait_status)};
+}
+
+struct exit_text describe_wait_status(int wait_status) {
+	return exit_describe(exit_status_of(wait_status));
+}
+
+void journal_lines(struct supervisor *supervisor, const char *prefix, const char *text) {
+	while (*text != '\0') {
+		size_t length = strcspn(text, "\n");
+		logger_note(supervisor->logger, "%s%.*s", prefix, (int)length, text);
+		text += length + (text[length] != '\0');
+	}
+}
+
+void journal_about(const struct run *run, const char *format, ...) {
+	struct error line;
+	va_list args;
+	va_start(args, format);
+	vsnprintf(line.text, sizeof(line.text), format, args);
+	va_end(args);
+	logger_note(supervisor_of(run->instance)->logger, "%s: %s",
+	            slot_label(run->instance->slot).text, line.text);
+}
+
+void journal_note_exit(const struct instance *instance) {
+	if (clock_now() - instance->record->started_us > QUIET_RUN_US) {
+		instance->slot->host_noise = 0;
+	}
+}
+
+/* Counts a slot's unasked endings, and says whether this event belongs to one that is left out. */
+static bool repetitive(const struct event *event) {
+	struct slot *slot = event->slot;
+	bool trying_again = event->instance == NULL && slot->record.retry_at_us != 0;
+	bool asked = slot->record.stop_reason != STOP_NONE || slot->record.upgrade != UPGRADE_NONE;
+	if (trying_again) {
+		slot->host_noise =
+			slot->host_noise < UINT16_MAX ? slot->host_noise + 1 : UINT16_MAX / 2;
+	} else if (asked || event->instance == NULL) {
+		slot->host_noise = 0;
+	}
+	unsigned count = slot->host_noise;
+	return count > ENDINGS_IN_FULL && (count & (count - 1)) != 0;
+}
+
+/* A wrapper says only what the command's own status cannot. */
+static bool worth_a_wrappers_line(const struct event *event) {
+	const struct slot *slot = event->slot;
+	bool plain_exit = event->instance == NULL && slot->record.retry_at_us == 0 &&
+	                  slot->failure != NULL &&
+	                  strcmp(slot->failure, exit_describe(slot->record.last_exit).text) == 0;
+	return event->weight == WEIGHT_TROUBLE && !plain_exit;
+}
+
+void host_event(const struct event *event) {
+	struct supervisor *supervisor = event->slot->service->core->host;
+	if (supervisor->control != NULL) {
+		control_publish(supervisor->control, event);
+	}
+	if (repetitive(event) || event->weight == WEIGHT_DETAIL ||
+	    (supervisor->wrapper && !worth_a_wrappers_line(event))) {
+		return;
+	}
+	char pid[24] = "";
+	char count[80] = "";
+	if (event->instance != NULL && event->instance->pid > 0) {
+		snprintf(pid, sizeof(pid), " (pid %d)", event->instance->pid);
+	}
+	if (event->instance == NULL && event->slot->host_noise >= ENDINGS_IN_FULL) {
+		snprintf(count, sizeof(count),
+		         " (%u times now; the next report comes at twice that)",
+		         event->slot->host_noise);
+	}
+	logger_note(supervisor->logger, "%s%s %s: %s%s", slot_label(event->slot).text, pid,
+	            state_name(event->state), event->reason, count);
+}
+
+void host_shutting_down(struct core *core, const char *reason) {
+	struct supervisor *supervisor = core->host;
+	if (supervisor->wrapper) {
+		return;
+	}
+	if (supervisor->cause != 0) {
+		logger_note(supervisor->logger, "shutting down: got SIG%s%s",
+		            format_signal(supervisor->cause).text,
+		            supervisor->cause == SIGINT ? "; another kills everything" : "");
+	} else {
+		logger_note(supervisor->logger, "shutting down: %s", reason);
+	}
+}

@@ -1,0 +1,124 @@
+/* Starts an instance's main process with its listeners, its log and its readiness channel. */
+#include <inttypes.h>
+#include <signal.h>
+#include <stdlib.h>
+
+#include "supervisor/internal.h"
+
+#define FIRST_PASSED_FD 3
+
+bool host_can_launch(struct core *core) {
+	return spawn_has_room();
+}
+
+struct capture_spec capture_spec_of(const struct instance *instance) {
+	const struct account *account = NULL;
+	struct error reported_by_the_launch;
+	bool known = account_find(instance->config->user, instance->config->group, &account,
+	                          &reported_by_the_launch) == 0;
+	return (struct capture_spec){
+		.owner = owner_of(instance),
+		.service = instance->config,
+		.instance = instance->slot->record.index,
+		.generation = instance->record->generation,
+		.uid = known ? account->uid : (uid_t)-1,
+	};
+}
+
+static void pass_listeners(struct run *run, struct spawn_spec *spec, struct variables *variables) {
+	const struct instance *instance = run->instance;
+	const struct service_config *config = instance->config;
+	const struct supervisor *supervisor = supervisor_of(instance);
+	int *fds = &spec->fds[FIRST_PASSED_FD];
+	size_t count = 0;
+	const char *names = NULL;
+	if (config->listen_count > 0 && config->handoff == HANDOFF_SOCKET) {
+		count = listeners_fds(supervisor->listeners, owner_of(instance), fds);
+	} else if (config->listen_count == 0 && supervisor->wrapper) {
+		count = listeners_offered_fds(supervisor->listeners, fds);
+		names = getenv("LISTEN_FDNAMES");
+	}
+	if (count == 0) {
+		return;
+	}
+	spec->fd_count += (int)count;
+	variables_add(variables, "LISTEN_FDS=%zu", count);
+	variables_add(variables, SPAWN_LISTEN_PID);
+	buf_add_text(&variables->text, "LISTEN_FDNAMES=");
+	for (size_t i = 1; names == NULL && i < count; i++) {
+		buf_printf(&variables->text, "%s:", config->name);
+	}
+	variables_add(variables, "%s", names != NULL ? names : config->name);
+}
+
+static int pass_ready_pipe(struct run *run, struct spawn_spec *spec, struct error *error) {
+	int number = run->instance->config->ready.fd;
+	int fd = held_pipe(&run->record->ready);
+	if (fd < 0 || (fd = held_pipe_writer(&run->record->ready)) < 0) {
+		return error_system(error, -fd, "cannot make the pipe for `ready = fd`");
+	}
+	while (spec->fd_count <= number) {
+		spec->fds[spec->fd_count++] = -1;
+	}
+	spec->fds[number] = fd;
+	spec->lent |= UINT64_C(1) << number;
+	return 0;
+}
+
+static void on_spawned(void *data, const struct spawn_failure *failure) {
+	struct run *run = data;
+	if (failure != NULL) {
+		core_launch_failed(run->instance, failure->exit_code, failure->error.text);
+	} else if (run->instance->config->type != TYPE_FORKING && run_main(run) != NULL) {
+		core_started(run->instance, run_main(run)->pid);
+	}
+}
+
+static int spawn_main(struct run *run, struct error *error) {
+	const struct service_config *config = run->instance->config;
+	struct spawn_spec spec;
+	int result = command_prepare(run, ROLE_FIRST, &spec, error);
+	if (result < 0) {
+		return result;
+	}
+	struct variables variables = {0};
+	pass_listeners(run, &spec, &variables);
+	if (config->ready.kind == CHECK_FD && (result = pass_ready_pipe(run, &spec, error)) < 0) {
+		spawn_spec_close(&spec);
+		buf_finish(&variables.text);
+		return result;
+	}
+	if (notify_wanted(config)) {
+		variables_add(&variables, "NOTIFY_SOCKET=%s", notify_name_of(run).text);
+	}
+	if (config->watchdog_us > 0) {
+		variables_add(&variables, "WATCHDOG_USEC=%" PRId64, config->watchdog_us);
+	}
+	if (config->stop_signal != SIGTERM) {
+		variables_add(&variables, "LASTCALL_STOP_SIGNAL=%d", config->stop_signal);
+	}
+	notify_listen(run);
+	spec.done = on_spawned;
+	return command_start(run, ROLE_FIRST, config->command, &variables, &spec, error);
+}
+
+int host_launch(struct instance *instance, struct error *error) {
+	int result = instance->host == NULL ? run_create(instance, error) : 0;
+	struct run *run = instance->host;
+	if (result < 0 || run->record->processes[ROLE_FIRST].pid != 0) {
+		return result;
+	}
+	run->record->marker = marker_for(owner_of(instance));
+	result = doors_open(instance->slot, owner_of(instance) % 2, error);
+	if (result == 0 && run->capture == NULL) {
+		struct capture_spec spec = capture_spec_of(instance);
+		result = capture_open(&run->capture, supervisor_of(instance)->logger, &spec, error);
+	}
+	if (result == 0) {
+		result = relay_prepare(run, error);
+	}
+	if (result == 0 && notify_wanted(instance->config)) {
+		result = notify_open(run, error);
+	}
+	return result < 0 ? result : spawn_main(run, error);
+}

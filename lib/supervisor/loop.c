@@ -1,0 +1,90 @@
+/* The main loop: let the core act, let the world answer, and sleep until something happens. */
+#include <sys/timerfd.h>
+
+#include "os/clock.h"
+#include "supervisor/internal.h"
+
+static void on_alarm(struct ev_loop *loop, ev_io *io, int events) {
+	uint64_t expirations = 0;
+	(void)!read(io->fd, &expirations, sizeof(expirations));
+	CONTAINER_OF(io, struct supervisor, alarm)->alarm_us = USEC_NEVER;
+}
+
+int loop_begin(struct supervisor *supervisor, struct error *error) {
+	supervisor->loop = ev_loop_new(EVBACKEND_EPOLL | EVFLAG_NOENV | EVFLAG_NOSIGMASK);
+	/* A loop's own timeout may be late by a thousandth of its length: 10 ms, for a grace of 10
+	 * s. */
+	int fd = timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC);
+	if (supervisor->loop == NULL || fd < 0) {
+		return error_system(error, errno, "cannot make the event loop");
+	}
+	supervisor->alarm_us = USEC_NEVER;
+	ev_io_init(&supervisor->alarm, on_alarm, fd, EV_READ);
+	ev_io_start(supervisor->loop, &supervisor->alarm);
+	return 0;
+}
+
+static void set_alarm(struct supervisor *supervisor, usec_t when) {
+	if (when != supervisor->alarm_us) {
+		struct itimerspec time = {.it_value =
+		                                  clock_timespec(when != USEC_NEVER ? when : 0)};
+		timerfd_settime(supervisor->alarm.fd, TFD_TIMER_ABSTIME, &time, NULL);
+		supervisor->alarm_us = when;
+	}
+}
+
+static void never_called(struct ev_loop *loop, ev_periodic *periodic, int events) {
+}
+
+/* libev wakes every minute to look for steps of the wall clock, until a periodic has made it ask to
+ * be told. */
+static void silence_libev(struct ev_loop *loop) {
+	ev_periodic periodic;
+	ev_periodic_init(&periodic, never_called, 0, 0, NULL);
+	ev_periodic_start(loop, &periodic);
+	ev_periodic_stop(loop, &periodic);
+}
+
+/* Returns when the core is next due. */
+static usec_t settle(struct supervisor *supervisor) {
+	usec_t due = USEC_NEVER;
+	do {
+		due = core_run(&supervisor->core);
+		listeners_commit(supervisor->listeners);
+	} while (sweep_turn(supervisor) || signals_reap(supervisor));
+	systemd_update(&supervisor->systemd);
+	return due;
+}
+
+void loop_run(struct supervisor *supervisor) {
+	bool silenced = false;
+	for (usec_t due = settle(supervisor); !core_finished(&supervisor->core);
+	     due = settle(supervisor)) {
+		if (!silenced) {
+			silence_libev(supervisor->loop);
+			silenced = true;
+		}
+		/* The end of a spawn wakes no loop, so while one is fresh the loop only looks in.
+		 */
+		bool news = spawn_collect(due > clock_now() + SPAWN_WAIT_US);
+		usec_t look = spawn_next_look();
+		bool queued = !list_empty(&supervisor->core.launch_queue) && spawn_has_room();
+		bool busy = news || queued || look == 0;
+		if (!busy) {
+			set_alarm(supervisor, usec_min(due, look));
+		}
+		ev_run(supervisor->loop, busy ? EVRUN_NOWAIT : EVRUN_ONCE);
+	}
+}
+
+void loop_flush(struct supervisor *supervisor) {
+	usec_t until = clock_now() + FLUSH_WAIT_US;
+	supervisor->impatient = false;
+	logger_flush(supervisor->logger);
+	while (logger_busy(supervisor->logger) && clock_now() < until && !supervisor->impatient) {
+		set_alarm(supervisor, until);
+		ev_run(supervisor->loop, EVRUN_ONCE);
+		settle(supervisor);
+		logger_flush(supervisor->logger);
+	}
+}

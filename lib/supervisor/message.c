@@ -1,0 +1,49 @@
+#include "supervisor/message.h"
+
+#include <string.h>
+
+#include "base/units.h"
+
+static int64_t number_or_zero(const char *text, int64_t max) {
+	int64_t number = 0;
+	struct error ignored;
+	return parse_number(text, 1, max, &number, &ignored) == 0 ? number : 0;
+}
+
+static const char *make_printable(char *text) {
+	for (char *at = text; *at != '\0'; at++) {
+		if ((unsigned char)*at < ' ' || *at == '\x7f') {
+			*at = ' ';
+		}
+	}
+	return text;
+}
+
+static void assign(struct message *message, const char *key, char *value) {
+	bool set = strcmp(value, "1") == 0;
+	if (strcmp(key, "READY") == 0) {
+		message->ready |= set;
+	} else if (strcmp(key, "STOPPING") == 0) {
+		message->stopping |= set;
+	} else if (strcmp(key, "WATCHDOG") == 0) {
+		message->watchdog |= set;
+		message->watchdog_trigger |= strcmp(value, "trigger") == 0;
+	} else if (strcmp(key, "STATUS") == 0) {
+		message->status = make_printable(value);
+	} else if (strcmp(key, "MAINPID") == 0) {
+		message->main_pid = (pid_t)number_or_zero(value, INT32_MAX);
+	} else if (strcmp(key, "EXTEND_TIMEOUT_USEC") == 0) {
+		message->extend_us = usec_min(number_or_zero(value, INT64_MAX), DURATION_MAX);
+	}
+}
+
+struct message message_parse(char *text) {
+	struct message message = {0};
+	for (char *line; (line = strsep(&text, "\n")) != NULL;) {
+		const char *key = strsep(&line, "=");
+		if (line != NULL) {
+			assign(&message, key, line);
+		}
+	}
+	return message;
+}

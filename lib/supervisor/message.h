@@ -1,0 +1,21 @@
+/* One datagram of systemd's notify protocol, from a service. */
+#ifndef SUPERVISOR_MESSAGE_H
+#define SUPERVISOR_MESSAGE_H
+
+#include <sys/types.h>
+
+#include "base/util.h"
+
+#define MESSAGE_BYTES_MAX 4096
+
+struct message {
+	bool ready, stopping, watchdog, watchdog_trigger;
+	pid_t main_pid;     /* 0: not given */
+	usec_t extend_us;   /* 0: not given */
+	const char *status; /* within the text, and free of control characters; NULL: not given */
+};
+
+/* It changes `text`, which ends in NUL. What is unknown or malformed is passed over. */
+struct message message_parse(char *text);
+
+#endif

@@ -1,0 +1,146 @@
+/* Hears what a service says of itself: on its notify socket, or on the pipe of `ready = fd`. */
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/ioctl.h>
+
+#include "base/hash.h"
+#include "os/fd.h"
+#include "supervisor/internal.h"
+#include "supervisor/message.h"
+
+/* For one loop turn. The kernel queues fewer than this by default. */
+#define MESSAGES_AT_ONCE 64
+
+bool notify_wanted(const struct service_config *config) {
+	return config->ready.kind == CHECK_NOTIFY || config->watchdog_us > 0;
+}
+
+/* An abstract name, which any user can reach and which needs no writable folder. */
+struct notify_name notify_name_of(const struct run *run) {
+	struct notify_name name;
+	snprintf(name.text, sizeof(name.text), "@lastcall/notify/%016" PRIx64,
+	         hash_add(HASH_START, &run->record->marker, sizeof(run->record->marker)));
+	return name;
+}
+
+int notify_open(struct run *run, struct error *error) {
+	struct sockaddr_un address = {.sun_family = AF_UNIX};
+	struct notify_name name = notify_name_of(run);
+	size_t length = strlen(name.text);
+	memcpy(address.sun_path + 1, name.text + 1, length - 1);
+	CLEANUP(fd_close) int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+	if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_PASSCRED, &(int){1}, sizeof(int)) < 0 ||
+	    bind(fd, (struct sockaddr *)&address,
+	         (socklen_t)(offsetof(struct sockaddr_un, sun_path) + length)) < 0 ||
+	    held_adopt(&run->record->notify, fd_take(&fd)) < 0) {
+		return error_system(error, errno, "cannot make its notify socket");
+	}
+	return 0;
+}
+
+static bool may_speak(struct run *run, const struct ucred *sender) {
+	if (sender->pid > 0 && process_marker(sender->pid) == 0) {
+		/* It has exited already, as a helper in a script does: only its user is left to go
+		 * by. */
+		uid_t uid = capture_spec_of(run->instance).uid;
+		return sender->uid == (uid != (uid_t)-1 ? uid : geteuid());
+	}
+	return run_owns(run, sender->pid);
+}
+
+static void obey(struct run *run, const struct message *message) {
+	struct instance *instance = run->instance;
+	if (message->main_pid != 0 && message->main_pid != instance->pid &&
+	    instance->record->exit.kind == EXIT_KIND_NONE) {
+		if (run_owns(run, message->main_pid)) {
+			run_name_main(run, message->main_pid);
+		} else {
+			journal_about(run, "MAINPID=%d is not one of its processes, and is ignored",
+			              message->main_pid);
+		}
+	}
+	if (message->status != NULL) {
+		core_set_status(instance, message->status);
+	}
+	if (message->extend_us > 0) {
+		core_extend_start(instance, message->extend_us);
+	}
+	if (message->ready && instance->config->ready.kind == CHECK_NOTIFY) {
+		core_ready(instance);
+	}
+	if (message->watchdog) {
+		core_watchdog(instance);
+	}
+	if (message->watchdog_trigger) {
+		core_unhealthy(instance, "sent WATCHDOG=trigger");
+	}
+	if (message->stopping) {
+		core_stopping(instance);
+	}
+}
+
+/* It is taken off the queue only once it has had its effect, so that a crash cannot lose it. */
+static bool receive(struct run *run, int fd) {
+	char text[MESSAGE_BYTES_MAX + 1];
+	/* With room for credentials alone, the kernel closes any descriptor: BARRIER=1 asks for
+	 * that. */
+	union {
+		struct cmsghdr header;
+		char bytes[CMSG_SPACE(sizeof(struct ucred))];
+	} control = {0};
+	struct msghdr datagram = {
+		.msg_iov = &(struct iovec){text, MESSAGE_BYTES_MAX},
+		.msg_iovlen = 1,
+		.msg_control = &control,
+		.msg_controllen = sizeof(control),
+	};
+	ssize_t size = recvmsg(fd, &datagram, MSG_PEEK | MSG_CMSG_CLOEXEC);
+	if (size < 0) {
+		return false;
+	}
+	struct ucred sender;
+	memcpy(&sender, CMSG_DATA(&control.header), sizeof(sender));
+	if (control.header.cmsg_type == SCM_CREDENTIALS && (datagram.msg_flags & MSG_TRUNC) == 0 &&
+	    may_speak(run, &sender)) {
+		text[size] = '\0';
+		struct message message = message_parse(text);
+		obey(run, &message);
+	}
+	recv(fd, NULL, 0, 0);
+	return true;
+}
+
+void notify_drain(struct run *run) {
+	struct run_record *record = run->record;
+	for (int i = 0; record->notify.fd > 0 && i < MESSAGES_AT_ONCE; i++) {
+		if (!receive(run, record->notify.fd)) {
+			break;
+		}
+	}
+	int written = 0;
+	if (record->ready.fd > 0 && ioctl(record->ready.fd, FIONREAD, &written) == 0 &&
+	    written > 0) {
+		core_ready(run->instance);
+		ev_io_stop(supervisor_of(run->instance)->loop, &run->extras->ready);
+	}
+}
+
+static void on_readable(struct ev_loop *loop, ev_io *io, int events) {
+	notify_drain(io->data);
+}
+
+static void listen_to(struct run *run, ev_io *io, int fd) {
+	ev_io_init(io, on_readable, fd, EV_READ);
+	io->data = run;
+	ev_io_start(supervisor_of(run->instance)->loop, io);
+}
+
+void notify_listen(struct run *run) {
+	if (run->record->notify.fd > 0) {
+		listen_to(run, &run->extras->notify, run->record->notify.fd);
+	}
+	if (run->record->ready.fd > 0) {
+		listen_to(run, &run->extras->ready, run->record->ready.fd);
+	}
+}

@@ -1,0 +1,229 @@
+/* Takes over from saved state: the core's records, then each instance's processes and descriptors.
+ */
+#include <stdlib.h>
+
+#include "supervisor/catalog.h"
+#include "supervisor/internal.h"
+
+struct found_row {
+	const struct slot_record *record;
+	const struct catalog_entry *service;
+	uint32_t row;
+};
+
+static int damaged(struct error *error) {
+	return error_set(error, EBADMSG, "it is damaged: a slot's record makes no sense");
+}
+
+static int compare_rows(const void *a, const void *b) {
+	const struct found_row *first = a;
+	const struct found_row *second = b;
+	if (first->service != second->service) {
+		return first->service < second->service ? -1 : 1;
+	}
+	return (first->record->index > second->record->index) -
+	       (first->record->index < second->record->index);
+}
+
+static int resolve(struct catalog *catalog, uint64_t fingerprint, struct service_config **config,
+                   struct error *error) {
+	struct catalog_entry *entry = catalog_find(catalog, fingerprint);
+	int result = catalog_resolve(catalog, entry, error);
+	*config = result == 0 ? entry->config : NULL;
+	return result;
+}
+
+static int restore_slot(struct supervisor *supervisor, struct catalog *catalog,
+                        const struct found_row *found, struct error *error) {
+	struct saved_slot saved = {.record = found->record};
+	int result = resolve(catalog, found->service->fingerprint, &saved.latest, error);
+	if (result == 0) {
+		result = resolve(catalog, found->record->fingerprint, &saved.own, error);
+	}
+	for (unsigned position = 0; result == 0 && position < 2; position++) {
+		const struct instance_record *instance = &found->record->instances[position];
+		if (instance->phase != PHASE_NONE) {
+			result = resolve(catalog, instance->fingerprint, &saved.instances[position],
+			                 error);
+		}
+	}
+	struct slot *slot = NULL;
+	if (result == 0 && (result = core_restore(&supervisor->core, &saved, &slot)) < 0) {
+		return result == -ENOMEM ? error_no_memory(error) : damaged(error);
+	}
+	if (result == 0) {
+		slot->host_row = found->row;
+		supervisor->slots[found->row] = slot;
+		supervisor->slot_count++;
+	}
+	return result;
+}
+
+static int restore_slots(struct supervisor *supervisor, struct catalog *catalog,
+                         struct error *error) {
+	size_t rows = supervisor->saved.rows.row_count;
+	struct found_row *found = calloc(rows + 1, sizeof(*found));
+	if (found == NULL) {
+		return error_no_memory(error);
+	}
+	int result = rows_reserve(supervisor, rows, error);
+	size_t count = 0;
+	for (uint32_t row = 0; result == 0 && row < rows; row++) {
+		const struct slot_record *record = &saved_row(&supervisor->saved, row)->slot;
+		const struct catalog_entry *entry = catalog_find(catalog, record->fingerprint);
+		if (entry != NULL && slot_record_valid(record)) {
+			found[count++] = (struct found_row){record, entry->latest, row};
+		} else if (record->fingerprint != 0) {
+			result = damaged(error);
+		}
+	}
+	qsort(found, count, sizeof(*found), compare_rows);
+	for (size_t i = 0; result == 0 && i < count; i++) {
+		result = restore_slot(supervisor, catalog, &found[i], error);
+	}
+	free(found);
+	return result;
+}
+
+static int watch_members(struct run *run, struct error *error) {
+	struct supervisor *supervisor = supervisor_of(run->instance);
+	for (enum role role = 0; role < ROLE_COUNT; role++) {
+		const struct process_id *id = &run->record->processes[role];
+		if (id->pid > 0 &&
+		    ((role != ROLE_FIRST && run_add_extras(run) < 0) ||
+		     child_adopt(run_child(run, role), supervisor->loop, id) == -ENOMEM)) {
+			return error_no_memory(error);
+		}
+	}
+	/* Unless we are its parent still, as after reexec, its orphans go elsewhere. */
+	const struct child *main = run_main(run);
+	run->adopted = !supervisor->init &&
+	               (!supervisor->handover.happened || main == NULL || main->stranger != NULL);
+	return 0;
+}
+
+static int regain_channels(struct run *run, pid_t pid, struct error *error) {
+	struct run_record *record = run->record;
+	if ((record->notify.fd != 0 || record->ready.fd != 0) && run_add_extras(run) < 0) {
+		return error_no_memory(error);
+	}
+	if (record->ready.fd != 0 && !held_claim(&record->ready)) {
+		held_regain_pipe(&record->ready, pid, supervisor_of(run->instance)->saved.folder);
+	}
+	if (record->notify.fd != 0 && !held_claim(&record->notify)) {
+		record->notify = (struct held){0};
+		if (notify_open(run, error) < 0) {
+			journal_about(run, "%s", error->text);
+		}
+	}
+	notify_listen(run);
+	return 0;
+}
+
+static void report_fate(struct run *run) {
+	struct instance *instance = run->instance;
+	bool launcher = instance->config->type == TYPE_FORKING &&
+	                run->record->processes[ROLE_NAMED].pid == 0;
+	notify_drain(run);
+	if (run_main(run) != NULL) {
+		if (!launcher) {
+			core_started(instance, run_main(run)->pid);
+		}
+	} else if (!launcher || !forking_exit_is_handover(run, ROLE_FIRST, WAIT_STATUS_UNKNOWN)) {
+		core_started(instance, 0);
+		run_main_exited(run, WAIT_STATUS_UNKNOWN);
+	}
+}
+
+static int take_over(struct instance *instance, struct error *error) {
+	struct supervisor *supervisor = supervisor_of(instance);
+	int result = run_create(instance, error);
+	struct run *run = instance->host;
+	if (result < 0 || run->record->processes[ROLE_FIRST].pid == 0) {
+		return result;
+	}
+	if ((result = watch_members(run, error)) < 0) {
+		return result;
+	}
+	pid_t pid = run_main(run) != NULL ? run_main(run)->pid : 0;
+	struct capture_spec spec = capture_spec_of(instance);
+	bool mute = capture_resume(&run->capture, supervisor->logger, &spec, pid, error) < 0;
+	if (pid > 0 && instance->config->command == NULL && instance->config->argv == NULL) {
+		command_recall_environment(run, pid);
+	}
+	if ((result = regain_channels(run, pid, error)) < 0) {
+		return result;
+	}
+	report_fate(run);
+	host_cancel(instance); /* a probe whose answer no one awaits */
+	bool deaf = instance->config->listen_count > 0 &&
+	            listeners_lost(supervisor->listeners, spec.owner);
+	if (pid > 0 && (deaf || mute)) {
+		journal_about(run, "its %s lost with the keeper",
+		              deaf ? "listeners were" : "output was");
+		core_stranded(instance);
+	}
+	return 0;
+}
+
+static int take_over_all(struct supervisor *supervisor, struct error *error) {
+	size_t alive = 0;
+	for (uint32_t owner = 0; owner < 2 * supervisor->saved.rows.row_count; owner++) {
+		struct instance *instance = instance_at(supervisor, owner);
+		struct run_record *record =
+			&saved_row(&supervisor->saved, owner / 2)->runs[owner % 2];
+		/* What is left of a release, or of a launch that made no process, is closed as
+		 * unclaimed. */
+		if (record->marker != 0 &&
+		    (instance == NULL || record->processes[ROLE_FIRST].pid == 0)) {
+			*record = (struct run_record){0};
+		}
+		int result = instance != NULL ? take_over(instance, error) : 0;
+		if (result < 0) {
+			return result;
+		}
+		alive += instance != NULL && run_main(instance->host) != NULL;
+	}
+	logger_note(supervisor->logger, "took over %zu running instance%s %s", alive,
+	            alive == 1 ? "" : "s",
+	            supervisor->handover.happened ? "across reexec"
+	                                          : "from a supervisor that died");
+	return 0;
+}
+
+static struct service_config *find_settings(void *catalog, uint64_t fingerprint) {
+	struct service_config *config = NULL;
+	struct error ignored;
+	resolve(catalog, fingerprint, &config, &ignored);
+	return config;
+}
+
+static bool has_door(void *data, uint32_t owner) {
+	const struct supervisor *supervisor = data;
+	const struct slot *slot =
+		owner / 2 < supervisor->slot_capacity ? supervisor->slots[owner / 2] : NULL;
+	return slot != NULL && slot->record.instances[owner % 2].door != DOOR_CLOSED;
+}
+
+int recover(struct supervisor *supervisor, struct error *error) {
+	struct saved *saved = &supervisor->saved;
+	CLEANUP(catalog_finish) struct catalog catalog = {.config = supervisor->options.config};
+	int result = catalog_read(&catalog, saved->folder, error);
+	if (result == 0) {
+		result = restore_slots(supervisor, &catalog, error);
+	}
+	if (result < 0) {
+		return saved_unusable(saved, result, error);
+	}
+	core_restore_record(&supervisor->core, &saved->head->core);
+	if (supervisor->core.start_anew && supervisor->options.task == SUPERVISOR_RUN) {
+		logger_note(supervisor->logger,
+		            "finishing an interrupted shutdown, and then starting afresh");
+	}
+	if ((result = take_over_all(supervisor, error)) < 0) {
+		return result;
+	}
+	logger_resume_closed(supervisor->logger, find_settings, &catalog);
+	listeners_prune(supervisor->listeners, has_door, supervisor);
+	return 0;
+}

@@ -1,0 +1,75 @@
+/* Gives each of the core's slots a row of saved state. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "os/clock.h"
+#include "supervisor/internal.h"
+
+usec_t host_now(struct core *core) {
+	return clock_now();
+}
+
+int rows_reserve(struct supervisor *supervisor, size_t count, struct error *error) {
+	int result = table_reserve(&supervisor->saved.rows, count, error);
+	size_t rows = supervisor->saved.rows.row_count;
+	if (result < 0 || rows <= supervisor->slot_capacity) {
+		return result;
+	}
+	struct slot **slots = reallocarray(supervisor->slots, rows, sizeof(struct slot *));
+	if (slots == NULL) {
+		return error_no_memory(error);
+	}
+	memset(slots + supervisor->slot_capacity, 0,
+	       (rows - supervisor->slot_capacity) * sizeof(struct slot *));
+	supervisor->slots = slots;
+	supervisor->slot_capacity = rows;
+	return 0;
+}
+
+int host_reserve(struct core *core, size_t count, struct error *error) {
+	struct supervisor *supervisor = core->host;
+	return rows_reserve(supervisor, supervisor->slot_count + count, error);
+}
+
+void host_slot_added(struct slot *slot) {
+	struct supervisor *supervisor = slot->service->core->host;
+	while (supervisor->slots[supervisor->next_row] != NULL) {
+		supervisor->next_row++;
+	}
+	slot->host_row = (uint32_t)supervisor->next_row;
+	supervisor->slots[slot->host_row] = slot;
+	supervisor->slot_count++;
+}
+
+static void write_slot(struct slot *slot, const struct slot_record *record) {
+	struct saved *saved = &((struct supervisor *)slot->service->core->host)->saved;
+	table_write(&saved->rows, &saved_row(saved, slot->host_row)->slot, record, sizeof(*record));
+}
+
+void host_slot_removed(struct slot *slot) {
+	struct supervisor *supervisor = slot->service->core->host;
+	write_slot(slot, &(struct slot_record){0});
+	supervisor->slots[slot->host_row] = NULL;
+	supervisor->slot_count--;
+	if (slot->host_row < supervisor->next_row) {
+		supervisor->next_row = slot->host_row;
+	}
+}
+
+void host_save_slot(struct slot *slot) {
+	write_slot(slot, &slot->record);
+}
+
+void host_save_core(struct core *core) {
+	struct saved *saved = &((struct supervisor *)core->host)->saved;
+	if (saved->head != NULL) {
+		table_write(&saved->head_table, &saved->head->core, &core->record,
+		            sizeof(core->record));
+	}
+}
+
+struct instance *instance_at(const struct supervisor *supervisor, uint32_t owner) {
+	struct slot *slot =
+		owner / 2 < supervisor->slot_capacity ? supervisor->slots[owner / 2] : NULL;
+	return slot != NULL ? slot->instances[owner % 2] : NULL;
+}

@@ -1,0 +1,198 @@
+/* An instance's processes: which they are, which is the main one, and what their exits mean. */
+#include <limits.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/random.h>
+#include <sys/resource.h>
+
+#include "os/clock.h"
+#include "supervisor/internal.h"
+
+/* A marker is 62 bits: a set one at the top, random ones, and then the owner's number. */
+#define MARKER_TOP (UINT64_C(1) << 61)
+#define MARKER_OWNER_MASK ((UINT64_C(1) << 17) - 1)
+#define ANCESTORS_MAX 64
+
+uint64_t marker_for(uint32_t owner) {
+	uint64_t noise = (uint64_t)clock_now() << 17;
+	(void)!getrandom(&noise, sizeof(noise), GRND_INSECURE);
+	return MARKER_TOP | (noise & (MARKER_TOP - 1) & ~MARKER_OWNER_MASK) | owner;
+}
+
+struct run *run_with_marker(const struct supervisor *supervisor, uint64_t marker) {
+	struct instance *instance = instance_at(supervisor, (uint32_t)(marker & MARKER_OWNER_MASK));
+	struct run *run = instance != NULL ? instance->host : NULL;
+	return run != NULL && marker != 0 && run->record->marker == marker ? run : NULL;
+}
+
+bool run_owns(struct run *run, pid_t pid) {
+	/* su and sudo may reset limits, so a process's ancestors speak for it too. */
+	for (int depth = 0; depth < ANCESTORS_MAX && pid > 1; depth++) {
+		struct process_facts facts;
+		if (pid == run->first.child.pid || process_marker(pid) == run->record->marker) {
+			return true;
+		}
+		pid = process_read(pid, &facts) == 0 ? facts.parent : 0;
+	}
+	return false;
+}
+
+struct child *run_child(struct run *run, enum role role) {
+	if (role == ROLE_FIRST) {
+		return &run->first.child;
+	}
+	return run->extras != NULL ? &run->extras->members[role - 1].child : NULL;
+}
+
+static enum role main_role(const struct run *run) {
+	return run->record->processes[ROLE_NAMED].pid != 0 ? ROLE_NAMED : ROLE_FIRST;
+}
+
+struct child *run_main(struct run *run) {
+	struct child *child = run != NULL ? run_child(run, main_role(run)) : NULL;
+	return child != NULL && child->pid != 0 ? child : NULL;
+}
+
+int run_name_main(struct run *run, pid_t pid) {
+	struct child *child = run_child(run, ROLE_NAMED);
+	struct process_id id = {0};
+	int result = process_identify(&id, pid);
+	if (result < 0 || child_watched(pid)) {
+		return result < 0 ? result : -EEXIST;
+	}
+	struct supervisor *supervisor = supervisor_of(run->instance);
+	child_forget(child);
+	table_write(&supervisor->saved.rows, &run->record->processes[ROLE_NAMED], &id, sizeof(id));
+	core_started(run->instance, pid);
+	if (child_adopt(child, supervisor->loop, &id) < 0) {
+		run_main_exited(run, WAIT_STATUS_UNKNOWN);
+	}
+	return 0;
+}
+
+void run_main_exited(struct run *run, int wait_status) {
+	struct exit_status exit = exit_status_of(wait_status);
+	journal_note_exit(run->instance);
+	core_exited(run->instance, exit.kind, exit.value);
+}
+
+static void exited_as(struct run *run, enum role role, int wait_status) {
+	struct supervisor *supervisor = supervisor_of(run->instance);
+	supervisor->sweep_due = true;
+	if (supervisor->wrapper && role == ROLE_FIRST) {
+		terminal_take_back(run->record->processes[role].pid);
+	}
+	notify_drain(run);
+	if (role == main_role(run) && run_main(run) == NULL &&
+	    !forking_exit_is_handover(run, role, wait_status)) {
+		run_main_exited(run, wait_status);
+	}
+}
+
+static void first_exited(struct child *child, int wait_status) {
+	exited_as(CONTAINER_OF(child, struct member, child)->run, ROLE_FIRST, wait_status);
+}
+
+static void named_exited(struct child *child, int wait_status) {
+	exited_as(CONTAINER_OF(child, struct member, child)->run, ROLE_NAMED, wait_status);
+}
+
+static bool needs_extras(const struct service_config *config) {
+	enum check_kind ready = config->ready.kind;
+	return config->listen_count > 0 || config->on_shutdown != NULL || notify_wanted(config) ||
+	       config->type == TYPE_FORKING || config->health.kind != CHECK_NONE ||
+	       (ready != CHECK_NONE && ready != CHECK_STARTED && ready != CHECK_DELAY);
+}
+
+int run_add_extras(struct run *run) {
+	static void (*const exited[ROLE_COUNT])(struct child *, int) = {
+		[ROLE_NAMED] = named_exited,
+		[ROLE_HOOK] = hook_exited,
+		[ROLE_PROBE] = probe_exited,
+		[ROLE_RELAY] = relay_exited,
+	};
+	if (run->extras != NULL) {
+		return 0;
+	}
+	if ((run->extras = calloc(1, sizeof(*run->extras))) == NULL) {
+		return -ENOMEM;
+	}
+	for (enum role role = ROLE_NAMED; role < ROLE_COUNT; role++) {
+		run->extras->members[role - 1] = (struct member){{.exited = exited[role]}, run};
+	}
+	return 0;
+}
+
+int run_create(struct instance *instance, struct error *error) {
+	struct run *run = malloc(sizeof(*run));
+	if (run == NULL) {
+		return error_no_memory(error);
+	}
+	uint32_t owner = owner_of(instance);
+	*run = (struct run){
+		.first = {{.exited = first_exited}, run},
+		.instance = instance,
+		.record = &saved_row(&supervisor_of(instance)->saved, owner / 2)->runs[owner % 2],
+	};
+	if (needs_extras(instance->config) && run_add_extras(run) < 0) {
+		free(run);
+		return error_no_memory(error);
+	}
+	instance->host = run;
+	return 0;
+}
+
+void run_free(struct run *run) {
+	struct run_extras *extras = run->extras;
+	struct ev_loop *loop = supervisor_of(run->instance)->loop;
+	spawn_disown(run);
+	child_forget(&run->first.child);
+	if (extras != NULL) {
+		checks_stop(run);
+		for (size_t i = 0; i < COUNT_OF(extras->members); i++) {
+			child_forget(&extras->members[i].child);
+		}
+		ev_io_stop(loop, &extras->notify);
+		ev_io_stop(loop, &extras->ready);
+		ev_timer_stop(loop, &extras->search);
+		ev_timer_stop(loop, &extras->relay_retry);
+		strv_finish(&extras->environment);
+		free(extras);
+	}
+	sweep_forget(run);
+	run->instance->host = NULL;
+	free(run);
+}
+
+void host_release(struct instance *instance) {
+	struct run *run = instance->host;
+	if (run != NULL) {
+		struct run_record *record = run->record;
+		if (run->capture != NULL) {
+			capture_close(run->capture);
+		}
+		run_free(run);
+		held_close(&record->notify);
+		held_close(&record->ready);
+		memset(record->processes, 0, sizeof(record->processes));
+		record->relay_port = 0;
+		__atomic_store_n(&record->marker, 0, __ATOMIC_RELEASE);
+	}
+}
+
+int run_grace_left_ms(const struct run *run) {
+	const struct instance *instance = run->instance;
+	usec_t left = instance_step(instance) > 0 ? instance->record->deadline_us - clock_now()
+	                                          : instance->config->grace_us;
+	return left > 0 ? (int)usec_min(left / USEC_PER_MS, INT_MAX) : 0;
+}
+
+void host_signal(struct instance *instance, int signal) {
+	struct child *child = run_main(instance->host);
+	if (child != NULL) {
+		child_signal(child, signal, run_grace_left_ms(instance->host));
+	} else if (instance_step(instance) > 0) {
+		core_exited(instance, EXIT_KIND_UNKNOWN, 0);
+	}
+}

@@ -1,0 +1,83 @@
+/* The supervisor's saved state: who it belongs to, and a row for each slot with its processes. */
+#ifndef SUPERVISOR_SAVED_H
+#define SUPERVISOR_SAVED_H
+
+#include <limits.h>
+
+#include "core/record.h"
+#include "os/held.h"
+#include "os/process.h"
+#include "os/table.h"
+
+/* Room for a whole config to start while another is still stopping, and more. */
+#define SAVED_ROWS_MAX 40000
+
+enum role {
+	ROLE_FIRST, /* the one that was spawned */
+	ROLE_NAMED, /* the main process, where that is another: by MAINPID= or by forking */
+	ROLE_HOOK,
+	ROLE_PROBE,
+	ROLE_RELAY,
+	ROLE_COUNT,
+};
+
+/* The processes of one instance. It is written field by field, and `marker` first. */
+struct run_record {
+	uint64_t marker; /* 0: none has been launched */
+	struct held notify, ready;
+	struct process_id processes[ROLE_COUNT];
+	uint16_t relay_port;
+	uint16_t unused;
+};
+
+struct saved_row {
+	struct slot_record slot; /* its fingerprint is 0 in a free row */
+	struct run_record runs[2];
+};
+
+/* Pids mean something only within one boot and one life of a pid namespace. */
+struct epoch {
+	char boot_id[36];
+	uint32_t init_born;
+	uint64_t pid_namespace;
+};
+
+struct saved_head {
+	uint64_t in_force; /* set last and cleared first: without it, the rest is nothing */
+	uint64_t keeper_token;
+	struct core_record core;
+	struct epoch epoch;
+	struct process_id supervisor;
+	uint32_t unused;
+	char owner[PATH_MAX]; /* the config's path, or what stands for a wrapped command */
+};
+
+struct saved {
+	char *path;
+	int folder, lock; /* negative where nothing is saved */
+	struct table head_table, rows;
+	struct saved_head *head;
+	bool fresh;   /* begun by us, with nothing in it */
+	bool resumed; /* a dead supervisor's, or our own from before an exec */
+};
+
+/*
+ * Locks and opens the state beside `socket`, or starts it afresh if it is from another epoch. With
+ * a NULL socket it is plain memory. A NULL owner accepts any state, and makes none (-ENOENT).
+ * `lock` is the lock's descriptor if we have it already, else -1. -EBUSY: a supervisor is running.
+ */
+int saved_open(struct saved *saved, const char *socket, const char *owner, int lock,
+               struct error *error);
+/* Checks the format while its supervisor runs, and opens only the folder. */
+int saved_peek(struct saved *saved, const char *socket, struct error *error);
+void saved_close(struct saved *saved);
+/* Nothing is left to take over. */
+void saved_remove(struct saved *saved);
+/* Adds to an error what the user can do about state that cannot be used. */
+int saved_unusable(const struct saved *saved, int result, struct error *error);
+
+struct saved_row *saved_row(const struct saved *saved, size_t index);
+/* A pidfd for some process on record that is alive; -ESRCH if none is. It allocates nothing. */
+int saved_open_survivor(void *saved);
+
+#endif

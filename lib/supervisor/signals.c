@@ -1,0 +1,121 @@
+/* What each signal means to a supervisor with a config, and to a wrapper. */
+#include <signal.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+
+#include "base/units.h"
+#include "os/signals.h"
+#include "supervisor/internal.h"
+
+static void shut_down(struct supervisor *supervisor, int signal) {
+	struct core *core = &supervisor->core;
+	supervisor->impatient = core_finished(core);
+	if (signal == SIGINT && supervisor->interrupted) {
+		logger_note(supervisor->logger, "a second SIGINT: killing everything");
+		core_kill_all(core);
+		return;
+	}
+	supervisor->interrupted |= signal == SIGINT;
+	if (supervisor->wrapper && !core->record.shutting_down) {
+		core->stop_signal = signal;
+	}
+	supervisor->cause = signal;
+	core_shutdown(core, USEC_UNSET);
+	supervisor->cause = 0;
+}
+
+static void obey(struct supervisor *supervisor, int signal) {
+	if (signal == SIGTERM || signal == SIGINT || signal == SIGQUIT) {
+		shut_down(supervisor, signal);
+	} else if (signal == SIGUSR1) {
+		logger_reopen(supervisor->logger);
+	} else if (signal == SIGHUP && supervisor->had_terminal && !terminal_present()) {
+		supervisor->had_terminal = false;
+		if (!supervisor->hangup_ignored) {
+			shut_down(supervisor, signal);
+		}
+	} else if (signal == SIGHUP) {
+		reload_on_signal(supervisor);
+	}
+}
+
+/* The first process of the wrapped command, which leads its process group; or 0. */
+static pid_t wrapped_leader(const struct supervisor *supervisor) {
+	const struct slot *slot = supervisor->core.services[0]->slots[0];
+	const struct instance *instance = slot->instances[slot->record.current];
+	const struct run *run = instance != NULL ? instance->host : NULL;
+	return run != NULL ? run->first.child.pid : 0;
+}
+
+static void forward(struct supervisor *supervisor, int signal) {
+	if (signal == SIGTERM || signal == SIGINT) {
+		shut_down(supervisor, signal);
+		return;
+	}
+	if (signal == SIGCONT && supervisor->had_terminal && wrapped_leader(supervisor) > 0) {
+		terminal_resume(wrapped_leader(supervisor));
+		return;
+	}
+	if (signal == SIGHUP && supervisor->hangup_ignored && supervisor->had_terminal &&
+	    !terminal_present()) {
+		return;
+	}
+	if (signal == SIGUSR1) {
+		logger_reopen(supervisor->logger);
+	}
+	const struct service *service = supervisor->core.services[0];
+	for (size_t i = 0; i < service->slot_count; i++) {
+		core_signal(service->slots[i], signal);
+	}
+}
+
+static void on_child(struct supervisor *supervisor, const struct signalfd_siginfo *info) {
+	supervisor->reap_due = true;
+	/* Asking for this one costs the same however many children there are. The rest can wait a
+	 * turn. */
+	if (info->ssi_pid > 0 && children_reap((pid_t)info->ssi_pid) > 0) {
+		supervisor->sweep_due = true;
+	}
+	siginfo_t stop = {0};
+	pid_t leader = supervisor->wrapper ? wrapped_leader(supervisor) : 0;
+	if (leader > 0 && waitid(P_PID, (id_t)leader, &stop, WSTOPPED | WNOHANG) == 0 &&
+	    stop.si_pid != 0) {
+		terminal_child_stopped(supervisor, leader, stop.si_status);
+	}
+}
+
+bool signals_reap(struct supervisor *supervisor) {
+	bool any = supervisor->reap_due && children_reap(-1) > 0;
+	supervisor->reap_due = false;
+	supervisor->sweep_due |= any;
+	return any;
+}
+
+static void on_signals(struct ev_loop *loop, ev_io *io, int events) {
+	struct supervisor *supervisor = CONTAINER_OF(io, struct supervisor, signals);
+	struct signalfd_siginfo infos[8];
+	ssize_t size = read(io->fd, infos, sizeof(infos));
+	for (ssize_t i = 0; i < size / (ssize_t)sizeof(infos[0]); i++) {
+		int signal = (int)infos[i].ssi_signo;
+		bool own_doing = (signal == SIGPIPE || signal == SIGXFSZ) &&
+		                 (pid_t)infos[i].ssi_pid == getpid();
+		if (signal == SIGCHLD) {
+			on_child(supervisor, &infos[i]);
+		} else if (!supervisor->wrapper) {
+			obey(supervisor, signal);
+		} else if (!own_doing) {
+			forward(supervisor, signal);
+		}
+	}
+}
+
+int signals_begin(struct supervisor *supervisor, struct error *error) {
+	int fd = signals_open();
+	if (fd < 0) {
+		return error_system(error, -fd, "cannot listen for signals");
+	}
+	supervisor->had_terminal = terminal_present();
+	ev_io_init(&supervisor->signals, on_signals, fd, EV_READ);
+	ev_io_start(supervisor->loop, &supervisor->signals);
+	return 0;
+}

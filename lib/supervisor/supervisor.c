@@ -1,0 +1,250 @@
+/* Setting up and tearing down. A first start, a start after a crash and reexec are all this one
+ * path. */
+#include <inttypes.h>
+#include <malloc.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+
+#include "control/place.h"
+#include "os/fd.h"
+#include "os/signals.h"
+#include "os/tree.h"
+#include "supervisor/internal.h"
+
+#define THREAD_STACK_BYTES ((size_t)1 << 20)
+
+static void add_tail(void *data, struct instance *instance, struct buf *text) {
+	const struct run *run = instance->host;
+	if (run != NULL && run->capture != NULL) {
+		capture_tail(run->capture, text);
+	}
+}
+
+int socket_group_of(const struct config *config, gid_t *group, struct error *error) {
+	const struct account *account = NULL;
+	int result = account_find(NULL, config->socket_group, &account, error);
+	*group = account->gid;
+	return result < 0 ? error_wrap(error, -result, "socket_group") : 0;
+}
+
+static int open_control(struct supervisor *supervisor, struct error *error) {
+	static const struct control_ops ops = {reload, reexec, add_tail};
+	struct control_spec spec = {
+		.loop = supervisor->loop,
+		.core = &supervisor->core,
+		.logger = supervisor->logger,
+		.path = supervisor->socket,
+		.ops = &ops,
+		.data = supervisor,
+	};
+	const struct config *config = supervisor->options.config;
+	int result = socket_group_of(config, &spec.group, error);
+	if (result == 0 && supervisor->socket != NULL) {
+		result = control_create(&supervisor->control, &spec, error);
+	}
+	if (result == 0 && config->http != NULL && supervisor->options.task == SUPERVISOR_RUN) {
+		result = endpoint_create(&supervisor->endpoint, supervisor->loop, &supervisor->core,
+		                         config->http, error);
+	}
+	return result;
+}
+
+/* The config has the `env` lines that saved state leaves out, so it is used if it still loads. */
+static int find_config_to_clean_up(struct supervisor *supervisor, struct error *error) {
+	struct faults faults = {0};
+	const char *path = supervisor->saved.head->owner;
+	struct config *config = path[0] == '/' ? config_load(path, 0, &faults) : NULL;
+	buf_finish(&faults.text);
+	if (config == NULL && (config = calloc(1, sizeof(*config))) != NULL) {
+		config->shutdown_timeout_us = USEC_NEVER;
+	}
+	supervisor->options.config = config;
+	return config != NULL ? 0 : error_no_memory(error);
+}
+
+static int open_state(struct supervisor *supervisor, struct error *error) {
+	const struct supervisor_options *options = &supervisor->options;
+	const struct config *config = options->config;
+	char command[SERVICE_NAME_MAX + 64];
+	const char *owner = config != NULL ? config->path : NULL;
+	if (supervisor->wrapper) {
+		snprintf(command, sizeof(command), "the wrapped command %s (%" PRIx64 ")",
+		         config->services[0]->name, config->services[0]->fingerprint);
+		owner = command;
+	}
+	const char *given =
+		supervisor->handover.happened ? getenv(SOCKET_VARIABLE) : options->socket;
+	int result =
+		place_socket(&supervisor->socket, given, config != NULL ? config->socket : NULL,
+	                     config != NULL ? config->path : NULL,
+	                     !supervisor->wrapper || supervisor->init, error);
+	const char *socket = supervisor->socket;
+	if (result == 0) {
+		result = saved_open(&supervisor->saved,
+		                    socket != NULL && socket[0] != '@' ? socket : NULL, owner,
+		                    supervisor->handover.lock, error);
+	}
+	return result == 0 && config == NULL ? find_config_to_clean_up(supervisor, error) : result;
+}
+
+static int open_parts(struct supervisor *supervisor, int passed, struct error *error) {
+	int folder = supervisor->saved.folder;
+	int result = environment_inherit(supervisor, error);
+	if (result == 0) {
+		result = logger_create(&supervisor->logger, supervisor->loop, folder, error);
+	}
+	if (result == 0) {
+		result = listeners_create(&supervisor->listeners, supervisor->loop, folder, error);
+	}
+	if (result < 0) {
+		return folder >= 0 ? saved_unusable(&supervisor->saved, result, error) : result;
+	}
+	result = inherit_sockets(supervisor, passed, error);
+	return result < 0 ? result : open_control(supervisor, error);
+}
+
+static int begin(struct supervisor *supervisor, struct error *error) {
+	int passed = inherit_descriptors(supervisor);
+	spawn_raise_file_limit();
+	int result = open_state(supervisor, error);
+	if (result < 0 || (result = keeping_begin(supervisor, error)) < 0 ||
+	    (result = loop_begin(supervisor, error)) < 0 ||
+	    (result = signals_begin(supervisor, error)) < 0 ||
+	    (result = open_parts(supervisor, passed, error)) < 0 ||
+	    (supervisor->saved.resumed && (result = recover(supervisor, error)) < 0)) {
+		return result;
+	}
+	held_close_unclaimed();
+	if (supervisor->options.task == SUPERVISOR_CLEAN_UP) {
+		core_shutdown(&supervisor->core, supervisor->options.grace_us);
+	}
+	if ((result = apply_config(supervisor, supervisor->options.config, NULL, error)) < 0) {
+		return result;
+	}
+	supervisor->options.config = NULL;
+	systemd_begin(&supervisor->systemd, supervisor->loop, &supervisor->core);
+	if (!supervisor->wrapper) {
+		/* So that a stop can still look for orphans when no descriptor is to be had. */
+		CLEANUP(buf_finish) struct buf orphans = {0};
+		tree_orphans(&orphans);
+	}
+	if (supervisor->handover.client >= 0) {
+		control_reexec_done(supervisor->handover.client);
+	}
+	supervisor->reap_due = supervisor->handover.happened || supervisor->init;
+	return 0;
+}
+
+/* With `over`, nothing is left running. Otherwise all stays as a crash would leave it. */
+static void end(struct supervisor *supervisor, bool over) {
+	if (over) {
+		reexec_cancel(supervisor);
+		keeping_end(supervisor);
+	}
+	systemd_end(&supervisor->systemd);
+	if (supervisor->endpoint != NULL) {
+		endpoint_destroy(supervisor->endpoint);
+	}
+	if (supervisor->control != NULL) {
+		control_destroy(supervisor->control);
+	}
+	for (uint32_t owner = 0; !over && owner < 2 * supervisor->slot_capacity; owner++) {
+		const struct instance *instance = instance_at(supervisor, owner);
+		if (instance != NULL && instance->host != NULL) {
+			run_free(instance->host);
+		}
+	}
+	if (supervisor->listeners != NULL) {
+		listeners_destroy(supervisor->listeners);
+	}
+	if (supervisor->logger != NULL) {
+		logger_flush(supervisor->logger);
+		logger_destroy(supervisor->logger);
+	}
+	if (over) {
+		saved_remove(&supervisor->saved);
+	}
+	saved_close(&supervisor->saved);
+	core_finish(&supervisor->core);
+	if (supervisor->options.config != NULL) {
+		config_destroy(supervisor->options.config);
+	}
+	if (supervisor->loop != NULL) {
+		ev_loop_destroy(supervisor->loop);
+	}
+	accounts_forget();
+	free(supervisor->slots);
+	free(supervisor->inherited);
+	free(supervisor->relay_path);
+	free(supervisor->socket);
+}
+
+static int exit_code(const struct supervisor *supervisor) {
+	const struct core *core = &supervisor->core;
+	if (supervisor->wrapper && !core->record.ended_itself) {
+		return slot_exit_code(core->services[0]->slots[0]);
+	}
+	return supervisor->options.task == SUPERVISOR_CLEAN_UP
+	               ? (core->record.killed ? RESULT_KILLED : RESULT_OK)
+	               : core_exit_code(core);
+}
+
+static void *serve(void *data) {
+	struct supervisor *supervisor = data;
+	struct error error;
+	int result = begin(supervisor, &error);
+	if (result < 0) {
+		bool nothing_left =
+			result == -ENOENT && supervisor->options.task == SUPERVISOR_CLEAN_UP;
+		bool foreign = result == -EPERM && supervisor->options.task == SUPERVISOR_CLEAN_UP;
+		supervisor->exit_code =
+			nothing_left || foreign ? RESULT_NO_SUPERVISOR : RESULT_FAILED;
+		end(supervisor, supervisor->saved.fresh);
+		fprintf(stderr, "lastcall: %s\n", error.text);
+		return NULL;
+	}
+	loop_run(supervisor);
+	supervisor->exit_code = exit_code(supervisor);
+	sweep_strays(supervisor);
+	loop_flush(supervisor);
+	end(supervisor, true);
+	return NULL;
+}
+
+/*
+ * The kernel gives orphans to our first thread. With the services started from a second one, the
+ * first one's children are the orphans alone, and listing them does not cost more with every
+ * service.
+ */
+static bool serve_on_second_thread(struct supervisor *supervisor) {
+	pthread_t thread;
+	pthread_attr_t attributes;
+	mallopt(M_ARENA_MAX, 1);
+	pthread_attr_init(&attributes);
+	pthread_attr_setstacksize(&attributes, THREAD_STACK_BYTES);
+	bool started = pthread_create(&thread, &attributes, serve, supervisor) == 0;
+	pthread_attr_destroy(&attributes);
+	return started && pthread_join(thread, NULL) == 0;
+}
+
+int supervisor_run(const struct supervisor_options *options) {
+	static struct supervisor supervisor;
+	supervisor = (struct supervisor){
+		.options = *options,
+		.wrapper = options->config != NULL && options->config->path == NULL,
+		.init = getpid() == 1,
+		.saved = {.folder = -1, .lock = -1},
+		.keeper_socket = -1,
+	};
+	handover_read(&supervisor);
+	supervisor.hangup_ignored |= signals_block(supervisor.wrapper);
+	prctl(PR_SET_CHILD_SUBREAPER, 1);
+	core_init(&supervisor.core, &supervisor);
+	sweep_init(&supervisor);
+	if (supervisor.wrapper || !serve_on_second_thread(&supervisor)) {
+		serve(&supervisor);
+	}
+	return supervisor.exit_code;
+}
