@@ -68,10 +68,8 @@ static bool repetitive(const struct event *event) {
 
 /* A wrapper says only what the command's own status cannot. */
 static bool worth_a_wrappers_line(const struct event *event) {
-	const struct slot *slot = event->slot;
-	bool plain_exit = event->instance == NULL && slot->record.retry_at_us == 0 &&
-	                  slot->failure != NULL &&
-	                  strcmp(slot->failure, exit_describe(slot->record.last_exit).text) == 0;
+	bool plain_exit =
+		strcmp(event->reason, exit_describe(event->slot->record.last_exit).text) == 0;
 	return event->weight == WEIGHT_TROUBLE && !plain_exit;
 }
 
