@@ -45,8 +45,7 @@ static bool add_given(struct strv *list, const struct service_config *service) {
 	          add_number(list, "LASTCALL_GRACE", grace_seconds(service->grace_us)) &&
 	          add(list, "LASTCALL_SOCKET", NULL) && add(list, "NOTIFY_SOCKET", NULL);
 	if (service->watchdog_us > 0) {
-		ok = ok && add_number(list, "WATCHDOG_USEC", service->watchdog_us) &&
-		     add(list, "WATCHDOG_PID", NULL);
+		ok = ok && add_number(list, "WATCHDOG_USEC", service->watchdog_us);
 	}
 	if (service->handoff != HANDOFF_SOCKET) {
 		ok = ok && add(list, "PORT", NULL);
