@@ -1,7 +1,8 @@
 /*
  * A derived socket is FOLDER/HASH.sock. The hash is of the config's absolute path with its links
- * left in, so that switching a `current` link does not move the socket. Beside it, a link to the
- * config lets those who reach the same file by another path find the socket too.
+ * left in, so that switching a `current` link does not move the socket. Two links beside it
+ * serve those who reach the same file by another path: one leads where that path leads now, and
+ * one where it led at the start, which is where a shell that went there then still stands.
  */
 #include "control/place.h"
 
@@ -17,12 +18,14 @@
 
 #include "base/buf.h"
 #include "base/hash.h"
+#include "config/path.h"
 #include "control/local.h"
 
 #define ROOT_FOLDER "/run/lastcall"
 #define ABSTRACT_FOLDER "@lastcall"
 #define SOCKET_SUFFIX ".sock"
-#define LINK_SUFFIX ".config"
+#define CONFIG_SUFFIX ".config"
+#define ORIGIN_SUFFIX ".origin"
 
 /* In the order of preference. */
 enum folder {
@@ -36,6 +39,10 @@ enum folder {
 struct name {
 	char text[80];
 };
+
+static enum folder first_folder(void) {
+	return geteuid() == 0 ? FOLDER_RUN : FOLDER_TMP;
+}
 
 static struct name folder_name(enum folder folder) {
 	static const char *const stems[] = {
@@ -70,32 +77,24 @@ static enum folder folder_of(const char *socket) {
 	return FOLDER_COUNT;
 }
 
-static struct name link_name(const char *derived_socket) {
+static struct name link_name(const char *derived_socket, const char *suffix) {
 	struct name name;
-	snprintf(name.text, sizeof(name.text), "%.64s" LINK_SUFFIX, derived_socket);
+	snprintf(name.text, sizeof(name.text), "%.64s%.8s", derived_socket, suffix);
 	return name;
 }
 
-/* For free(). The current folder is the one that the shell shows, links and all. */
-static char *absolute(const char *path) {
-	struct buf full = {0};
-	if (path[0] != '/') {
-		char *current = get_current_dir_name();
-		if (current == NULL) {
-			return NULL;
-		}
-		buf_add_text(&full, strcmp(current, "/") != 0 ? current : "");
-		free(current);
-	}
-	while (*path != '\0') {
-		size_t length = strcspn(path, "/");
-		if (length > 1 || (length == 1 && path[0] != '.')) {
-			buf_add_char(&full, '/');
-			buf_add(&full, path, length);
-		}
-		path += length + (path[length] == '/');
-	}
-	return buf_take(&full);
+static bool read_link(const char *derived_socket, const char *suffix, char target[PATH_MAX]) {
+	ssize_t length = readlink(link_name(derived_socket, suffix).text, target, PATH_MAX - 1);
+	target[length > 0 ? length : 0] = '\0';
+	return length > 0;
+}
+
+/* The current folder is the one that the shell shows, links and all. */
+static int absolute(const char *path, struct buf *full, struct error *error) {
+	char *current = path[0] != '/' ? get_current_dir_name() : NULL;
+	int status = path_resolve(current, path, full, error);
+	free(current);
+	return status;
 }
 
 static bool stat_folder(const char *path, struct stat *folder) {
@@ -126,26 +125,27 @@ bool place_has_state(const char *socket) {
 
 char *place_config_of(const char *socket) {
 	char path[PATH_MAX];
-	ssize_t length = folder_of(socket) != FOLDER_COUNT
-	                         ? readlink(link_name(socket).text, path, sizeof(path))
-	                         : -1;
-	return length > 0 ? strndup(path, (size_t)length) : NULL;
+	return socket[0] != '@' && read_link(socket, CONFIG_SUFFIX, path) ? strdup(path) : NULL;
 }
 
 int place_derived(struct strv *sockets, const char *config_path) {
-	char *path = absolute(config_path);
-	if (path == NULL) {
-		return errno == ENOMEM ? -ENOMEM : 0;
+	CLEANUP(buf_finish) struct buf path = {0};
+	struct error error;
+	int status = absolute(config_path, &path, &error);
+	if (status < 0) {
+		return status == -ENOMEM ? status : 0;
 	}
 	/* A user's own supervisor comes before root's, which socket_group may have opened. */
-	enum folder first = geteuid() == 0 ? FOLDER_RUN : FOLDER_TMP;
-	int status = 0;
 	for (unsigned i = 0; i < FOLDER_COUNT && status == 0; i++) {
-		enum folder folder = (first + i) % FOLDER_COUNT;
-		status = strv_add(sockets, socket_name(folder, hash_text(path)).text);
+		enum folder folder = (first_folder() + i) % FOLDER_COUNT;
+		status = strv_add(sockets, socket_name(folder, hash_text(path.data)).text);
 	}
-	free(path);
 	return status;
+}
+
+static bool links_to(const char *socket, const char *suffix, const char *config_path) {
+	char target[PATH_MAX];
+	return read_link(socket, suffix, target) && same_config(config_path, target);
 }
 
 static int search_folder(struct strv *sockets, enum folder folder, const char *config_path) {
@@ -153,20 +153,16 @@ static int search_folder(struct strv *sockets, enum folder folder, const char *c
 	if (entries == NULL) {
 		return 0;
 	}
+	const char *wanted = config_path != NULL ? SOCKET_SUFFIX CONFIG_SUFFIX : SOCKET_SUFFIX;
 	int status = 0;
 	for (struct dirent *entry; status == 0 && (entry = readdir(entries)) != NULL;) {
 		char *suffix;
 		struct name socket = socket_name(folder, strtoull(entry->d_name, &suffix, 16));
-		if (strcmp(suffix,
-		           config_path != NULL ? SOCKET_SUFFIX LINK_SUFFIX : SOCKET_SUFFIX) != 0) {
-			continue;
-		}
-		char *its_config = config_path != NULL ? place_config_of(socket.text) : NULL;
-		if (config_path == NULL ||
-		    (its_config != NULL && same_config(config_path, its_config))) {
+		if (strcmp(suffix, wanted) == 0 &&
+		    (config_path == NULL || links_to(socket.text, CONFIG_SUFFIX, config_path) ||
+		     links_to(socket.text, ORIGIN_SUFFIX, config_path))) {
 			status = strv_add(sockets, socket.text);
 		}
-		free(its_config);
 	}
 	closedir(entries);
 	return status;
@@ -223,7 +219,7 @@ static int find_state(char **path, const char *config_path) {
 }
 
 static enum folder make_derived_folder(void) {
-	enum folder folder = geteuid() == 0 ? FOLDER_RUN : FOLDER_TMP;
+	enum folder folder = first_folder();
 	for (; folder < FOLDER_ABSTRACT; folder++) {
 		mkdir(folder_name(folder).text, 0700);
 		if (folder_usable(folder)) {
@@ -240,25 +236,37 @@ static uint64_t wrapper_hash(void) {
 	return hash_add(HASH_START, &space.st_ino, sizeof(space.st_ino));
 }
 
+/* If this fails, the socket is still found by the path that it was derived from. */
+static void make_links(const char *socket, char *config) {
+	(void)!symlink(config, link_name(socket, CONFIG_SUFFIX).text);
+	char *name = basename(config);
+	name[-1] = '\0';
+	char folder[PATH_MAX];
+	CLEANUP(buf_finish) struct buf origin = {0};
+	if (realpath(config, folder) != NULL && strcmp(folder, config) != 0) {
+		buf_printf(&origin, "%s/%s", folder, name);
+		(void)!symlink(buf_text(&origin), link_name(socket, ORIGIN_SUFFIX).text);
+	}
+	name[-1] = '/';
+}
+
 static int derive_socket(char **path, const char *config_path, struct error *error) {
-	if (config_path != NULL && find_state(path, config_path) < 0) {
-		return error_no_memory(error);
-	}
-	if (*path != NULL) {
-		return 0;
-	}
-	char *config = config_path != NULL ? absolute(config_path) : NULL;
-	if (config_path != NULL && config == NULL) {
-		return error_system(error, errno, "cannot find the folder of %s", config_path);
+	CLEANUP(buf_finish) struct buf config = {0};
+	if (config_path != NULL) {
+		int status = find_state(path, config_path) < 0 ? error_no_memory(error) : 0;
+		if (status == 0 && *path == NULL) {
+			status = absolute(config_path, &config, error);
+		}
+		if (status < 0 || *path != NULL) {
+			return status;
+		}
 	}
 	enum folder folder = make_derived_folder();
-	struct name socket =
-		socket_name(folder, config != NULL ? hash_text(config) : wrapper_hash());
-	/* Without the link, the socket is still found by the path that it was derived from. */
-	if (config != NULL && folder != FOLDER_ABSTRACT) {
-		(void)!symlink(config, link_name(socket.text).text);
+	uint64_t hash = config.data != NULL ? hash_text(config.data) : wrapper_hash();
+	struct name socket = socket_name(folder, hash);
+	if (config.data != NULL && folder != FOLDER_ABSTRACT) {
+		make_links(socket.text, config.data);
 	}
-	free(config);
 	*path = strdup(socket.text);
 	return *path != NULL ? 0 : error_no_memory(error);
 }
@@ -285,17 +293,19 @@ int place_socket(char **path, const char *given, const char *configured, const c
 	if (named == NULL) {
 		return derive ? derive_socket(path, config_path, error) : 0;
 	}
-	char *full = named[0] == '@' ? strdup(named) : absolute(named);
-	if (full == NULL) {
-		return error_system(error, errno, "cannot find the folder of %s", named);
+	CLEANUP(buf_finish) struct buf full = {0};
+	if (named[0] == '@') {
+		buf_add_text(&full, named);
+	} else {
+		/* With the real current folder: a link to that may be switched while we run. */
+		int status = path_resolve(NULL, named, &full, error);
+		status = status < 0 ? status : make_folders(full.data, error);
+		if (status < 0) {
+			return status;
+		}
 	}
-	int status = full[0] == '/' ? make_folders(full, error) : 0;
-	if (status < 0) {
-		free(full);
-		return status;
-	}
-	*path = full;
-	return 0;
+	*path = buf_take(&full);
+	return *path != NULL ? 0 : error_no_memory(error);
 }
 
 void place_share(const char *socket) {
@@ -308,6 +318,7 @@ void place_share(const char *socket) {
 void place_remove(const char *socket) {
 	local_remove(socket);
 	if (folder_of(socket) != FOLDER_COUNT) {
-		unlink(link_name(socket).text);
+		unlink(link_name(socket, CONFIG_SUFFIX).text);
+		unlink(link_name(socket, ORIGIN_SUFFIX).text);
 	}
 }

@@ -14,3 +14,5 @@ executable(
 	dependencies: relay,
 	link_args: '-fsanitize=fuzzer',
 )
+
+executable('fuzz-request', 'request.c', dependencies: control, link_args: '-fsanitize=fuzzer')

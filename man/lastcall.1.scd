@@ -1,0 +1,313 @@
+lastcall(1)
+
+# NAME
+
+lastcall - run services, stop them gracefully, and upgrade them without losing a request
+
+# SYNOPSIS
+
+*lastcall run* [*-c* _FILE_]
+
+*lastcall run* [*--*_KEY_ _VALUE_]... *--* _COMMAND_ [_ARG_]...
+
+*lastcall* [*-c* _FILE_ | *-s* _PATH_] _COMMAND_ [_OPTION_]... [_NAME_]...
+
+# DESCRIPTION
+
+*lastcall run* supervises the services of a config, which *lastcall.ini*(5)
+describes. The other commands talk to it over its control socket. *lastcall*(7)
+explains the five steps of a stop, upgrades and crash recovery.
+
+_NAME_ is a service, such as *web*, or one instance, such as *web:0*. Options
+may stand before or after names. _TIME_ is written as *500ms*, *10s* or *1m30s*.
+
+A command returns when its work is finished. On a terminal it shows meanwhile
+what it waits for, the connections left and the time left. Ctrl-C ends the
+client only: the operation goes on.
+
+# COMMANDS
+
+*run*
+	Supervises in the foreground, taking over whatever a killed supervisor of
+	the same socket left running. With a command after *--*, see *THE WRAPPER*.
+
+*check* [*--json*] [*--show-env*] [_FILE_]
+	Reports every fault in the config, and the longest that a shutdown can take,
+	which Docker's or Kubernetes' own timeout should exceed. A missing program,
+	user, folder or env file is only a warning. *--json* prints each service as
+	its instance 0 would run; *--show-env* adds its variables, values included.
+
+*status* [*--all*] [*--json*] [*--names*] [_NAME_]...
+	Shows each instance, and two while one replaces another; see *STATUS*. With
+	names or *--all*, it exits 3 unless each is *ready* or *done*. *--names*
+	prints only the services' names.
+
+*start* [*--all*] [*--no-wait*] _NAME_...
+	Starts services and what they need. It returns when they are ready, or exits
+	1 at the first failure, with the last output of what failed. A oneshot runs
+	again only when it is named.
+
+*terminate* [*--all*] [*--grace* _TIME_] [*--no-wait*] _NAME_...
+	Stops services gracefully, after what needs them. *stop* is the same command.
+
+*kill* [*--all*] [*--no-wait*] _NAME_...
+	Stops services at once, and returns when none of their processes is left.
+
+*wait* [*--all*] [*--for* stopped|ready] [*--timeout* _TIME_] _NAME_...
+	Waits until services have stopped (the default) or are ready. *done* and
+	*failed* count as stopped, and *done* counts as ready.
+
+*restart* [*--all*] [*--no-wait*] _NAME_...
+	Stops services, then starts them. What needs them keeps running.
+
+*upgrade* [*--all*] [*--no-wait*] _NAME_...
+	Replaces instances one at a time, and services in dependency order: it starts
+	the new instance, waits until that is ready, and stops the old one. At the
+	first failure it removes the new instance, leaves the remaining old ones
+	serving, and exits 1 with the new one's last output.
+
+*reload* [*--dry-run*] [*--no-wait*]
+	Rereads the config and its env files, prints the difference, and upgrades
+	what changed. A faulty config changes nothing, and neither does *--dry-run*.
+
+*signal* [*--all*] _SIGNAL_ _NAME_...
+	Sends _SIGNAL_ (*HUP*, *SIGHUP* or *1*) to main processes. It exits 1 if a
+	named service has none.
+
+*logs* [*--all*] [*-f*|*--follow*] [*-n*|*--lines* _N_] [_NAME_]...
+	Shows each service's last _N_ lines (100), from its log files or from what
+	went to the console. *-f* goes on showing output as it comes.
+
+*events* [*--all*] [*--json*] [_NAME_]...
+	Prints a line for each change of state, with its reason, until the supervisor
+	ends. With *--json* each line is an object: *time* (UTC), *name*, *instance*,
+	*generation*, *state*, *pid* and *reason*.
+
+*shutdown* [*--grace* _TIME_] [*--no-wait*]
+	Stops everything, and returns once the supervisor has exited, so that *run*
+	can follow at once. If the supervisor has died, it stops what that left
+	running.
+
+*reexec* [*--no-wait*]
+	Replaces the supervisor by the binary now on disk, unless that cannot take
+	over. Services keep running. Other clients are disconnected with exit code 5,
+	and their operations go on.
+
+*import* [*--from* supervisord|systemd|procfile] _FILE_
+	Prints the equivalent config; see *lastcall-import*(1).
+
+*help* [_COMMAND_]
+	Describes a command.
+
+# OPTIONS
+
+*-c*, *--config* _FILE_
+	The config. The default is _./lastcall.ini_, else
+	_/etc/lastcall/lastcall.ini_.
+
+*-s*, *--socket* _PATH_
+	The control socket; see *FINDING THE SUPERVISOR*.
+
+*-a*, *--all*
+	Every service. *start*, *restart* and *upgrade* then run no oneshot again,
+	and the last two leave stopped services alone.
+
+*--grace* _TIME_
+	Takes the place of each service's *grace*. It can bring the deadline of a
+	stop that is under way closer, but never push it back.
+
+*--no-wait*
+	Returns once the request is accepted. *wait* can follow later.
+
+*-h*, *--help*; *-V*, *--version*
+	Show help, or the version.
+
+# STATUS
+
+An instance is *waiting* (for what it needs), *starting*, *ready*, *draining*,
+*stopping*, in *backoff*, *stopped*, *done* (a oneshot that succeeded) or
+*failed*. The last column says why, and holds the service's own *STATUS=* text.
+
+```
+NAME    STATE         PID  UPTIME  RESTARTS  DETAIL
+cache   ready         812   3m07s         0
+web     draining      815   3m07s         0  step 2 (drain), 3 connections, 8.2s left
+web     ready         901    1.8s         0
+```
+
+*status --json* prints an object with the supervisor's *pid* and a list,
+*services*. Times are in seconds. Each entry has:
+
+*name*, *instance*, *generation*, *state*, *restarts*
+	The generation counts the instance's launches.
+
+*pid*, *uptime*
+	Null when there is no process.
+
+*last_exit*
+	Null, or *code*, *signal* (a name, such as "TERM") and *killed* (the stop came
+	to SIGKILL). The first two are both null if the status could not be learned.
+
+*status*, *reason*, *waiting_for*
+	Only where they apply: its *STATUS=* text, why it has failed, and the service
+	that holds it up.
+
+*step*, *connections*, *time_left*
+	Only while it stops: the step from 1 to 5, its connections (null where they
+	are not counted) and the time until its deadline. In *backoff*, *time_left*
+	is the time until the next try.
+
+# EXIT STATUS
+
+*0*
+	Done.
+
+*1*
+	The operation failed: a start, an upgrade, or a *run* on a socket in use.
+
+*2*
+	Bad usage or a bad config.
+
+*3*
+	Not in that state: *status* _NAME_, or *wait --timeout* ran out.
+
+*4*
+	No such service or instance.
+
+*5*
+	No supervisor answers, or access is denied.
+
+*124*
+	It has stopped, but only by SIGKILL at the deadline.
+
+*run* exits with the status of the essential service or wrapped command that
+ended it: 128 plus the number of a signal, 127 if it was not found and 126 if it was not
+executable. Asked to shut down, a config's *run* exits 0, or 124 if something had
+to be killed.
+
+# SIGNALS
+
+*TERM*, *INT*, *QUIT*
+	Shut down, for good. A second *INT* kills everything.
+
+*HUP*
+	Reloads; or shuts down, if the terminal has gone.
+
+*USR1*
+	Reopens log files.
+
+# THE WRAPPER
+
+```
+lastcall run --grace 30s --on-shutdown './deregister' -- ./server --port 80
+```
+
+This supervises one essential command with no config, and can be a container's
+PID 1. The config's keys are its options; *lastcall run --help* lists them. The
+command keeps the wrapper's folder, stdin, stdout, stderr and terminal. *TERM*
+and *INT* begin a stop and reach the command at step 4, which is at once where
+there is no listener, delay or hook. Every other signal is forwarded.
+
+The wrapper needs no writable path. It opens a control socket when it is given
+one, or as PID 1.
+
+# FINDING THE SUPERVISOR
+
+The socket is *-s*, else *$LASTCALL_SOCKET*, else the config's *socket*, else one
+derived from the config's path, so that two projects never meet. Any path to the
+same config finds it, and a path through a *current* link still does after the
+link is switched. A client overlooks faults in the config.
+
+Derived sockets are in _/run/lastcall_ for root, else in _/tmp/lastcall-UID_,
+else in _/dev/shm/lastcall-UID_. If none of these is writable the socket has an
+abstract name, and no state is saved. A client trusts a derived socket only if
+root or its own user serves it.
+
+A client that finds no config, as after *docker exec*, uses the one supervisor
+that it can reach on a derived socket, or lists them if there are several.
+
+# CONTROL SOCKET
+
+Only the supervisor's user, root and members of *socket_group* may use the
+socket. Its mode is 0600, or 0660 with a group, and each client's credentials are
+checked too. Whoever may use it controls every service.
+
+A client connects, sends one line in the words of the command line, and reads
+text until the connection closes. The last line is *ok*, or *error*, the exit
+code and a message:
+
+```
+$ echo 'terminate web --grace 5s' | socat -t 60 - UNIX:app.sock
+ok
+```
+
+Quotes and backslashes work as in a shell, and nothing is expanded. A request
+that lacks its newline is not carried out. One whose client goes away is.
+
+Three options exist only here. *--tagged* starts every line but the last with *1*
+for output, *2* for diagnostics or *~* for progress. *--progress* asks for
+progress lines, and *--color* for colour.
+
+# HTTP ENDPOINT
+
+With *http* set, the supervisor answers GET and HEAD, from anyone, for:
+
+*/ready*
+	200 while every service that starts by itself, or has been started, is ready
+	or done, else 503. It turns 503 the moment that a stop begins, and stays 200
+	through an upgrade in which clients are served or can queue.
+
+*/ready/*_NAME_
+	The same for one service, which takes one ready instance, or for one instance.
+	An unknown name gets 404.
+
+*/live*
+	Always 200.
+
+*/metrics*
+	Prometheus's text format: *lastcall_ready* and *lastcall_build_info*, and for
+	each service *lastcall_service_ready*, *lastcall_instances* (by state),
+	*lastcall_restarts_total*, *lastcall_stop_duration_seconds*,
+	*lastcall_deadline_kills_total* and *lastcall_upgrades_total* (by result).
+
+# LIMITS
+
+- A control request may have 1 MiB, and the head of an HTTP request 16 KiB.
+- There is room for 256 control clients and 64 HTTP clients. Beyond that the
+  longest idle one makes room. If nearly all are waiting for something, the
+  longest silent of those is disconnected, and its operation goes on.
+- When unread replies pass 32 MiB, the oldest are dropped with their clients.
+- A reader of *events* is dropped, and told so, when it is behind by 256 KiB plus
+  1 KiB for each instance. A slow reader of *logs -f* never holds up a service.
+- A socket's path may be as long as any other, if its last part has at most 80
+  bytes.
+
+# COMING FROM OTHER TOOLS
+
+*supervisorctl*
+	*status*, *start*, *stop*, *restart*, *signal* and *shutdown* keep their names,
+	and *all* is *--all*. *reread* is *reload --dry-run*, *update* is *reload*,
+	and *tail -f* is *logs -f*.
+
+*systemctl*
+	*is-active* is *status* _NAME_. *daemon-reload* and the restarts after it are
+	*reload*, and *daemon-reexec* is *reexec*. *reload* _NAME_ is *signal HUP*
+	_NAME_, or *upgrade*. *enable* is the key *autostart*, and *journalctl -fu*
+	is *logs -f*.
+
+*tini*, *dumb-init*
+	*tini --* _COMMAND_ is *lastcall run --* _COMMAND_. There is no need for *-s* or
+	*-g*: orphans are always reaped, and a stop reaches every descendant. Unlike
+	tini, it kills the command 10 s after *TERM*, unless *--grace* says otherwise.
+
+# ENVIRONMENT
+
+*LASTCALL_SOCKET*
+	Stands in for *-s*.
+
+*NO_COLOR*
+	If it is not empty, output has no colour. *TERM=dumb* also turns progress off.
+
+# SEE ALSO
+
+*lastcall-import*(1), *lastcall*(3), *lastcall.ini*(5), *lastcall*(7)
