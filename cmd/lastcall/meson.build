@@ -1,10 +1,8 @@
-if is_variable('supervisor')
-	executable(
-		'lastcall',
-		'client.c',
-		'main.c',
-		'output.c',
-		dependencies: [control, supervisor, importer],
-		install: true,
-	)
-endif
+executable(
+	'lastcall',
+	'client.c',
+	'main.c',
+	'output.c',
+	dependencies: [control, supervisor, importer],
+	install: true,
+)
