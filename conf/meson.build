@@ -13,5 +13,7 @@ configure_file(
 )
 
 examples_dir = get_option('datadir') / 'doc/lastcall/examples'
-install_data('lastcall.ini', install_dir: examples_dir)
+install_data('lastcall.ini', 'counter.c', install_dir: examples_dir)
 install_subdir('cluster', install_dir: examples_dir, exclude_directories: '__pycache__')
+
+subdir('completions')
