@@ -5,6 +5,7 @@ import signal
 import pytest
 
 from harness import alive, children, http_get, needs_namespaces, needs_root, scale, wait_for
+from harness.supervisor import as_user
 
 pytestmark = needs_namespaces
 
@@ -20,9 +21,10 @@ READ_ONLY = ["sh", "-c", """
 
 
 def enter(sup):
-    """A prefix like `docker exec`."""
+    """A prefix like `docker exec`, which runs as the container's user."""
     credentials = [] if os.geteuid() == 0 else ["--user", "--preserve-credentials"]
-    return ["nsenter", f"--target={sup.pid}", *credentials, "--pid", "--mount"]
+    return ["nsenter", f"--target={sup.pid}", *credentials, "--pid", "--mount",
+            *as_user(sup.user)]
 
 
 @pytest.mark.parametrize("user", USERS)

@@ -131,7 +131,7 @@ def test_a_service_never_runs_as_the_wrong_user(lc):
 
 @pytest.mark.parametrize("settings, culprit, cause", [
     ("command = ./missing", "missing", "no such file"),
-    ("command = no-such-program", "no-such-program", "PATH"),
+    ("command = no-such-program", "no-such-program", "no such file"),
     ("command = ./lastcall.ini", "lastcall.ini", "permission denied"),
     ("command = idle\ndirectory = nowhere", "nowhere", "no such file"),
     ("command = idle\nenv_file = none.env", "none.env", "no such file"),
