@@ -1,4 +1,4 @@
-llhttp = dependency('libllhttp', version: '>=8.1', required: false)
+llhttp = dependency('libllhttp', method: 'pkg-config', version: '>=8.1', required: false)
 if not llhttp.found()
 	# Debian 12 has no library, but node-llhttp carries the sources.
 	llhttp_sources = '/usr/share/llhttp'
