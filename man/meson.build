@@ -1,5 +1,6 @@
 fs = import('fs')
 scdoc = find_program('scdoc', required: false, disabler: true)
+render = find_program('render')
 
 foreach page : ['lastcall.1', 'lastcall-import.1', 'lastcall.3', 'lastcall.ini.5', 'lastcall.7']
 	if not fs.exists(page + '.scd')
@@ -9,8 +10,7 @@ foreach page : ['lastcall.1', 'lastcall-import.1', 'lastcall.3', 'lastcall.ini.5
 		page,
 		input: page + '.scd',
 		output: page,
-		command: scdoc,
-		feed: true,
+		command: [render, scdoc, '@INPUT@'],
 		capture: true,
 		install: true,
 		install_dir: get_option('mandir') / 'man' + page.split('.')[-1],

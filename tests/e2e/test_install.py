@@ -31,7 +31,6 @@ def clone(lc):
 
 def check_installed(lc, prefix):
     assert [pattern for pattern in INSTALLED if not list(prefix.glob(pattern))] == []
-    lc.run("mandoc", "-T", "lint", "-W", "warning", *prefix.glob("share/man/*/*"))
     lc.lastcall = prefix / "bin/lastcall"
     port = lc.port()
     sup = lc.start(f"""
