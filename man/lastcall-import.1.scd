@@ -65,7 +65,7 @@ supervisord splits a variable's value into words, and lastcall does not. A
 command goes through *sh* if one of its unquoted variables is empty or holds a
 blank at the import. For one that is not set then, it does so if the variable is
 the whole command, or its name ends as ARGS, OPTS or COMMAND do. In
-*autorestart*, *priority*, *startretries*, *redirect_stderr* and [include], a
+*priority*, *startretries*, *redirect_stderr* and [include], a
 variable is replaced by its value at the import.
 
 # SYSTEMD

@@ -191,7 +191,8 @@ _ADDRESS_
 
 *restart* = always|on-failure|never (default: always; never if oneshot or essential)
 	After a run of a second or more it starts again at once, and after a shorter
-	one with a delay.
+	one with a delay. A boolean means always or never, and *unexpected* means
+	on-failure.
 
 *restart_delay* = _TIME_ (default: 100ms)
 	The first delay, at least 1ms. It doubles with each short run.

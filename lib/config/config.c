@@ -15,6 +15,7 @@ struct service_config *service_config_ref(struct service_config *service) {
 /* A service and all that it points to are one allocation. */
 void service_config_unref(struct service_config *service) {
 	if (service != NULL && --service->references == 0) {
+		strv_finish(&service->file_variables);
 		free(service);
 	}
 }

@@ -30,28 +30,35 @@ static const char *last_assignment(const char *const *lines, const char *line) {
 	return last;
 }
 
-static void add_variable(const char *line, const char *what, struct buf *text) {
-	buf_printf(text, INDENT "env: %.*s %s\n", (int)strcspn(line, "="), line, what);
+static void add_variable(const char *key, const char *line, const char *what, struct buf *text) {
+	buf_printf(text, INDENT "%s: %.*s %s\n", key, (int)strcspn(line, "="), line, what);
 }
 
-static void add_env_changes(const char *const *before, const char *const *after, struct buf *text) {
+/* Returns whether it found any. */
+static bool add_variables(const char *key, const char *const *before, const char *const *after,
+                          struct buf *text) {
 	size_t start = text->length;
 	for (const char *const *line = after; *line != NULL; line++) {
 		const char *old = last_assignment(before, *line);
 		if (last_assignment(after, *line) == *line &&
 		    (old == NULL || strcmp(old, *line) != 0)) {
-			add_variable(*line, old == NULL ? "added" : "changed", text);
+			add_variable(key, *line, old == NULL ? "added" : "changed", text);
 		}
 	}
 	for (const char *const *line = before; *line != NULL; line++) {
 		if (last_assignment(before, *line) == *line &&
 		    last_assignment(after, *line) == NULL) {
-			add_variable(*line, "removed", text);
+			add_variable(key, *line, "removed", text);
 		}
 	}
-	if (text->length == start) {
-		buf_add_text(text, INDENT "env: lines that others build on changed or moved\n");
-	}
+	return text->length > start;
+}
+
+static const char *const *file_variables(const struct service_config *service) {
+	static const char *const none[] = {NULL};
+	return service->file_variables.count > 0
+	               ? (const char *const *)service->file_variables.items
+	               : none;
 }
 
 static bool is_restored(const struct service_config *service) {
@@ -70,7 +77,10 @@ void service_config_diff(const struct service_config *before, const struct servi
 		}
 		explained |= !(key->flags & KEY_LIVE);
 		if (key->kind == VALUE_ENV) {
-			add_env_changes(before->env, after->env, text);
+			if (!add_variables(key->name, before->env, after->env, text)) {
+				buf_add_text(text, INDENT
+				             "env: lines that others build on changed or moved\n");
+			}
 			continue;
 		}
 		buf_printf(text, INDENT "%s: ", key->name);
@@ -79,15 +89,14 @@ void service_config_diff(const struct service_config *before, const struct servi
 		add_value(after, key, text);
 		buf_add_char(text, '\n');
 	}
-	const struct key *files = &config_keys[KEY_ENV_FILE];
-	if (!partial && before->env_files_digest != after->env_files_digest &&
-	    value_digest(before, files) == value_digest(after, files)) {
-		buf_add_text(text, INDENT "env_file: the contents changed (");
-		add_value(after, files, text);
-		buf_add_text(text, ")\n");
-	} else if (!explained) {
-		/* The format of stderr is all that the fingerprint holds and no key shows. */
-		buf_add_text(text, partial ? INDENT "the command or the environment changed\n"
-		                           : INDENT "log_format: changed for stderr\n");
+	if (!partial) {
+		explained |= add_variables("env_file", file_variables(before),
+		                           file_variables(after), text);
+	}
+	if (!explained) {
+		buf_add_text(text,
+		             partial ? INDENT "the command or the environment changed\n"
+		                     : INDENT
+		                     "the order of an env file, or stderr's log_format, changed\n");
 	}
 }

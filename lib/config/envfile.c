@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <inttypes.h>
 #include <string.h>
 
 #include "base/hash.h"
@@ -10,8 +11,8 @@
 
 struct parser {
 	const char *at;
-	struct env *env; /* NULL: variables stay as written, and go into the digest */
-	uint64_t digest;
+	struct env *env; /* NULL: variables stay as written, and are digested */
+	struct strv *digests;
 	struct buf entry; /* "KEY=value" */
 	struct error *error;
 };
@@ -149,8 +150,10 @@ static int read_assignment(struct parser *parser) {
 	if (parser->env != NULL) {
 		return env_assign(parser->env, &parser->entry, parser->error);
 	}
-	parser->digest = hash_add(parser->digest, parser->entry.data, parser->entry.length + 1);
-	return 0;
+	struct buf digest = {0};
+	buf_printf(&digest, "%.*s=%" PRIx64, (int)length, name, hash_text(parser->entry.data));
+	return strv_take(parser->digests, buf_take(&digest)) < 0 ? error_no_memory(parser->error)
+	                                                         : 0;
 }
 
 static int parse(struct parser *parser, const char *file) {
@@ -183,11 +186,8 @@ int envfile_apply(const char *file, const char *text, struct env *env, struct er
 	return parse(&(struct parser){.at = text, .env = env, .error = error}, file);
 }
 
-int envfile_digest(const char *file, const char *text, uint64_t *digest, struct error *error) {
-	struct parser parser = {.at = text, .digest = *digest, .error = error};
-	int status = parse(&parser, file);
-	*digest = parser.digest;
-	return status;
+int envfile_digest(const char *file, const char *text, struct strv *digests, struct error *error) {
+	return parse(&(struct parser){.at = text, .digests = digests, .error = error}, file);
 }
 
 int envfile_read(const char *file, struct buf *text, struct error *error) {

@@ -17,8 +17,8 @@ static inline const char *envfile_path(const char *file) {
 /* An optional file that is absent gives no text at all: `text->data` stays NULL. */
 int envfile_read(const char *file, struct buf *text, struct error *error);
 int envfile_apply(const char *file, const char *text, struct env *env, struct error *error);
-/* Checks the syntax, and adds the assignments to `digest`. Comments and layout do not count. */
-int envfile_digest(const char *file, const char *text, uint64_t *digest, struct error *error);
+/* Checks the syntax, and adds "KEY=a hash of its value" to `digests` for each assignment. */
+int envfile_digest(const char *file, const char *text, struct strv *digests, struct error *error);
 
 /* The length of the name that starts an assignment, which may hold more than $NAME can. */
 size_t envfile_name_length(const char *text);

@@ -8,7 +8,6 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "base/hash.h"
 #include "config/envfile.h"
 #include "config/loader.h"
 #include "config/path.h"
@@ -156,7 +155,6 @@ static struct entry *next_entry(struct rehearsal *rehearsal, enum key_id key, si
 static void check_env_file(struct rehearsal *rehearsal, struct entry *entry, const char *file) {
 	CLEANUP(buf_finish) struct buf text = {0};
 	struct env *env = &rehearsal->preview.env;
-	uint64_t *digest = &rehearsal->service->env_files_digest;
 	struct error error;
 	int status = envfile_read(file, &text, &error);
 	/* A oneshot may write it later, or only the supervisor's user may read it. */
@@ -165,9 +163,9 @@ static void check_env_file(struct rehearsal *rehearsal, struct entry *entry, con
 	if (absent && rehearsal->looks_around) {
 		entry_warn(rehearsal->loader, entry, "%s", error.text);
 	}
-	*digest = hash_add(*digest, "\n", 1);
 	if (status == 0) {
-		status = envfile_digest(file, buf_text(&text), digest, &error);
+		status = envfile_digest(file, buf_text(&text), &rehearsal->service->file_variables,
+		                        &error);
 	}
 	if (status == 0) {
 		status = envfile_apply(file, buf_text(&text), env, &error);

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <limits.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -22,11 +23,14 @@ int path_resolve(const char *folder, const char *path, struct buf *out, struct e
 		return error_set(error, EINVAL, "~ is not expanded; write $HOME or the full path");
 	}
 	if (path[0] != '/') {
-		char current[PATH_MAX];
-		if (folder == NULL && getcwd(current, sizeof(current)) == NULL) {
+		/* As the shell spells it, so that a `current` link in it is followed anew each
+		 * time. */
+		char *current = folder == NULL ? get_current_dir_name() : NULL;
+		if (folder == NULL && current == NULL) {
 			return error_system(error, errno, "cannot find the working directory");
 		}
 		add_parts(out, folder != NULL ? folder : current);
+		free(current);
 	}
 	add_parts(out, path);
 	if (out->length == start) {

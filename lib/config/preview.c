@@ -43,7 +43,7 @@ static bool add_given(struct strv *list, const struct service_config *service) {
 	bool ok = add(list, "LASTCALL_SERVICE", service->name) &&
 	          add(list, "LASTCALL_INSTANCE", "0") && add(list, "LASTCALL_GENERATION", "1") &&
 	          add_number(list, "LASTCALL_GRACE", grace_seconds(service->grace_us)) &&
-	          add(list, "LASTCALL_SOCKET", NULL) && add(list, "NOTIFY_SOCKET", NULL);
+	          add(list, "NOTIFY_SOCKET", NULL);
 	if (service->watchdog_us > 0) {
 		ok = ok && add_number(list, "WATCHDOG_USEC", service->watchdog_us);
 	}

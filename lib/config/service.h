@@ -6,6 +6,7 @@
 
 #include "base/buf.h"
 #include "base/error.h"
+#include "base/strv.h"
 #include "config/address.h"
 
 #define SERVICE_NAME_MAX 255
@@ -86,8 +87,9 @@ struct service_config {
 	/* Of the name and all that a running process cannot pick up, env files' contents included.
 	 */
 	uint64_t fingerprint;
-	uint64_t env_files_digest; /* of their contents when the config was read */
-	uint64_t keys_given;       /* one bit for each entry of config_keys that was written */
+	/* "KEY=a hash" for each assignment in the env files, when the config was read. */
+	struct strv file_variables;
+	uint64_t keys_given; /* one bit for each entry of config_keys that was written */
 	const char *name;
 
 	const char *command;     /* unexpanded; NULL if wrapped or read back from saved state */

@@ -140,6 +140,7 @@ uint64_t service_fingerprint(const struct service_config *service,
 			hash = add_number(add_text(hash, key->name), value_digest(service, key));
 		}
 	}
-	hash = add_number(add_number(hash, service->log_stderr.format), service->env_files_digest);
+	hash = add_list(add_number(hash, service->log_stderr.format),
+	                (const char *const *)service->file_variables.items);
 	return hash != 0 ? hash : 1;
 }

@@ -36,6 +36,15 @@ int64_t value_load(const struct key *key, const void *field) {
 
 static int parse_choice(const struct key *key, const char *text, int64_t *number,
                         struct error *error) {
+	/* supervisord's words, so that its autorestart=%(ENV_X)s can stay a variable. */
+	bool yes = false;
+	if (key_id(key) == KEY_RESTART &&
+	    (parse_bool(text, &yes, error) == 0 || strcasecmp(text, "unexpected") == 0)) {
+		*number = yes                                    ? RESTART_ALWAYS
+		          : tolower((unsigned char)*text) == 'u' ? RESTART_ON_FAILURE
+		                                                 : RESTART_NEVER;
+		return 0;
+	}
 	char words[64], *rest = words;
 	memcpy(words, key->hint, strlen(key->hint) + 1);
 	struct suggestion suggestion = {.typed = text};

@@ -136,10 +136,12 @@ static void import_restart(struct program *program) {
 	struct scope *scope = &program->scope;
 	struct block *block = scope->block;
 	struct item *item = take(program, "autorestart");
-	const char *policy = scope_settle(scope, item, "unexpected");
-	policy = strcasecmp(policy, "unexpected") == 0 ? "on-failure"
-	         : scope_bool(scope, item, policy)     ? "always"
-	                                               : "never";
+	const char *policy = scope_expand(scope, item, "unexpected");
+	if (!has_variable(policy)) {
+		policy = strcasecmp(policy, "unexpected") == 0 ? "on-failure"
+		         : scope_bool(scope, item, policy)     ? "always"
+		                                               : "never";
+	}
 	block_set_unless(block, item, "restart", policy, "always");
 
 	item = take(program, "startsecs");

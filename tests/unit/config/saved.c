@@ -121,7 +121,7 @@ static void test_fingerprints(void) {
 	write_file("a.env", "A=hunter2");
 	const struct service_config *after = service_with("env_file = a.env\nenv = B=$OUTER");
 	CHECK(after->fingerprint != before->fingerprint);
-	CHECK_HAS(difference(before, after), "env_file: the contents changed");
+	CHECK_HAS(difference(before, after), "env_file: A changed");
 	service_config_unref(before);
 }
 
