@@ -12,7 +12,6 @@
 
 struct known {
 	struct known *next;
-	char *key;
 	struct account account;
 };
 
@@ -80,7 +79,7 @@ static int find_user(const char *name, struct account *account, struct error *er
 static void known_free(struct known *known) {
 	strv_finish(&known->account.variables);
 	free(known->account.groups);
-	free(known->key);
+	free(known->account.name);
 	free(known);
 }
 
@@ -92,9 +91,10 @@ int account_find(const char *user, const char *group, const struct account **acc
 		return 0;
 	}
 	CLEANUP(buf_finish) struct buf key = {0};
-	buf_printf(&key, "%s:%s", user != NULL ? user : "", group != NULL ? group : "");
+	buf_printf(&key, "%s%s%s", user != NULL ? user : "", group != NULL ? ":" : "",
+	           group != NULL ? group : "");
 	for (const struct known *known = known_accounts; known != NULL; known = known->next) {
-		if (strcmp(known->key, buf_text(&key)) == 0) {
+		if (strcmp(known->account.name, buf_text(&key)) == 0) {
 			*account = &known->account;
 			return 0;
 		}
@@ -103,8 +103,9 @@ int account_find(const char *user, const char *group, const struct account **acc
 	if (known == NULL) {
 		return error_no_memory(error);
 	}
-	*known = (struct known){known_accounts, buf_take(&key), unchanged};
-	int result = known->key != NULL ? 0 : error_no_memory(error);
+	*known = (struct known){known_accounts, unchanged};
+	known->account.name = buf_take(&key);
+	int result = known->account.name != NULL ? 0 : error_no_memory(error);
 	if (result == 0 && group != NULL) {
 		result = find_group(group, &known->account.gid, error);
 	}

@@ -8,8 +8,9 @@
 #include "base/strv.h"
 
 struct account {
-	uid_t uid; /* -1: unchanged */
-	gid_t gid; /* -1: unchanged */
+	char *name; /* "user", "user:group" or ":group", as asked for */
+	uid_t uid;  /* -1: unchanged */
+	gid_t gid;  /* -1: unchanged */
 	gid_t *groups;
 	size_t group_count;
 	struct strv variables; /* HOME, USER and LOGNAME, if there is a user */

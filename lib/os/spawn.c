@@ -98,6 +98,7 @@ static void pack_plan(struct packer *packer, const struct spawn_spec *spec,
 	plan->limits = pack(packer, settings->limits, plan->limit_count * sizeof(struct limit));
 	plan->account.groups =
 		pack(packer, spec->account->groups, spec->account->group_count * sizeof(gid_t));
+	plan->account.name = pack_text(packer, spec->account->name);
 	plan->spec.argv = pack_list(packer, spec->argv);
 	plan->spec.envp = pack_list(packer, spec->envp);
 	plan->spec.directory = pack_text(packer, spec->directory);
@@ -191,14 +192,15 @@ static void explain(const struct child_plan *plan, struct spawn_failure *failure
 		[STEP_LIMIT] = "cannot set its `limit`",
 		[STEP_NICE] = "cannot set its `nice`",
 		[STEP_OOM] = "cannot set its `oom_score_adj`",
-		[STEP_GROUP] = "cannot change to its `user` or `group`",
-		[STEP_USER] = "cannot change to its `user`",
 	};
 	failure->exit_code = RESULT_FAILED;
 	if (plan->step == STEP_EXEC) {
 		bool missing = plan->error == ENOENT || plan->error == ENOTDIR;
 		failure->exit_code = missing ? RESULT_NOT_FOUND : RESULT_NOT_EXECUTABLE;
 		error_system(&failure->error, plan->error, "cannot run %s", plan->spec.argv[0]);
+	} else if (plan->step == STEP_GROUP || plan->step == STEP_USER) {
+		error_system(&failure->error, plan->error, "cannot run as %s%s", plan->account.name,
+		             geteuid() != 0 ? ", which takes a supervisor run by root" : "");
 	} else if (plan->step == STEP_DIRECTORY) {
 		error_system(&failure->error, plan->error, "cannot enter %s", plan->spec.directory);
 	} else {

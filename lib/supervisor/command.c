@@ -13,22 +13,6 @@
 
 #define ENVIRONMENT_BYTES_MAX ((size_t)8 << 20)
 
-int environment_inherit(struct supervisor *supervisor, struct error *error) {
-	size_t count = 0;
-	while (environ[count] != NULL) {
-		count++;
-	}
-	if ((supervisor->inherited = calloc(count + 1, sizeof(char *))) == NULL) {
-		return error_no_memory(error);
-	}
-	for (size_t i = 0, kept = 0; i < count; i++) {
-		if (!env_is_private(environ[i])) {
-			supervisor->inherited[kept++] = environ[i];
-		}
-	}
-	return 0;
-}
-
 void variables_add(struct variables *variables, const char *format, ...) {
 	va_list args;
 	va_start(args, format);

@@ -20,6 +20,12 @@ int doors_open(struct slot *slot, unsigned position, struct error *error) {
 	                                   error);
 }
 
+void doors_drop_lost(struct supervisor *supervisor, uint32_t owner) {
+	if (listeners_lost(supervisor->listeners, owner)) {
+		listeners_set_door(supervisor->listeners, owner, DOOR_CLOSED);
+	}
+}
+
 void host_set_door(struct slot *slot, unsigned position, enum door door) {
 	struct supervisor *supervisor = slot->service->core->host;
 	struct instance *instance = slot->instances[position];

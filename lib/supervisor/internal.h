@@ -118,7 +118,7 @@ static inline uint32_t owner_at(const struct slot *slot, unsigned position) {
 }
 
 static inline uint32_t owner_of(const struct instance *instance) {
-	return owner_at(instance->slot, instance == instance->slot->instances[1]);
+	return owner_at(instance->slot, instance->record != instance->slot->record.instances);
 }
 
 /* supervisor.c */
@@ -167,13 +167,15 @@ int command_start(struct run *run, enum role role, const char *command, struct v
                   struct spawn_spec *spec, struct error *error);
 int command_spawn(struct run *run, enum role role, struct spawn_spec *spec, struct error *error);
 void command_recall_environment(struct run *run, pid_t pid);
-int environment_inherit(struct supervisor *supervisor, struct error *error);
 
 /* launch.c */
 struct capture_spec capture_spec_of(const struct instance *instance);
 
 /* doors.c */
 int doors_open(struct slot *slot, unsigned position, struct error *error);
+
+/* Listeners that were lost with the keeper end with their instance, and cannot be inherited. */
+void doors_drop_lost(struct supervisor *supervisor, uint32_t owner);
 
 /* hook.c */
 void hook_exited(struct child *child, int wait_status);

@@ -178,6 +178,9 @@ static int take_over_all(struct supervisor *supervisor, struct error *error) {
 		    (instance == NULL || record->processes[ROLE_FIRST].pid == 0)) {
 			*record = (struct run_record){0};
 		}
+		if (record->marker == 0) {
+			doors_drop_lost(supervisor, owner);
+		}
 		int result = instance != NULL ? take_over(instance, error) : 0;
 		if (result < 0) {
 			return result;
@@ -225,5 +228,6 @@ int recover(struct supervisor *supervisor, struct error *error) {
 	}
 	logger_resume_closed(supervisor->logger, find_settings, &catalog);
 	listeners_prune(supervisor->listeners, has_door, supervisor);
+	listeners_commit(supervisor->listeners);
 	return 0;
 }

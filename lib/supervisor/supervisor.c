@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <sys/prctl.h>
 
+#include "config/env.h"
 #include "control/place.h"
 #include "os/fd.h"
 #include "os/signals.h"
@@ -91,7 +92,7 @@ static int open_state(struct supervisor *supervisor, struct error *error) {
 
 static int open_parts(struct supervisor *supervisor, int passed, struct error *error) {
 	int folder = supervisor->saved.folder;
-	int result = environment_inherit(supervisor, error);
+	int result = (supervisor->inherited = env_inherit()) != NULL ? 0 : error_no_memory(error);
 	if (result == 0) {
 		result = logger_create(&supervisor->logger, supervisor->loop, folder, error);
 	}
