@@ -67,14 +67,16 @@ install_build_needs() {
 	fi
 }
 
+# Shows a command's output only if it fails, and then without ninja's progress lines.
+quietly() {
+	local output
+	output=$("$@" 2>&1) && return
+	grep -v '^\[[0-9]*/[0-9]*\]' <<<"$output" >&2
+	return 1
+}
+
 # build_in FOLDER [OPTION]... configures and builds the checkout in the current folder.
 build_in() {
-	local folder=$1 output
-	shift
-	echo "Building in $folder"
-	if ! output=$({ [ -e "$folder/build.ninja" ] || meson setup "$folder" "$@"; } 2>&1 &&
-		ninja -C "$folder" 2>&1); then
-		echo "$output" | grep -v '^\[[0-9]*/[0-9]*\]' >&2
-		return 1
-	fi
+	echo "Building in $1"
+	{ [ -e "$1/build.ninja" ] || quietly meson setup "$@"; } && quietly ninja -C "$1" -k 0
 }
