@@ -97,9 +97,9 @@ bool slot_due(struct slot *slot, usec_t when) {
 	return false;
 }
 
-static struct slot *next_slot(struct core *core) {
+static struct slot *next_slot(struct core *core, usec_t began_us) {
 	struct list *link = list_shift(&core->dirty_slots);
-	if (link == NULL && core->timer_count > 0 && core->timers[0]->wake_us <= core->now_us) {
+	if (link == NULL && core->timer_count > 0 && core->timers[0]->wake_us <= began_us) {
 		list_remove(&core->timers[0]->dirty);
 		return core->timers[0];
 	}
@@ -110,6 +110,9 @@ static struct slot *next_slot(struct core *core) {
 }
 
 usec_t core_run(struct core *core) {
+	/* Later timers wait for the next run, or launches that fail at once could keep it for ever.
+	 */
+	usec_t began_us = host_now(core);
 	for (;;) {
 		/* Services first: no slot may decide on a neighbour's stale word. */
 		struct list *link = list_shift(&core->dirty_services);
@@ -118,7 +121,7 @@ usec_t core_run(struct core *core) {
 			continue;
 		}
 		core_tick(core);
-		struct slot *slot = next_slot(core);
+		struct slot *slot = next_slot(core, began_us);
 		if (slot != NULL) {
 			slot_settle(slot);
 		} else if (!shutdown_advance(core)) {

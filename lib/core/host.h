@@ -1,6 +1,7 @@
 /*
  * All that the core asks of the world. The supervisor implements it with system calls and the
- * simulator with fakes. None of these reports an event before it returns.
+ * simulator with fakes. An action that fails or is over at once may report the event that ends it
+ * before it returns; it calls nothing else of the core.
  *
  * A record is saved before the action that it calls for. After a crash the core repeats the
  * action, so the host ignores a launch or a hook that it knows has already happened.

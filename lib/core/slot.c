@@ -125,8 +125,9 @@ static bool give_up_on_needs(struct slot *slot) {
 static bool launch(struct slot *slot, unsigned position) {
 	struct slot_record *record = &slot->record;
 	bool trial = record->upgrade == UPGRADE_TRIAL;
-	/* Settings read back from saved state have no command. */
-	if (slot->config->command == NULL && slot->config->argv == NULL) {
+	/* Settings read back from saved state have no command, and a oneshot's are no fallback. */
+	if ((slot->config->command == NULL && slot->config->argv == NULL) ||
+	    (trial && slot->config->type == TYPE_ONESHOT)) {
 		slot_use(slot, slot->service->config);
 	}
 	struct service_config *config = trial ? slot->service->config : slot->config;
@@ -164,7 +165,10 @@ static bool launch_advance(struct slot *slot) {
 	const struct service *service = slot->service;
 	bool beside = record->upgrade == UPGRADE_TRIAL && slot_other(slot) == NULL &&
 	              in_phase(slot_current(slot), PHASE_READY);
-	if (!slot_wanted(slot) || (slot_alive(slot) && !beside) ||
+	/* The upgrade will run it, and once is enough. */
+	bool upgrade_follows = record->upgrade_queued && record->upgrade != UPGRADE_TRIAL &&
+	                       service->config->type == TYPE_ONESHOT;
+	if (!slot_wanted(slot) || (slot_alive(slot) && !beside) || upgrade_follows ||
 	    !slot_due(slot, record->retry_at_us) || service->tally[FACT_STRANDED] > 0) {
 		return false;
 	}

@@ -121,7 +121,9 @@ void host_set_door(struct slot *slot, unsigned position, enum door door) {
 
 void host_probe(struct instance *instance, const struct check *check) {
 	struct run *run = enter_for(instance, "probe");
-	if (!run->sick || check->kind == CHECK_ACCEPT || chance(50)) {
+	if (!run->ready && check->kind != CHECK_ACCEPT && chance(10)) {
+		core_probed(instance, "cannot connect");
+	} else if (!run->sick || check->kind == CHECK_ACCEPT || chance(50)) {
 		/* Slow refusals keep a start that hangs from costing thousands of probes. */
 		run_schedule(run, HAPPENS_PROBE_ANSWER, run->ready ? MS(1) : MS(400));
 	}
@@ -147,6 +149,10 @@ void host_run_hook(struct instance *instance) {
 	        "a stop runs its hook once");
 	run->contact.hook_asked = true;
 	run_begin_hook(run);
+	if (!run->hook_running && chance(50)) {
+		run->contact.told_hook = true;
+		core_hook_done(instance);
+	}
 }
 
 void host_signal(struct instance *instance, int signal) {
@@ -155,6 +161,10 @@ void host_signal(struct instance *instance, int signal) {
 	                                                          : "drain signal");
 	check_signal(run, signal);
 	run_signal(run, signal);
+	if (!run->launched && chance(50)) {
+		run->contact.told_exit = true;
+		core_exited(instance, EXIT_KIND_UNKNOWN, 0);
+	}
 }
 
 void host_sweep(struct instance *instance, int signal) {
@@ -162,6 +172,9 @@ void host_sweep(struct instance *instance, int signal) {
 	check_sweep(run, signal);
 	run->contact.sweeping = true;
 	run_sweep(run, signal);
+	if (!run->launched && chance(50)) {
+		core_gone(instance);
+	}
 }
 
 void host_release(struct instance *instance) {
@@ -202,7 +215,7 @@ static void meet_again(struct run *run, bool keeper_lost) {
 		run->exit.kind = EXIT_KIND_UNKNOWN;
 	}
 	if (run->exited) {
-		run->contact.told_start = true;
+		run->contact.told_start = chance(50);
 		run->exit.kind = chance(70) ? EXIT_KIND_UNKNOWN : run->exit.kind;
 	}
 	if (run->stranded) {
