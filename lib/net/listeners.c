@@ -144,6 +144,11 @@ int listeners_open(struct listeners *listeners, uint32_t owner,
 		.path = {.uid = uid, .gid = gid, .shared = service->instances > 1},
 		.nonblock = service->listen_nonblock,
 	};
+	/* Its last process is gone, so what it lost no longer exists and must not stand in its way.
+	 */
+	if (listeners_lost(listeners, owner)) {
+		listeners_set_door(listeners, owner, DOOR_CLOSED);
+	}
 	int result =
 		service->listen_count > 0 ? registry_reserve_owner(listeners, owner, error) : 0;
 	for (size_t line = 0; result == 0 && line < service->listen_count; line++) {

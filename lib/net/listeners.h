@@ -24,6 +24,7 @@ int listeners_offer(struct listeners *listeners, int fd, struct error *error);
 /*
  * Gives `owner` a listener for each of the service's addresses, in DOOR_STANDBY. Those that it has
  * already are kept, with their queues. A Unix socket gets `uid` and `gid` (-1: our own).
+ * It fails while another owner that has lost its listener on one of the addresses is not closed.
  */
 int listeners_open(struct listeners *listeners, uint32_t owner,
                    const struct service_config *service, uid_t uid, gid_t gid, struct error *error);

@@ -305,6 +305,20 @@ static void test_lost_and_pruned(const char *host) {
 	rig_finish();
 }
 
+/* The keeper ends when no service runs, as between a crash and the next launch. */
+static void test_lost_while_nothing_ran(const char *host) {
+	rig_start(host);
+	door(0, DOOR_STANDBY);
+	int fd = fd_of(0);
+	rig_crash();
+	close(fd);
+	rig_recover();
+	door(0, DOOR_STANDBY);
+	CHECK(!listeners_lost(rig.listeners, 0));
+	CHECK_NUMBER(landing(HERE), fd_of(0));
+	rig_finish();
+}
+
 static bool is_not_a_hundredth(void *data, uint16_t port) {
 	return port % 100 != 0;
 }
@@ -334,6 +348,7 @@ int main(void) {
 		test_replacement_inherits(hosts[i]);
 		test_offers(hosts[i]);
 		test_lost_and_pruned(hosts[i]);
+		test_lost_while_nothing_ran(hosts[i]);
 	}
 	test_nothing_without_listen();
 	test_strangers();
