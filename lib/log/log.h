@@ -30,6 +30,8 @@ int logger_create(struct logger **logger, struct ev_loop *loop, int state_folder
                   struct error *error);
 /* Whether output still waits for a slow sink. Running the loop sends it on. */
 bool logger_busy(const struct logger *logger);
+/* A running count, which tells a slow sink from one that is not read at all. */
+uint64_t logger_sent_bytes(const struct logger *logger);
 /* Leaves held descriptors and saved state alone. */
 void logger_destroy(struct logger *logger);
 /* Writes out all that it can without blocking: before an exit or an exec. */

@@ -142,6 +142,10 @@ bool logger_busy(const struct logger *logger) {
 	return logger->stalled_count > 0 || logger->closed_count > 0 || logger->notes.length > 0;
 }
 
+uint64_t logger_sent_bytes(const struct logger *logger) {
+	return logger->sent_bytes;
+}
+
 static void push(struct sink *sink) {
 	while (sink != NULL && sink_continue(sink)) {
 	}

@@ -35,6 +35,7 @@ struct logger {
 	struct sink *consoles[2]; /* stdout and stderr, which may be one */
 	struct sink **sinks;      /* LOG_BUCKETS chains of those with a path */
 	size_t stalled_count;
+	uint64_t sent_bytes;
 
 	struct buf notes;
 	size_t dropped_notes;

@@ -133,6 +133,7 @@ static int write_rest(struct sink *sink, const struct buf *text) {
 		if (written <= 0) {
 			return written < 0 ? -errno : -EIO;
 		}
+		sink->logger->sent_bytes += (size_t)written;
 		if (sink->unended) {
 			sink->unended = false;
 			sink->size++;

@@ -55,6 +55,7 @@ static void check_stall(int reader, const char *path) {
 	buf_clear(&got);
 	add_numbers(&wanted, "", 0, count);
 	drain(reader, &got, wanted.length);
+	CHECK_NUMBER(logger_sent_bytes(rig.logger), wanted.length + strlen("unhindered\n"));
 	CHECK(strcmp(got.data, wanted.data) == 0 && !logger_busy(rig.logger));
 	writer_close(&bystander);
 	buf_finish(&wanted);
