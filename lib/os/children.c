@@ -5,6 +5,7 @@
 #include <sys/wait.h>
 
 #include "os/fd.h"
+#include "os/loop.h"
 #include "os/spawn.h"
 
 #define BUCKET_COUNT 256
@@ -103,7 +104,10 @@ static void stranger_exited(struct stranger *stranger) {
 }
 
 static void on_pidfd(struct ev_loop *loop, ev_io *io, int events) {
-	stranger_exited(CONTAINER_OF(io, struct stranger, io));
+	io_revive(loop, io, events);
+	if ((events & EV_ERROR) == 0 || process_has_exited(io->fd)) {
+		stranger_exited(CONTAINER_OF(io, struct stranger, io));
+	}
 }
 
 static void on_poll(struct ev_loop *loop, ev_timer *timer, int events) {

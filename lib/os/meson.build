@@ -7,6 +7,7 @@ os = declare_dependency(
 		'folder.c',
 		'held.c',
 		'keeper.c',
+		'loop.c',
 		'process.c',
 		'signals.c',
 		'spawn-child.c',

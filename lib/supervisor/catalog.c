@@ -153,9 +153,7 @@ int catalog_resolve(struct catalog *catalog, struct catalog_entry *entry, struct
 	}
 	int result = service_config_restore(entry->name, entry->fingerprint, entry->text,
 	                                    &entry->config, error);
-	return result < 0 ? error_wrap(error, result == -ENOMEM ? ENOMEM : EBADMSG,
-	                               "the saved settings of %s", entry->name)
-	                  : 0;
+	return result == 0 || result == -ENOMEM ? result : -EBADMSG;
 }
 
 void catalog_finish(struct catalog *catalog) {

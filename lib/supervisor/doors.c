@@ -13,8 +13,6 @@ int doors_open(struct slot *slot, unsigned position, struct error *error) {
 	}
 	const struct account *account = NULL;
 	int result = account_find(config->user, config->group, &account, error);
-	/* A listener that this position has just given up must not be taken for one that it has. */
-	listeners_commit(listeners);
 	return result < 0 ? result
 	                  : listeners_open(listeners, owner, config, account->uid, account->gid,
 	                                   error);
@@ -23,6 +21,14 @@ int doors_open(struct slot *slot, unsigned position, struct error *error) {
 void doors_drop_lost(struct supervisor *supervisor, uint32_t owner) {
 	if (listeners_lost(supervisor->listeners, owner)) {
 		listeners_set_door(supervisor->listeners, owner, DOOR_CLOSED);
+	}
+}
+
+void doors_release(struct instance *instance) {
+	doors_drop_lost(supervisor_of(instance), owner_of(instance));
+	/* A dying server may have shut down the listener that its replacement is to inherit. */
+	if (instance->record->door == DOOR_STANDBY && instance->config->listen_count > 0) {
+		host_set_door(instance->slot, owner_of(instance) % 2, DOOR_STANDBY);
 	}
 }
 

@@ -12,6 +12,7 @@
 #include "net/drain.h"
 #include "net/probe.h"
 #include "os/children.h"
+#include "os/loop.h"
 #include "os/spawn.h"
 #include "supervisor/saved.h"
 #include "supervisor/supervisor.h"
@@ -20,7 +21,7 @@
 /* What the binary before an exec tells the one after it, in this variable. */
 #define HANDOVER_VARIABLE "LASTCALL_HANDOVER"
 #define SOCKET_VARIABLE "LASTCALL_HANDOVER_SOCKET"
-/* How long the last lines may wait for a slow console once everything has stopped. */
+/* How long the last lines wait for a console that takes nothing, once everything has stopped. */
 #define FLUSH_WAIT_US (5 * USEC_PER_SEC)
 
 struct handover {
@@ -28,14 +29,6 @@ struct handover {
 	int lock, client;
 	pid_t keeper;
 };
-
-/* Runs a function after a while. It is for retries; deadlines are the core's. */
-static inline void timer_set(struct ev_loop *loop, ev_timer *timer, usec_t after_us) {
-	ev_timer_stop(loop, timer);
-	ev_now_update(loop);
-	ev_timer_set(timer, (double)after_us / USEC_PER_SEC, 0);
-	ev_timer_start(loop, timer);
-}
 
 struct supervisor {
 	struct supervisor_options options;
@@ -176,6 +169,8 @@ int doors_open(struct slot *slot, unsigned position, struct error *error);
 
 /* Listeners that were lost with the keeper end with their instance, and cannot be inherited. */
 void doors_drop_lost(struct supervisor *supervisor, uint32_t owner);
+
+void doors_release(struct instance *instance);
 
 /* hook.c */
 void hook_exited(struct child *child, int wait_status);

@@ -2,18 +2,40 @@
 #include <signal.h>
 #include <sys/wait.h>
 
+#include "os/clock.h"
 #include "os/fd.h"
 #include "os/keeper.h"
 #include "supervisor/internal.h"
 
 #define RETRY_US USEC_PER_SEC
+/* How long clients may queue for a service that has neither a process nor a supervisor. */
+#define QUEUE_KEPT_US (30 * USEC_PER_SEC)
+
+/* Runs in the keeper. Between an old instance and its successor, the service is not over. */
+static int open_survivor(void *data) {
+	static usec_t patient_until;
+	const struct saved *saved = data;
+	int survivor = saved_open_survivor(data);
+	if (survivor != -ESRCH) {
+		return survivor;
+	}
+	patient_until = patient_until != 0 ? patient_until : clock_now() + QUEUE_KEPT_US;
+	for (size_t i = 0; i < saved->rows.row_count && clock_now() < patient_until; i++) {
+		const struct saved_row *row = saved_row(saved, i);
+		if (row->slot.instances[row->slot.current & 1].door == DOOR_STANDBY &&
+		    row->listens) {
+			return -EAGAIN;
+		}
+	}
+	return -ESRCH;
+}
 
 static int appoint(struct supervisor *supervisor, struct error *error) {
 	struct keeper_spec spec = {
 		.token = &supervisor->saved.head->keeper_token,
 		.state_folder = supervisor->saved.folder,
 		.argv = supervisor->options.argv,
-		.open_survivor = saved_open_survivor,
+		.open_survivor = open_survivor,
 		.data = &supervisor->saved,
 	};
 	fd_close(&supervisor->keeper_socket);

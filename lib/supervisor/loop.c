@@ -5,13 +5,14 @@
 #include "supervisor/internal.h"
 
 static void on_alarm(struct ev_loop *loop, ev_io *io, int events) {
+	io_revive(loop, io, events);
 	uint64_t expirations = 0;
 	(void)!read(io->fd, &expirations, sizeof(expirations));
 	CONTAINER_OF(io, struct supervisor, alarm)->alarm_us = USEC_NEVER;
 }
 
 int loop_begin(struct supervisor *supervisor, struct error *error) {
-	supervisor->loop = ev_loop_new(EVBACKEND_EPOLL | EVFLAG_NOENV | EVFLAG_NOSIGMASK);
+	supervisor->loop = loop_create();
 	/* A loop's own timeout may be late by a thousandth of its length: 10 ms, for a grace of 10
 	 * s. */
 	int fd = timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC);
@@ -33,18 +34,6 @@ static void set_alarm(struct supervisor *supervisor, usec_t when) {
 	}
 }
 
-static void never_called(struct ev_loop *loop, ev_periodic *periodic, int events) {
-}
-
-/* libev wakes every minute to look for steps of the wall clock, until a periodic has made it ask to
- * be told. */
-static void silence_libev(struct ev_loop *loop) {
-	ev_periodic periodic;
-	ev_periodic_init(&periodic, never_called, 0, 0, NULL);
-	ev_periodic_start(loop, &periodic);
-	ev_periodic_stop(loop, &periodic);
-}
-
 /* Returns when the core is next due. */
 static usec_t settle(struct supervisor *supervisor) {
 	usec_t due = USEC_NEVER;
@@ -61,7 +50,7 @@ void loop_run(struct supervisor *supervisor) {
 	for (usec_t due = settle(supervisor); !core_finished(&supervisor->core);
 	     due = settle(supervisor)) {
 		if (!silenced) {
-			silence_libev(supervisor->loop);
+			loop_silence(supervisor->loop);
 			silenced = true;
 		}
 		/* The end of a spawn wakes no loop, so while one is fresh the loop only looks in.
@@ -82,9 +71,13 @@ void loop_flush(struct supervisor *supervisor) {
 	supervisor->impatient = false;
 	logger_flush(supervisor->logger);
 	while (logger_busy(supervisor->logger) && clock_now() < until && !supervisor->impatient) {
+		uint64_t sent = logger_sent_bytes(supervisor->logger);
 		set_alarm(supervisor, until);
 		ev_run(supervisor->loop, EVRUN_ONCE);
 		settle(supervisor);
 		logger_flush(supervisor->logger);
+		if (logger_sent_bytes(supervisor->logger) != sent) {
+			until = clock_now() + FLUSH_WAIT_US;
+		}
 	}
 }

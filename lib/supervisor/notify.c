@@ -127,6 +127,7 @@ void notify_drain(struct run *run) {
 }
 
 static void on_readable(struct ev_loop *loop, ev_io *io, int events) {
+	io_revive(loop, io, events);
 	notify_drain(io->data);
 }
 

@@ -57,6 +57,8 @@ void host_slot_removed(struct slot *slot) {
 }
 
 void host_save_slot(struct slot *slot) {
+	const struct supervisor *supervisor = slot->service->core->host;
+	saved_row(&supervisor->saved, slot->host_row)->listens = slot->config->listen_count > 0;
 	write_slot(slot, &slot->record);
 }
 

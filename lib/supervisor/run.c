@@ -169,7 +169,7 @@ void host_release(struct instance *instance) {
 	struct run *run = instance->host;
 	if (run != NULL) {
 		struct run_record *record = run->record;
-		doors_drop_lost(supervisor_of(instance), owner_of(instance));
+		doors_release(instance);
 		if (run->capture != NULL) {
 			capture_close(run->capture);
 		}

@@ -33,6 +33,8 @@ struct run_record {
 struct saved_row {
 	struct slot_record slot; /* its fingerprint is 0 in a free row */
 	struct run_record runs[2];
+	uint8_t listens;
+	uint8_t unused[7];
 };
 
 /* Pids mean something only within one boot and one life of a pid namespace. */

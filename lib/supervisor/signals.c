@@ -93,6 +93,7 @@ bool signals_reap(struct supervisor *supervisor) {
 
 static void on_signals(struct ev_loop *loop, ev_io *io, int events) {
 	struct supervisor *supervisor = CONTAINER_OF(io, struct supervisor, signals);
+	io_revive(loop, io, events);
 	struct signalfd_siginfo infos[8];
 	ssize_t size = read(io->fd, infos, sizeof(infos));
 	for (ssize_t i = 0; i < size / (ssize_t)sizeof(infos[0]); i++) {

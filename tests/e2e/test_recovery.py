@@ -240,6 +240,27 @@ def test_readiness_announced_meanwhile_is_heard(lc):
     assert sup.start().wait_ready("a")["pid"] == pid
 
 
+def test_clients_queue_through_a_crash_in_the_middle_of_a_restart(lc):
+    port = lc.port()
+    sup = lc.start(f"""
+        [service web]
+        command = http-server
+        listen = 127.0.0.1:{port}
+        on_shutdown = sh -c 'echo $MAINPID > hooked; until [ -e go ]; do sleep .02; done'
+    """)
+    sup.wait_ready("web")
+    with RequestLoad(port) as load:
+        sup.cli("restart", "web", "--no-wait")
+        pid = int(read_when_written(lc.dir / "hooked"))
+        sup.crash()
+        kill_and_wait(pid)
+        lc.write("go", "")
+        wait_for(lambda: not lc.processes("until"), "the hook's end")
+        sup.start()
+        load.wait_more()
+    assert load.failures == []
+
+
 def test_a_dead_keeper_is_replaced(lc):
     port = lc.port()
     sup = lc.start(f"[service web]\ncommand = http-server\nlisten = 127.0.0.1:{port}\n")

@@ -16,3 +16,7 @@ executable(
 )
 
 executable('fuzz-request', 'request.c', dependencies: control, link_args: '-fsanitize=fuzzer')
+
+foreach name : ['notify', 'state']
+	executable('fuzz-' + name, name + '.c', dependencies: supervisor, link_args: '-fsanitize=fuzzer')
+endforeach

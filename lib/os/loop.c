@@ -1,0 +1,63 @@
+#include "os/loop.h"
+
+#include <poll.h>
+#include <stdlib.h>
+
+/* Keeps a shortage that lasts from turning into a busy loop. */
+static void nap(void) {
+	poll(NULL, 0, 5);
+}
+
+/* libev aborts if this fails. Its arrays grow seldom, and by little. */
+static void *reallocate(void *memory, long size) {
+	if (size == 0) {
+		free(memory);
+		return NULL;
+	}
+	void *grown = NULL;
+	while ((grown = realloc(memory, (size_t)size)) == NULL) {
+		nap();
+	}
+	return grown;
+}
+
+static void on_system_error(const char *what) {
+	nap();
+}
+
+struct ev_loop *loop_create(void) {
+	ev_set_allocator(reallocate);
+	ev_set_syserr_cb(on_system_error);
+	return ev_loop_new(EVBACKEND_EPOLL | EVFLAG_NOENV | EVFLAG_NOSIGMASK);
+}
+
+static void never_called(struct ev_loop *loop, ev_periodic *periodic, int events) {
+}
+
+/* It wakes to look for steps of the wall clock, until a periodic has made it ask to be told. */
+void loop_silence(struct ev_loop *loop) {
+	ev_periodic periodic;
+	ev_periodic_init(&periodic, never_called, 0, 0, NULL);
+	ev_periodic_start(loop, &periodic);
+	ev_periodic_stop(loop, &periodic);
+}
+
+void timer_set(struct ev_loop *loop, ev_timer *timer, usec_t after_us) {
+	ev_timer_stop(loop, timer);
+	ev_now_update(loop);
+	ev_timer_set(timer, (double)after_us / USEC_PER_SEC, 0);
+	ev_timer_start(loop, timer);
+}
+
+void io_revive(struct ev_loop *loop, ev_io *io, int events) {
+	static unsigned napped_in;
+	if ((events & EV_ERROR) == 0) {
+		return;
+	}
+	if (napped_in != ev_iteration(loop)) {
+		napped_in = ev_iteration(loop);
+		nap();
+	}
+	ev_io_set(io, io->fd, io->events & (EV_READ | EV_WRITE));
+	ev_io_start(loop, io);
+}

@@ -1,0 +1,68 @@
+/* Saved state is read or refused: as a table's file, as a slot's record and as the catalog. */
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/hash.h"
+#include "os/folder.h"
+#include "supervisor/catalog.h"
+#include "supervisor/saved.h"
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+
+static char folder_path[] = "/tmp/lastcall-fuzz-state-XXXXXX";
+static int folder = -1;
+
+static void remove_folder(void) {
+	folder_empty(folder, NULL);
+	rmdir(folder_path);
+}
+
+static void try_table(const uint8_t *data, size_t size) {
+	struct error error;
+	if (folder < 0) {
+		folder = folder_open(mkdtemp(folder_path), false, &error);
+		atexit(remove_folder);
+	}
+	int fd = openat(folder, "slots", O_WRONLY | O_CREAT, 0600);
+	if (write(fd, data, size) != (ssize_t)size || ftruncate(fd, (off_t)size) < 0) {
+		abort();
+	}
+	close(fd);
+	struct table table;
+	if (table_open(&table, folder, "slots", sizeof(struct saved_row), SAVED_ROWS_MAX, &error) ==
+	    0) {
+		for (size_t i = 0; i < table.row_count; i++) {
+			slot_record_valid(&((struct saved_row *)table_row(&table, i))->slot);
+		}
+		table_close(&table);
+	}
+}
+
+/* The hash is made to fit, or nothing would get past it. */
+static void try_catalog(const uint8_t *data, size_t size) {
+	CLEANUP(catalog_finish) struct catalog catalog = {0};
+	uint64_t hash = hash_add(HASH_START, data, size);
+	buf_add(&catalog.file, data, size);
+	buf_add(&catalog.file, &hash, sizeof(hash));
+	struct error error;
+	int result = catalog_parse(&catalog, &error);
+	for (size_t i = 0; result == 0 && i < catalog.count; i++) {
+		struct catalog_entry *entry =
+			catalog_find(&catalog, catalog.entries[i].fingerprint);
+		if (entry == NULL || strcmp(entry->latest->name, entry->name) != 0) {
+			abort();
+		}
+		catalog_resolve(&catalog, entry, &error);
+	}
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
+	if (size > 0 && data[0] == 'l') {
+		try_table(data, size);
+	} else {
+		try_catalog(data, size);
+	}
+	return 0;
+}
