@@ -221,7 +221,8 @@ link is switched. A client overlooks faults in the config.
 Derived sockets are in _/run/lastcall_ for root, else in _/tmp/lastcall-UID_,
 else in _/dev/shm/lastcall-UID_. If none of these is writable the socket has an
 abstract name, and no state is saved. A client trusts a derived socket only if
-root or its own user serves it.
+root or its own user serves it: to reach another user's, become that user or
+give *-s*.
 
 A client that finds no config, as after *docker exec*, uses the one supervisor
 that it can reach on a derived socket, or lists them if there are several.

@@ -3,7 +3,8 @@
 # With `words`, prints the command and its operands so far; with `address`, the -c and -s options.
 function __lastcall_typed -a part
     set -l typed (commandline -opc)
-    argparse -i c/config= s/socket= n/lines= grace= for= timeout= from= -- $typed[2..] 2>/dev/null
+    # The dash stands in for a value that is still being typed.
+    argparse -i c/config= s/socket= n/lines= grace= for= timeout= from= -- $typed[2..] - 2>/dev/null
     if test $part = words
         string match -v -- '-*' $argv
     else

@@ -31,12 +31,16 @@ void describe_state(struct buf *text, enum state state, bool color) {
 	}
 }
 
+static bool at_fault(const struct slot *slot, const struct instance *instance) {
+	return instance == NULL &&
+	       (slot_state(slot) == STATE_BACKOFF || slot_state(slot) == STATE_FAILED);
+}
+
 const char *failure_of(const struct slot *slot, const struct instance *instance) {
 	if (instance != NULL) {
 		return instance->failure;
 	}
-	enum state state = slot_state(slot);
-	return state == STATE_BACKOFF || state == STATE_FAILED ? slot->failure : NULL;
+	return at_fault(slot, instance) ? slot->failure : NULL;
 }
 
 usec_t time_left(const struct slot *slot, const struct instance *instance, usec_t now_us) {
@@ -89,7 +93,7 @@ void describe_detail(struct buf *text, const struct slot *slot, const struct ins
 	} else if (blocker != NULL) {
 		buf_add_text(text, slot->record.stop_reason != STOP_NONE ? "stops after "
 		                   : slot->record.upgrade_queued         ? "upgrades after "
-		                                                         : "waits for ");
+		                                                         : "starts after ");
 		buf_add_text(text, blocker->config->name);
 	} else if (left_us != USEC_UNSET) {
 		buf_printf(text, "next try in %s", format_elapsed(left_us).text);
@@ -98,6 +102,9 @@ void describe_detail(struct buf *text, const struct slot *slot, const struct ins
 	const char *failure = failure_of(slot, instance);
 	if (failure != NULL) {
 		describe_text(part(text, start), failure);
+	} else if (at_fault(slot, instance) && slot->record.last_exit.kind != EXIT_KIND_NONE) {
+		/* Saved state keeps the status, but not the words. */
+		buf_add_text(part(text, start), exit_describe(slot->record.last_exit).text);
 	} else if (instance == NULL && slot->record.last_exit.overdue) {
 		buf_add_text(part(text, start), "killed at the deadline");
 	}

@@ -68,18 +68,19 @@ static bool try_derived(struct finding *finding, const char *config,
 	return false;
 }
 
-static void explain_silence(struct finding *finding, const char *relation, const char *subject) {
+static void explain_silence(struct finding *finding, const char *subject, bool named) {
 	if (finding->why.length > 0) {
 		return;
 	}
-	buf_printf(&finding->why, "no supervisor answers %s %s; ", relation, subject);
-	buf_add_text(&finding->why,
-	             finding->abandoned != NULL
-	                     ? "one has died there, and its services may still run: `lastcall "
-	                       "run` takes them over, and `lastcall shutdown` stops them"
-	             : geteuid() == 0
-	                     ? "start one with `lastcall run`"
-	                     : "start one with `lastcall run`, or ask as the user who runs it");
+	buf_printf(&finding->why, "no supervisor answers %s %s; ", named ? "on" : "for", subject);
+	if (finding->abandoned != NULL) {
+		buf_add_text(&finding->why,
+		             "one has died there, and its services may still run: `lastcall run` "
+		             "takes them over, and `lastcall shutdown` stops them");
+	} else {
+		buf_add_text(&finding->why, "start one with `lastcall run`");
+		buf_add_text(&finding->why, named ? "" : ", or ask as the user who runs it");
+	}
 }
 
 static void find_by_config(struct finding *finding, const char *config) {
@@ -93,8 +94,7 @@ static void find_by_config(struct finding *finding, const char *config) {
 		buf_printf(&finding->why, "no supervisor answers for %s: %s", config,
 		           strerror(errno));
 	} else if (!found) {
-		explain_silence(finding, socket != NULL ? "on" : "for",
-		                socket != NULL ? socket : config);
+		explain_silence(finding, socket != NULL ? socket : config, socket != NULL);
 	}
 	free(socket);
 }
@@ -122,8 +122,9 @@ static void find_the_only_one(struct finding *finding) {
 		free(config);
 	}
 	if (count == 0) {
-		buf_add_text(&finding->why, "no supervisor answers, and there is no lastcall.ini "
-		                            "here; name a config with -c, or a socket with -s");
+		buf_add_text(&finding->why,
+		             "no supervisor of yours answers, and there is no lastcall.ini "
+		             "here; name a config with -c, or a socket with -s");
 	} else if (count > 1) {
 		fd_close(&finding->fd);
 		buf_printf(&finding->why,
@@ -137,7 +138,7 @@ void finding_init(struct finding *finding, const char *socket, const char *confi
 	socket = place_named(socket);
 	if (socket != NULL) {
 		if (!try_socket(finding, socket, false)) {
-			explain_silence(finding, "on", socket);
+			explain_silence(finding, socket, true);
 		}
 		return;
 	}

@@ -5,6 +5,7 @@
 
 #include "config/keys.h"
 
+#define COMMAND_COLUMN 19
 #define OPTION_COLUMN 24
 #define KEY_COLUMN 31
 #define TERMINAL_WIDTH 80
@@ -94,7 +95,7 @@ static void describe(enum command_id id, struct buf *text) {
 
 void help_overview(struct buf *text) {
 	buf_add_text(text, "Usage: lastcall COMMAND [OPTION]... [NAME]...\n\n"
-	                   "Runs services, stops them gracefully, and upgrades them without losing "
+	                   "Runs services, stops them gracefully and upgrades them without losing "
 	                   "a request.\n\nCommands:\n");
 	for (enum command_id id = 0; id < COMMAND_COUNT; id++) {
 		size_t start = text->length;
@@ -102,8 +103,8 @@ void help_overview(struct buf *text) {
 		if (commands[id].alias != NULL) {
 			buf_printf(text, ", %s", commands[id].alias);
 		}
-		move_to(text, start, OPTION_COLUMN);
-		add_wrapped(text, commands[id].summary, OPTION_COLUMN);
+		move_to(text, start, COMMAND_COLUMN);
+		add_wrapped(text, commands[id].summary, COMMAND_COLUMN);
 	}
 	add_options(text, OPTIONS_OF_CLI);
 	buf_add_text(text, "\nMore: `lastcall COMMAND --help`, lastcall(1) and lastcall.ini(5).\n");

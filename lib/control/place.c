@@ -89,14 +89,6 @@ static bool read_link(const char *derived_socket, const char *suffix, char targe
 	return length > 0;
 }
 
-/* The current folder is the one that the shell shows, links and all. */
-static int absolute(const char *path, struct buf *full, struct error *error) {
-	char *current = path[0] != '/' ? get_current_dir_name() : NULL;
-	int status = path_resolve(current, path, full, error);
-	free(current);
-	return status;
-}
-
 static bool stat_folder(const char *path, struct stat *folder) {
 	char text[PATH_MAX];
 	snprintf(text, sizeof(text), "%.*s.", (int)(basename(path) - path), path);
@@ -131,7 +123,7 @@ char *place_config_of(const char *socket) {
 int place_derived(struct strv *sockets, const char *config_path) {
 	CLEANUP(buf_finish) struct buf path = {0};
 	struct error error;
-	int status = absolute(config_path, &path, &error);
+	int status = path_resolve(NULL, config_path, &path, &error);
 	if (status < 0) {
 		return status == -ENOMEM ? status : 0;
 	}
@@ -255,7 +247,7 @@ static int derive_socket(char **path, const char *config_path, struct error *err
 	if (config_path != NULL) {
 		int status = find_state(path, config_path) < 0 ? error_no_memory(error) : 0;
 		if (status == 0 && *path == NULL) {
-			status = absolute(config_path, &config, error);
+			status = path_resolve(NULL, config_path, &config, error);
 		}
 		if (status < 0 || *path != NULL) {
 			return status;
@@ -298,7 +290,8 @@ int place_socket(char **path, const char *given, const char *configured, const c
 		buf_add_text(&full, named);
 	} else {
 		/* With the real current folder: a link to that may be switched while we run. */
-		int status = path_resolve(NULL, named, &full, error);
+		char current[PATH_MAX];
+		int status = path_resolve(getcwd(current, sizeof(current)), named, &full, error);
 		status = status < 0 ? status : make_folders(full.data, error);
 		if (status < 0) {
 			return status;

@@ -44,11 +44,11 @@ static void add_slot(struct progress *progress, const struct slot *slot) {
 		buf_printf(text, " (%s)",
 		           instance->record->generation == slot->record.generation ? "new" : "old");
 	}
-	buf_printf(text, " %s", state_name(state));
+	buf_printf(text, " is %s%s", state == STATE_BACKOFF ? "in " : "", state_name(state));
 
 	CLEANUP(buf_finish) struct buf detail = {0};
 	if (state == STATE_STARTING) {
-		buf_printf(text, " for %s",
+		buf_printf(text, " (%s)",
 		           format_elapsed(progress->now_us - instance->record->started_us).text);
 	}
 	describe_detail(&detail, slot,
