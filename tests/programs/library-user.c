@@ -77,8 +77,9 @@ int main(int argc, char **argv) {
 	if (is("threads") || is("blocked")) {
 		pthread_sigmask(SIG_BLOCK, &all, NULL);
 	}
-	if (lastcall_on_shutdown(save) != 0 || lastcall_on_shutdown(save) != -EALREADY ||
-	    pipe(go_on) < 0) {
+	int first = lastcall_on_shutdown(save);
+	int second = lastcall_on_shutdown(save);
+	if (first != 0 || second != -EALREADY || pipe(go_on) < 0) {
 		return 1;
 	}
 	if (is("children")) {
