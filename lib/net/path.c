@@ -145,8 +145,9 @@ static int publish(const struct site *site, struct error *error) {
 		return result;
 	}
 	if (published != NULL && path_is_wanted(published)) {
-		/* It may be probed, or get the traffic back. */
-		link(path, private_path(published).text);
+		/* It may be probed, or get the traffic back. Failing that, the better one still
+		 * wins. */
+		(void)!link(path, private_path(published).text);
 	}
 	if (rename(private_path(best).text, path) < 0) {
 		return error_system(error, errno, "cannot put the socket in place");
