@@ -1,3 +1,4 @@
+# shellcheck shell=bash
 # Completion of lastcall(1) for bash. Service names come from the running supervisor.
 
 # Words are compared, never expanded: a service's name is not shell code.

@@ -19,6 +19,7 @@
 #define PAUSE_SECONDS 0.1
 
 static struct peer *first_peer(const struct list *peers) {
+	// NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it misses that destroy() unlists a peer.
 	return list_empty(peers) ? NULL : CONTAINER_OF(peers->next, struct peer, link);
 }
 

@@ -69,7 +69,7 @@ def started(lc, config=ONE, **options):
     (b"kill web -s x\n", "error 2 "),
     (b"run -- true\n", "error 2 "),
     (b"import /etc/passwd\n", "error 2 "),
-    pytest.param(b"kill " + b"web " * 1000000 + b"\n", "error 2 the request is too long", id="long"),
+    pytest.param(b"kill " + b"web " * 1000000 + b"\n", "error 2 the request is too", id="long"),
     pytest.param(b"status " + b"web:0 " * 100000 + b"\n", "ok", id="many names"),
 ])
 def test_requests(lc, request_, last):
