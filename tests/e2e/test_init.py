@@ -53,7 +53,8 @@ def test_an_orphan_of_no_service_is_asked_to_stop_before_the_end(lc):
     lc.journal.wait("visitor start")
     sup.signal(signal.SIGTERM)
     assert sup.wait_exit() == 0
-    assert lc.journal.events() == ["visitor start", "visitor TERM", "visitor exit"]
+    assert lc.journal.events("start", "TERM", "exit") == \
+        ["visitor start", "visitor TERM", "visitor exit"]
 
 
 def test_a_daemonised_worker_gets_the_rest_of_the_grace(lc):

@@ -46,7 +46,8 @@ def test_the_five_steps_in_order(lc):
     assert alive(server) and sup.instance("web")["state"] == "stopping"
     lc.write("saved", "")
     sup.cli("wait", "web")
-    assert lc.journal.events()[1:] == ["hook start", "hook exit", "worker TERM", "worker exit"]
+    assert lc.journal.events("start", "TERM", "exit")[1:] == \
+        ["hook start", "hook exit", "worker TERM", "worker exit"]
     assert not alive(server)
 
 

@@ -33,7 +33,8 @@ def test_a_worker_gets_the_rest_of_the_grace_after_the_main_process(lc):
     lc.journal.wait("worker start")
     lc.journal.wait("web start")
     sup.cli("terminate", "web")
-    assert lc.journal.events()[2:] == ["web TERM", "web exit", "worker TERM", "worker exit"]
+    assert lc.journal.events("start", "TERM", "exit")[2:] == \
+        ["web TERM", "web exit", "worker TERM", "worker exit"]
 
 
 def test_a_worker_that_ignores_term_keeps_the_service_stopping_until_the_deadline(lc):
@@ -55,7 +56,8 @@ def test_what_a_crash_left_behind_is_gone_before_the_restart(lc):
     lc.journal.wait("worker start")
     sup.cli("signal", "KILL", "web")
     lc.journal.wait("worker start", 2)
-    assert lc.journal.events() == ["worker start", "worker TERM", "worker exit", "worker start"]
+    assert lc.journal.events("start", "TERM", "exit") == \
+        ["worker start", "worker TERM", "worker exit", "worker start"]
 
 
 def test_what_a_hook_leaves_behind_is_stopped_too(lc):
