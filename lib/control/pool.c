@@ -9,6 +9,7 @@
 
 #include "os/clock.h"
 #include "os/fd.h"
+#include "os/loop.h"
 
 #define READ_SIZE 4096
 #define READS_PER_TURN 16
@@ -16,7 +17,7 @@
 #define UNREAD_REPLIES_MAX (32U << 20)
 /* A client that has been silent for less than this may just not have had its turn on a CPU. */
 #define PATIENCE_US USEC_PER_SEC
-#define PAUSE_SECONDS 0.1
+#define PAUSE_US (100 * USEC_PER_MS)
 
 static struct peer *first_peer(const struct list *peers) {
 	// NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it misses that destroy() unlists a peer.
@@ -125,6 +126,7 @@ static void limit_unread_replies(struct pool *pool, const struct peer *spared) {
 }
 
 static void on_writable(struct ev_loop *loop, ev_io *watcher, int events) {
+	io_revive(loop, watcher, events);
 	struct peer *peer = CONTAINER_OF(watcher, struct peer, writer);
 	if (!flush(peer)) {
 		destroy(peer);
@@ -147,6 +149,7 @@ static void on_writable(struct ev_loop *loop, ev_io *watcher, int events) {
 }
 
 static void on_hangup(struct ev_loop *loop, ev_io *watcher, int events) {
+	io_revive(loop, watcher, events);
 	struct epoll_event event;
 	if (epoll_wait(watcher->fd, &event, 1, 0) == 1) {
 		destroy(event.data.ptr);
@@ -200,6 +203,7 @@ static void take_input(struct peer *peer, const char *bytes, size_t size) {
 }
 
 static void on_readable(struct ev_loop *loop, ev_io *watcher, int events) {
+	io_revive(loop, watcher, events);
 	struct peer *peer = CONTAINER_OF(watcher, struct peer, reader);
 	for (int i = 0; i < READS_PER_TURN; i++) {
 		char bytes[READ_SIZE];
@@ -256,9 +260,7 @@ static void on_pause_over(struct ev_loop *loop, ev_timer *timer, int events) {
 /* The listener stays readable while accept() fails, and watching it would spin. */
 static void pause_accepting(struct pool *pool) {
 	ev_io_stop(pool->loop, &pool->listener);
-	ev_now_update(pool->loop);
-	ev_timer_set(&pool->pause, PAUSE_SECONDS, 0);
-	ev_timer_start(pool->loop, &pool->pause);
+	timer_set(pool->loop, &pool->pause, PAUSE_US);
 }
 
 static void add_peer(struct pool *pool, int fd) {
@@ -281,6 +283,7 @@ static void add_peer(struct pool *pool, int fd) {
 }
 
 static void on_connection(struct ev_loop *loop, ev_io *watcher, int events) {
+	io_revive(loop, watcher, events);
 	struct pool *pool = CONTAINER_OF(watcher, struct pool, listener);
 	int fd = accept_now(pool);
 	if (fd < 0 && (errno == EMFILE || errno == ENFILE)) {

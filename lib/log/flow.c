@@ -9,6 +9,7 @@
 #include "log/capture.h"
 #include "log/sink.h"
 #include "os/clock.h"
+#include "os/loop.h"
 
 /* Formatted bytes in one batch. A sink that can stall keeps its batch, so it gets less. */
 #define FILE_BATCH_MAX (2 * PEEK_MAX)
@@ -16,9 +17,10 @@
 /* A pipe found this full is busy. Few may grow, because a user's pipes share one allowance. */
 #define BUSY_BYTES ((ssize_t)48 * 1024)
 #define GROWN_PIPES_MAX 16
-#define RETRY_SECONDS 0.1
+#define RETRY_US (100 * USEC_PER_MS)
 
 static void on_readable(struct ev_loop *loop, struct ev_io *watcher, int events) {
+	io_revive(loop, watcher, events);
 	flow_queue(CONTAINER_OF(watcher, struct capture, readable));
 }
 
@@ -44,9 +46,7 @@ static void starve(struct capture *capture) {
 	struct logger *logger = capture_logger(capture);
 	join(capture, &logger->starved);
 	if (!ev_is_active(&logger->retry)) {
-		ev_now_update(logger->loop);
-		ev_timer_set(&logger->retry, RETRY_SECONDS, 0);
-		ev_timer_start(logger->loop, &logger->retry);
+		timer_set(logger->loop, &logger->retry, RETRY_US);
 	}
 }
 

@@ -8,11 +8,13 @@
 
 #include "log/capture.h"
 #include "os/fd.h"
+#include "os/loop.h"
 
 /* Then the loop gets a turn. */
 #define WRITES_MAX 256
 
 static void on_writable(struct ev_loop *loop, struct ev_io *watcher, int events) {
+	io_revive(loop, watcher, events);
 	sink_continue(CONTAINER_OF(watcher, struct sink, writable));
 }
 

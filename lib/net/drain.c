@@ -15,6 +15,7 @@
 #include "net/registry.h"
 #include "net/tag.h"
 #include "os/clock.h"
+#include "os/loop.h"
 
 #define PAUSE_FIRST_US (1 * USEC_PER_MS)
 #define PAUSE_LAST_US (50 * USEC_PER_MS)
@@ -222,10 +223,7 @@ static void report_change(struct drain *drain) {
 
 static void schedule(struct listeners *listeners, usec_t pause_us) {
 	ev_timer *timer = &listeners->drains->timer;
-	ev_timer_stop(listeners->loop, timer);
-	ev_now_update(listeners->loop);
-	ev_timer_set(timer, (double)pause_us / USEC_PER_SEC, 0);
-	ev_timer_start(listeners->loop, timer);
+	timer_set(listeners->loop, timer, pause_us);
 }
 
 static void on_timer(struct ev_loop *loop, ev_timer *timer, int events) {

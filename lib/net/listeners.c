@@ -10,9 +10,10 @@
 #include "net/tag.h"
 #include "net/tcp.h"
 #include "os/fd.h"
+#include "os/loop.h"
 
 /* How soon a site is tried again when the kernel has refused to settle it. */
-#define RETRY_SECONDS 0.25
+#define RETRY_US (250 * USEC_PER_MS)
 
 static void on_retry(struct ev_loop *loop, ev_timer *timer, int events) {
 	/* Waking the loop is enough: each of its turns has a commit. */
@@ -230,9 +231,7 @@ void listeners_commit(struct listeners *listeners) {
 	if (list_empty(&listeners->changed)) {
 		ev_timer_stop(listeners->loop, &listeners->retry);
 	} else if (!ev_is_active(&listeners->retry)) {
-		ev_now_update(listeners->loop);
-		ev_timer_set(&listeners->retry, RETRY_SECONDS, 0);
-		ev_timer_start(listeners->loop, &listeners->retry);
+		timer_set(listeners->loop, &listeners->retry, RETRY_US);
 	}
 }
 

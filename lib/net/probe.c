@@ -16,11 +16,12 @@
 #include "net/lookup.h"
 #include "net/route.h"
 #include "os/fd.h"
+#include "os/loop.h"
 
-#define LOOK_FIRST_SECONDS 0.002
-#define LOOK_LAST_SECONDS 0.1
+#define LOOK_FIRST_US (2 * USEC_PER_MS)
+#define LOOK_LAST_US (100 * USEC_PER_MS)
 /* How long the server may go on writing once we know enough. Closing could give it SIGPIPE. */
-#define PARTING_SECONDS 0.1
+#define PARTING_US (100 * USEC_PER_MS)
 
 enum stage {
 	STAGE_LOOKING_UP,
@@ -37,7 +38,7 @@ struct probe {
 	int fd;
 	ev_io io;
 	ev_timer timer;
-	double pause_seconds;
+	usec_t pause_us;
 	bool own; /* it goes to the owner's listener at route.target */
 	struct route route;
 	struct buf request;
@@ -52,11 +53,8 @@ static void wait_for(struct probe *probe, enum stage stage, int events) {
 	ev_io_start(probe->listeners->loop, &probe->io);
 }
 
-static void set_timer(struct probe *probe, double seconds) {
-	ev_timer_stop(probe->listeners->loop, &probe->timer);
-	ev_now_update(probe->listeners->loop);
-	ev_timer_set(&probe->timer, seconds, 0);
-	ev_timer_start(probe->listeners->loop, &probe->timer);
+static void set_timer(struct probe *probe, usec_t after_us) {
+	timer_set(probe->listeners->loop, &probe->timer, after_us);
 }
 
 static void hang_up(struct probe *probe) {
@@ -95,7 +93,7 @@ static void fail(struct probe *probe, int code) {
 
 static void part(struct probe *probe) {
 	probe->stage = STAGE_PARTING;
-	set_timer(probe, PARTING_SECONDS);
+	set_timer(probe, PARTING_US);
 }
 
 static void connect_plainly(struct probe *probe, struct address target) {
@@ -213,8 +211,8 @@ static void on_connected(struct probe *probe) {
 	} else {
 		shutdown(probe->fd, SHUT_WR);
 		wait_for(probe, STAGE_WAITING, EV_READ);
-		probe->pause_seconds = LOOK_FIRST_SECONDS;
-		set_timer(probe, probe->pause_seconds);
+		probe->pause_us = LOOK_FIRST_US;
+		set_timer(probe, probe->pause_us);
 	}
 }
 
@@ -254,6 +252,10 @@ static void on_readable(struct probe *probe) {
 
 static void on_io(struct ev_loop *loop, ev_io *io, int events) {
 	struct probe *probe = CONTAINER_OF(io, struct probe, io);
+	if ((events & EV_ERROR) != 0) {
+		fail(probe, ENOMEM);
+		return;
+	}
 	switch (probe->stage) {
 	case STAGE_LOOKING_UP:
 		on_looked_up(probe);
@@ -282,9 +284,8 @@ static void on_timer(struct ev_loop *loop, ev_timer *timer, int events) {
 	} else if (is_accepted(probe)) {
 		part(probe);
 	} else {
-		double pause = probe->pause_seconds * 2;
-		probe->pause_seconds = pause < LOOK_LAST_SECONDS ? pause : LOOK_LAST_SECONDS;
-		set_timer(probe, probe->pause_seconds);
+		probe->pause_us = usec_min(probe->pause_us * 2, LOOK_LAST_US);
+		set_timer(probe, probe->pause_us);
 	}
 }
 

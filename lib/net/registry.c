@@ -9,6 +9,7 @@
 #include "base/hash.h"
 #include "net/inet.h"
 #include "os/fd.h"
+#include "os/loop.h"
 
 #define TABLE_NAME "listeners"
 #define ROW_LIMIT 131072
@@ -152,6 +153,7 @@ void registry_abandon(struct listeners *listeners, struct listener *listener) {
 }
 
 static void on_alarm(struct ev_loop *loop, ev_io *alarm, int events) {
+	io_revive(loop, alarm, events);
 	struct listeners *listeners = CONTAINER_OF(alarm, struct listeners, alarm);
 	struct epoll_event seen[32];
 	int count = epoll_wait(alarm->fd, seen, COUNT_OF(seen), 0);

@@ -7,6 +7,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/random.h>
 #include <sys/socket.h>
@@ -121,6 +122,21 @@ static void take_name(char **argv) {
 	snprintf(argv[0], room, KEEPER_NAME);
 }
 
+static char *heap_start;
+
+__attribute__((constructor)) static void note_heap_start(void) {
+	heap_start = sbrk(0);
+}
+
+/* Or it would be left with the old copy of every page that the supervisor writes to. */
+static void drop_heap(void) {
+	char *first_page = heap_start + -(uintptr_t)heap_start % (uintptr_t)getpagesize();
+	char *end = sbrk(0);
+	if (end > first_page) {
+		madvise(first_page, (size_t)(end - first_page), MADV_DONTNEED);
+	}
+}
+
 static void outlive_supervisor(const struct keeper *keeper) {
 	sigset_t wake;
 	sigemptyset(&wake);
@@ -141,6 +157,7 @@ _Noreturn static void keep(struct keeper *keeper) {
 	sigprocmask(SIG_SETMASK, &all, NULL);
 	setsid();
 	take_name(keeper->spec.argv);
+	drop_heap();
 	outlive_supervisor(keeper);
 	/* Children that have yet to exec keep the old table, and with it the state's lock. */
 	syscall(SYS_close_range, ~0U, ~0U, CLOSE_RANGE_UNSHARE);

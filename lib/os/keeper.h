@@ -14,8 +14,8 @@ struct keeper_spec {
 	uint64_t *token;
 	int state_folder;
 	char **argv; /* overwritten in the keeper, so that it is not taken for the supervisor */
-	/* In the keeper: a pidfd of some live process of a service; -ESRCH to end; else it asks
-	 * again. */
+	/* In the keeper, which has no heap: a pidfd of some live process of a service; -ESRCH to
+	 * end; else it asks again. */
 	int (*open_survivor)(void *data);
 	void *data;
 };

@@ -25,10 +25,10 @@ static void on_system_error(const char *what) {
 	nap();
 }
 
-struct ev_loop *loop_create(void) {
+struct ev_loop *loop_create(unsigned flags) {
 	ev_set_allocator(reallocate);
 	ev_set_syserr_cb(on_system_error);
-	return ev_loop_new(EVBACKEND_EPOLL | EVFLAG_NOENV | EVFLAG_NOSIGMASK);
+	return ev_loop_new(EVBACKEND_EPOLL | EVFLAG_NOENV | flags);
 }
 
 static void never_called(struct ev_loop *loop, ev_periodic *periodic, int events) {

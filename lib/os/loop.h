@@ -6,8 +6,8 @@
 
 #include "base/util.h"
 
-/* NULL on failure. */
-struct ev_loop *loop_create(void);
+/* With libev's flags for signals. NULL on failure. */
+struct ev_loop *loop_create(unsigned flags);
 /* Ends the wake-up that an idle loop has every minute. */
 void loop_silence(struct ev_loop *loop);
 

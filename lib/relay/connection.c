@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "os/loop.h"
 #include "relay/flow.h"
 
 #define SHORTAGE_MAX_ROUNDS 100
@@ -76,6 +77,7 @@ static void advance(struct connection *connection) {
 }
 
 static void on_client(struct ev_loop *loop, ev_io *io, int events) {
+	io_revive(loop, io, events);
 	struct connection *connection = CONTAINER_OF(io, struct connection, client.io);
 	patience_note_progress(&connection->patience);
 	if (events & EV_READ) {
@@ -85,6 +87,7 @@ static void on_client(struct ev_loop *loop, ev_io *io, int events) {
 }
 
 static void on_backend(struct ev_loop *loop, ev_io *io, int events) {
+	io_revive(loop, io, events);
 	struct connection *connection = CONTAINER_OF(io, struct connection, backend.io);
 	patience_note_progress(&connection->patience);
 	if (connection->dial.pending) {

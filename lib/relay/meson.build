@@ -20,7 +20,7 @@ if not llhttp.found()
 endif
 
 relay = declare_dependency(
-	dependencies: [base, libev, llhttp],
+	dependencies: [base, os, libev, llhttp],
 	link_with: static_library(
 		'relay',
 		'backend.c',
@@ -32,6 +32,6 @@ relay = declare_dependency(
 		'queue.c',
 		'relay.c',
 		'side.c',
-		dependencies: [base, libev, llhttp],
+		dependencies: [base, os, libev, llhttp],
 	),
 )

@@ -1,6 +1,7 @@
 #include "relay/patience.h"
 
 #include "os/clock.h"
+#include "os/loop.h"
 
 static const usec_t limits[] = {
 	[WAIT_SHORTAGE] = 100 * USEC_PER_MS,
@@ -15,10 +16,7 @@ static const usec_t limits[] = {
 };
 
 static void arm(struct patience *patience, struct ev_loop *loop, usec_t now) {
-	ev_timer_stop(loop, &patience->timer);
-	ev_now_update(loop);
-	ev_timer_set(&patience->timer, (double)(patience->deadline - now) / USEC_PER_SEC, 0);
-	ev_timer_start(loop, &patience->timer);
+	timer_set(loop, &patience->timer, patience->deadline - now);
 	patience->timer_due = patience->deadline;
 }
 

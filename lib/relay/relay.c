@@ -12,14 +12,15 @@
 #include <unistd.h>
 
 #include "os/clock.h"
+#include "os/loop.h"
 #include "relay/connection.h"
 
 #define ACCEPTS_PER_TURN 64
 /* The loop's own descriptors, and a few that may have been inherited. */
 #define SPARE_FILES 6
 /* Time for the supervisor to see that the backend has died, before its queue is given 502s. */
-#define BACKEND_DOWN_PAUSE_SECONDS 1.0
-#define SHORTAGE_PAUSE_SECONDS 0.1
+#define BACKEND_DOWN_PAUSE_US (1000 * USEC_PER_MS)
+#define SHORTAGE_PAUSE_US (100 * USEC_PER_MS)
 #define COMPLAINT_INTERVAL (60 * USEC_PER_SEC)
 
 struct relay {
@@ -59,12 +60,9 @@ static void update_accepting(struct relay *relay) {
 	}
 }
 
-static void pause_accepting(struct relay *relay, double seconds) {
+static void pause_accepting(struct relay *relay, usec_t after_us) {
 	struct ev_loop *loop = relay->connections.loop;
-	ev_timer_stop(loop, &relay->pause);
-	ev_now_update(loop);
-	ev_timer_set(&relay->pause, seconds, 0);
-	ev_timer_start(loop, &relay->pause);
+	timer_set(loop, &relay->pause, after_us);
 	update_accepting(relay);
 }
 
@@ -78,7 +76,7 @@ static void on_pause_over(struct ev_loop *loop, ev_timer *timer, int events) {
 
 static void on_backend_down(struct backend *backend) {
 	pause_accepting(CONTAINER_OF(backend, struct relay, connections.backend),
-	                BACKEND_DOWN_PAUSE_SECONDS);
+	                BACKEND_DOWN_PAUSE_US);
 }
 
 static void on_connection_closed(struct connections *connections) {
@@ -113,7 +111,7 @@ static bool accept_one(struct relay *relay, ev_io *listener) {
 	} else if (result < 0 && result != -EAGAIN && result != -EINTR && result != -ECONNABORTED &&
 	           result != -ECONNREFUSED) {
 		complain(relay, "cannot take more connections for now", -result);
-		pause_accepting(relay, SHORTAGE_PAUSE_SECONDS);
+		pause_accepting(relay, SHORTAGE_PAUSE_US);
 	} else if (relay->connections.count >= relay->max_connections) {
 		complain(relay, "new clients must wait; raise the hard limit on files", EMFILE);
 		update_accepting(relay);
@@ -122,6 +120,7 @@ static bool accept_one(struct relay *relay, ev_io *listener) {
 }
 
 static void on_listener(struct ev_loop *loop, ev_io *listener, int events) {
+	io_revive(loop, listener, events);
 	struct relay *relay = listener->data;
 	for (int i = 0; i < ACCEPTS_PER_TURN && relay->accepting; i++) {
 		if (!accept_one(relay, listener)) {
@@ -181,34 +180,6 @@ static void watch_signal(struct ev_loop *loop, ev_signal *watcher, int number) {
 	ev_signal_set(watcher, number);
 	ev_set_priority(watcher, EV_MAXPRI);
 	ev_signal_start(loop, watcher);
-}
-
-static void on_never(struct ev_loop *loop, ev_periodic *periodic, int events) {
-}
-
-static int serve(struct relay *relay, struct error *error) {
-	struct ev_loop *loop = ev_loop_new(EVBACKEND_EPOLL | EVFLAG_NOENV | EVFLAG_SIGNALFD);
-	if (loop == NULL) {
-		return error_system(error, errno, "cannot create the event loop");
-	}
-	relay->connections.loop = loop;
-	list_init(&relay->connections.all);
-	ev_init(&relay->pause, on_pause_over);
-	ev_init(&relay->drain, on_drain);
-	ev_init(&relay->stop, on_stop);
-	watch_signal(loop, &relay->drain, SIGUSR1);
-	watch_signal(loop, &relay->stop, SIGTERM);
-
-	/* Until it has seen a periodic watcher, libev wakes every minute to look at the clock. */
-	ev_periodic periodic;
-	ev_periodic_init(&periodic, on_never, 0, 0, NULL);
-	ev_periodic_start(loop, &periodic);
-	ev_periodic_stop(loop, &periodic);
-
-	update_accepting(relay);
-	ev_run(loop, 0);
-	ev_loop_destroy(loop);
-	return 0;
 }
 
 int relay_run(const struct relay_options *options, struct error *error) {

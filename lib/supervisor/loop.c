@@ -12,7 +12,7 @@ static void on_alarm(struct ev_loop *loop, ev_io *io, int events) {
 }
 
 int loop_begin(struct supervisor *supervisor, struct error *error) {
-	supervisor->loop = loop_create();
+	supervisor->loop = loop_create(EVFLAG_NOSIGMASK);
 	/* A loop's own timeout may be late by a thousandth of its length: 10 ms, for a grace of 10
 	 * s. */
 	int fd = timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC);

@@ -20,16 +20,13 @@ static bool relayed(const struct instance *instance) {
 /* The one that came with this binary: where it is installed, wherever that is, or in the build
  * tree. */
 static int find_program(struct supervisor *supervisor, struct error *error) {
-	static const char *const places[] = {
-		"/" LASTCALL_LIBEXEC_FROM_BIN "/" RELAY_NAME,
-		"/../" RELAY_NAME "/" RELAY_NAME,
-		"/" RELAY_NAME,
-	};
+	static const char *const places[] = {LASTCALL_LIBEXEC_FROM_BIN, ("../" RELAY_NAME), "."};
 	char path[PATH_MAX + 64] = "";
 	char *slash = readlink("/proc/self/exe", path, PATH_MAX) > 0 ? strrchr(path, '/') : NULL;
 	for (size_t i = 0; supervisor->relay_path == NULL && slash != NULL && i < COUNT_OF(places);
 	     i++) {
-		snprintf(slash, sizeof(path) - (size_t)(slash - path), "%s", places[i]);
+		snprintf(slash, sizeof(path) - (size_t)(slash - path), "/%s/" RELAY_NAME,
+		         places[i]);
 		supervisor->relay_path = access(path, X_OK) == 0 ? realpath(path, NULL) : NULL;
 	}
 	if (supervisor->relay_path == NULL) {

@@ -67,11 +67,12 @@ static bool first_time(struct run *run, pid_t pid) {
 	return !run->signalled->failed || !run->sweep_begun;
 }
 
+/* SIGCONT goes first: after SIGTERM it could upset a tracer that the process's exit has started. */
 static void deliver(const struct run *run, pid_t pid, int pidfd) {
-	process_signal(pid, pidfd, run->sweep_signal, run_grace_left_ms(run));
 	if (run->sweep_signal != SIGKILL) {
 		process_signal(pid, pidfd, SIGCONT, 0);
 	}
+	process_signal(pid, pidfd, run->sweep_signal, run_grace_left_ms(run));
 }
 
 /* It is not our child, so its pid may have passed to a stranger since it was listed. */
@@ -96,8 +97,8 @@ static void signal_family(struct run *run, pid_t root, const struct child *child
 	pids_add(&family, root);
 	tree_add_descendants(&family, 0);
 	if (child != NULL && first_time(run, root)) {
-		child_signal(child, run->sweep_signal, run_grace_left_ms(run));
 		child_signal(child, SIGCONT, 0);
+		child_signal(child, run->sweep_signal, run_grace_left_ms(run));
 	} else if (child == NULL && certain && first_time(run, root)) {
 		deliver(run, root, -1);
 	} else if (child == NULL && !certain) {

@@ -8,6 +8,7 @@ import pytest
 from harness import TIMEOUT_S, RequestLoad, alive, http_get, needs_program, scale, wait_for
 
 APP = """
+    print("imported", flush=True)
     def app(environ, start_response):
         start_response("200 OK", [("Content-Length", "{length}")])
         return [b"{version}"]
@@ -99,6 +100,8 @@ def test_an_app_that_raises_on_import_never_gets_a_request(lc, handoff):
     port = lc.port()
     sup = start_gunicorn(lc, port, handoff)
     old = sup.instance("web")["pid"]
+    # A worker that is still booting would import the broken app too.
+    sup.wait_output("imported", 2)
     lc.write("app.py", "raise RuntimeError('the database is missing')\n")
     with RequestLoad(port, clients=8) as load:
         result = sup.cli("upgrade", "web", code=1)
