@@ -50,6 +50,13 @@ add_project_link_arguments(
 # Debian has no pkg-config file for libev.
 libev = cc.find_library('ev', has_headers: 'ev.h')
 inih = dependency('inih')
+# Loading these two small libraries is a tenth of the time of a command.
+if get_option('static_deps')
+	static_libev = cc.find_library('ev', static: true, required: false)
+	static_inih = cc.find_library('inih', static: true, required: false)
+	libev = static_libev.found() ? static_libev : libev
+	inih = static_inih.found() ? static_inih : inih
+endif
 threads = dependency('threads')
 
 subdir('lib')

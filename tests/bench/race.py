@@ -1,0 +1,205 @@
+"""lastcall beside its peers, which take turns in every round."""
+import os
+import re
+import select
+import signal
+import subprocess
+import time
+
+from measure import (BEACON, LASTCALL, Scratch, accepts, find, free_port, own_processes, pss_kib,
+                     since, wait_for, wakeups)
+from peers import SUPERVISORD, Lastcall
+
+# Peers hold back the restart of a service that has run for less than this.
+STABLE_S = 2.2
+LOG_BYTES = 400_000_000
+IDLE_S = 120
+
+
+def until_next_beacon(scratch, action):
+    count = scratch.count()
+    began = time.monotonic()
+    action()
+    return since(began, scratch.beacons(count + 1)[count][1])
+
+
+def stop(scratch, process, peer):
+    """Until the supervisor and every service have gone."""
+    watched = []
+    for pid in {*own_processes(process.pid), *(pid for pid, _ in scratch.beacons(1))}:
+        if os.path.exists(f"/proc/{pid}"):
+            watched.append(os.pidfd_open(pid))
+    began = time.monotonic()
+    process.send_signal(peer.stop_signal)
+    process.wait()
+    waiting = select.poll()
+    for fd in watched:
+        waiting.register(fd)
+    while gone := len(watched) - len(ready := waiting.poll()):
+        for fd, _ in ready:
+            waiting.unregister(fd)
+            watched.remove(fd)
+            os.close(fd)
+        assert gone == len(watched)
+    took = since(began)
+    for fd in watched:
+        os.close(fd)
+    return took
+
+
+def supervise_once(results, kind, count):
+    def add(work, value):
+        results.add(work.format(count), kind.name, value)
+
+    with Scratch() as scratch:
+        peer = kind(scratch, count)
+        began = time.monotonic()
+        process = scratch.spawn(*peer.argv)
+        beacons = scratch.beacons(count)
+        add("start {}, ms", since(began, max(when for _, when in beacons)))
+        time.sleep(STABLE_S)
+        add("memory with {}, KiB of PSS", pss_kib(process.pid))
+        for _ in range(9 if peer.status else 0):
+            add("status of {}, ms", scratch.time(*peer.status))
+        for pid, _ in beacons[count // 2:][:7]:
+            add("from a crash to running again among {}, ms",
+                until_next_beacon(scratch, lambda: os.kill(pid, signal.SIGKILL)))
+        for index in range(7 if peer.restart else 0):
+            command = [*peer.restart[:-1], re.sub("0$", str(index), str(peer.restart[-1]))]
+            add("restart one of {}, ms", until_next_beacon(scratch, lambda: scratch.time(*command)))
+        add("stop {}, ms", stop(scratch, process, peer))
+
+
+def supervise(results, rounds, peers):
+    for count in (100, 1000):
+        for _ in range(rounds):
+            for kind in peers:
+                if count <= (kind.most or count):
+                    supervise_once(results, kind, count)
+
+
+def wrap(results, rounds, peers):
+    commands = {"lastcall": [LASTCALL, "run", "--"], "unwrapped": []}
+    if find("tini"):
+        commands["tini"] = [find("tini"), "-s", "--"]
+    with Scratch() as scratch:
+        for _ in range(rounds * 200):
+            for who, prefix in commands.items():
+                results.add("wrap /bin/true, ms", who, scratch.time(*prefix, "/bin/true"))
+
+
+def log_rate(scratch, source, argv_for):
+    """Megabytes a second, from when the writer starts until it has written all."""
+    writer = scratch.write("writer", f"{BEACON} & cat {source}; exec {BEACON}")
+    process = scratch.spawn(*argv_for(f"sh {writer}"))
+    (first, began), (last, ended) = scratch.beacons(2)
+    process.terminate()
+    for pid in (first, last):
+        subprocess.run(["kill", str(pid)], stderr=subprocess.DEVNULL)
+    process.wait()
+    return source.stat().st_size / 1e6 / (ended - began)
+
+
+def lastcall_logging(scratch, log_format="timestamp"):
+    return lambda command: [LASTCALL, "-s", "socket", "run", "-c", scratch.write(
+        "lastcall.ini", f"[service w]\ncommand = {command}\nrestart = never\nlog = w.log\n"
+        f"log_max_size = 16MB\nlog_keep = 3\nlog_format = {log_format}\n")]
+
+
+def log_source(scratch):
+    return scratch.write("source", ("x" * 99 + "\n") * (LOG_BYTES // 100))
+
+
+def logs(results, rounds, peers):
+    loggers = {
+        "lastcall": lastcall_logging,
+        "cat": lambda scratch: lambda command: ["sh", "-c", f"{command} | cat > w.log"],
+        "s6-log": lambda scratch: lambda command: [
+            "sh", "-c", f"{command} | s6-log -b n3 s16000000 T ./w"],
+        "supervisord": lambda scratch: lambda command: ["supervisord", "-c", scratch.write(
+            "supervisord.conf", SUPERVISORD + f"[program:w]\ncommand = {command}\n"
+            "autorestart = false\nredirect_stderr = true\nstdout_logfile = %(here)s/w.log\n"
+            "stdout_logfile_maxbytes = 16MB\nstdout_logfile_backups = 3\n")],
+    }
+    with Scratch() as shared:
+        source = log_source(shared)
+        for _ in range(rounds):
+            for who, logger in loggers.items():
+                if who == "lastcall" or find(who):
+                    with Scratch() as scratch:
+                        results.add("log of 100-byte lines, MB/s", who,
+                                    log_rate(scratch, source, logger(scratch)))
+
+
+NGINX = """
+daemon off; master_process off; pid nginx.pid; error_log stderr;
+events {{ worker_connections 16384; }}
+http {{
+    access_log off; keepalive_requests 1000000000;
+    client_body_temp_path .; proxy_temp_path .; fastcgi_temp_path .; uwsgi_temp_path .;
+    scgi_temp_path .;
+    server {{ listen 127.0.0.1:{port}; return 200 "hello"; }}
+}}
+"""
+HAPROXY = """
+global
+    nbthread 1
+defaults
+    mode http
+    option forwardfor
+    http-reuse always
+    timeout connect 5s
+    timeout client 1m
+    timeout server 1m
+listen web
+    bind 127.0.0.1:{front}
+    server one 127.0.0.1:{back}
+"""
+
+
+def nginx_script(scratch):
+    scratch.write("nginx.in", NGINX.format(port="PORT"))
+    return scratch.write("nginx.sh", 'sed "s/PORT/$PORT/" nginx.in > "$PORT.conf"\n'
+                         'exec nginx -e stderr -p . -c "$PORT.conf"\n')
+
+
+def behind_relay(scratch, port):
+    config = scratch.write("lastcall.ini", f"[service web]\ncommand = sh {nginx_script(scratch)}\n"
+                           f"listen = 127.0.0.1:{port}\nhandoff = http\n")
+    return scratch.spawn(LASTCALL, "-s", "socket", "run", "-c", config)
+
+
+def requests_a_second(port, connections=64):
+    report = subprocess.run(["wrk", "-t1", f"-c{connections}", "-d3s", f"http://127.0.0.1:{port}/"],
+                            capture_output=True, text=True, check=True).stdout
+    if "Non-2xx" in report or "Socket errors" in report:
+        raise RuntimeError(report)
+    return float(re.search(r"Requests/sec: *([\d.]+)", report)[1])
+
+
+def relay(results, rounds, peers):
+    if not find("nginx") or not find("wrk"):
+        print("The relay's race needs nginx and wrk.")
+        return
+    with Scratch() as scratch:
+        ports = {"lastcall": free_port(), "direct": free_port()}
+        behind_relay(scratch, ports["lastcall"])
+        scratch.spawn("env", f"PORT={ports['direct']}", "sh", nginx_script(scratch))
+        if find("haproxy"):
+            ports["HAProxy"] = free_port()
+            scratch.spawn("haproxy", "-db", "-f", scratch.write(
+                "haproxy.cfg", HAPROXY.format(front=ports["HAProxy"], back=ports["direct"])))
+        wait_for(lambda: all(map(accepts, ports.values())))
+        for _ in range(rounds):
+            for who, port in ports.items():
+                results.add("HTTP keep-alive requests a second", who, requests_a_second(port))
+
+
+def idle(results, rounds, peers):
+    with Scratch() as scratch:
+        process = scratch.spawn(*Lastcall(scratch, 100).argv)
+        scratch.beacons(100)
+        time.sleep(STABLE_S)
+        before = wakeups(process.pid)
+        time.sleep(IDLE_S)
+        results.add("wake-ups in two idle minutes", "lastcall", wakeups(process.pid) - before)

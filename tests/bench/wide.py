@@ -1,0 +1,163 @@
+"""lastcall alone, from small to large. Ten times the size should cost at most twelve times as much."""
+import contextlib
+import resource
+import socket
+import time
+import urllib.request
+
+from measure import (BEACON, LASTCALL, Scratch, accepts, find, free_port, pss_kib, since, wait_for)
+from race import behind_relay, lastcall_logging, log_rate, log_source, requests_a_second
+
+SIZES = (1, 100, 500, 1000, 5000)
+FLOODERS = 1000
+CONNECTIONS = 5000
+
+
+class Site:
+    def __init__(self, scratch, text):
+        self.scratch = scratch
+        self.config = scratch.write("lastcall.ini", text)
+        self.client = [LASTCALL, "-s", scratch.dir / "socket"]
+        self.process = None
+
+    def run(self):
+        self.process = self.scratch.spawn(*self.client, "run", "-c", self.config)
+
+    def time(self, *words):
+        return self.scratch.time(*self.client, *words)
+
+    def status_times(self, going_on):
+        """Of `status` for one service, from the first answer on."""
+        times = []
+        while going_on():
+            with contextlib.suppress(RuntimeError):
+                times.append(self.time("status", "s0"))
+            time.sleep(0.01)
+        return times
+
+
+def services(count, command=BEACON, chained=False):
+    return "".join(f"[service s{index}]\ncommand = {command}\n"
+                   + (f"needs = s{index - 1}\n" if chained and index else "")
+                   for index in range(count))
+
+
+def until_answer(site):
+    with socket.socket(socket.AF_UNIX) as control:
+        wait_for(lambda: control.connect_ex(str(site.scratch.dir / "socket")) == 0, pause=0.0005)
+        control.sendall(b"status s0\n")
+        control.recv(1)
+
+
+def commands(add, scratch, count):
+    port = free_port()
+    text = f"[supervisor]\nhttp = 127.0.0.1:{port}\n" + services(count)
+    site = Site(scratch, text)
+    add("check", scratch.time(LASTCALL, "check", "-c", site.config))
+    add("import", scratch.time(LASTCALL, "import", scratch.write("supervisord.conf", "".join(
+        f"[program:s{index}]\ncommand = {BEACON}\n" for index in range(count)))))
+    began = time.monotonic()
+    site.run()
+    add("start", since(began, scratch.beacons(count)[-1][1]))
+    site.time("wait", "--all", "--for", "ready")
+    add("memory, KiB", pss_kib(site.process.pid))
+    for words in ("status", "status --json", "logs", "reload", "signal CONT --all", "restart s0",
+                  "terminate s0", "start s0", "kill s0", "start --all"):
+        add(words, site.time(*words.split()))
+    began = time.monotonic()
+    urllib.request.urlopen(f"http://127.0.0.1:{port}/metrics").read()
+    add("/metrics", since(began))
+    add("restart --all", site.time("restart", "--all"))
+    site.config.write_text(text.replace(BEACON, f"{BEACON} new\nready = delay 1ms"))
+    add("reload, all changed", site.time("reload"))
+    add("upgrade --all", site.time("upgrade", "--all"))
+    add("reexec", site.time("reexec"))
+    site.process.kill()
+    site.process.wait()
+    began = time.monotonic()
+    site.run()
+    until_answer(site)
+    add("take over", since(began))
+    add("shutdown, after a takeover", site.time("shutdown"))
+
+
+def chain(add, scratch, count):
+    site = Site(scratch, services(count, chained=True))
+    add("check, a chain", scratch.time(LASTCALL, "check", "-c", site.config))
+    began = time.monotonic()
+    site.run()
+    add("start, a chain", since(began, scratch.beacons(count)[-1][1]))
+    add("shutdown, a chain", site.time("shutdown"))
+
+
+def sizes(results, rounds, peers):
+    for _ in range(rounds):
+        for count in SIZES:
+            for part in (commands, chain):
+                with Scratch() as scratch:
+                    part(lambda work, value: results.add(work, count, value), scratch, count)
+
+
+def add_latency(results, during, times):
+    times.sort()
+    for name, share in (("median", 0.5), ("99th percentile", 0.99), ("worst", 1)):
+        results.add(f"status during {during}, ms", name, times[int((len(times) - 1) * share)])
+
+
+def pressure(results, rounds, peers):
+    for _ in range(rounds):
+        with Scratch() as scratch:
+            site = Site(scratch, services(SIZES[-1]))
+            site.run()
+            add_latency(results, f"a start of {SIZES[-1]}",
+                        site.status_times(lambda: scratch.count() < SIZES[-1]))
+        with Scratch() as scratch:
+            site = Site(scratch, "[defaults]\nlog = all.log\nlog_keep = 2\n"
+                        + services(FLOODERS, "yes " + "x" * 99))
+            site.run()
+            until_answer(site)
+            site.time("wait", "--all", "--for", "ready")
+            end = time.monotonic() + 3
+            add_latency(results, f"a log flood from {FLOODERS}",
+                        site.status_times(lambda: time.monotonic() < end))
+
+
+def formats(results, rounds, peers):
+    with Scratch() as shared:
+        source = log_source(shared)
+        for _ in range(rounds):
+            for name in ("plain", "prefix", "timestamp", "json"):
+                with Scratch() as scratch:
+                    results.add("log formats, MB/s", name,
+                                log_rate(scratch, source, lastcall_logging(scratch, name)))
+
+
+def connections(results, rounds, peers):
+    if not find("nginx") or not find("wrk"):
+        print("Many connections need nginx and wrk.")
+        return
+    for count in (CONNECTIONS // 10, CONNECTIONS):
+        with Scratch() as scratch:
+            port = free_port()
+            process = behind_relay(scratch, port)
+            wait_for(lambda: accepts(port))
+            for _ in range(rounds):
+                results.add("relayed requests a second, by connections", str(count),
+                            requests_a_second(port, count))
+            with contextlib.ExitStack() as held:
+                for _ in range(count):
+                    client = held.enter_context(socket.create_connection(("127.0.0.1", port)))
+                    client.sendall(b"GET / HTTP/1.1\r\nHost: x\r\n\r\n")
+                    client.recv(4096)
+                results.add("KiB of PSS with the relay and nginx, by connections", str(count),
+                            pss_kib(process.pid))
+                scratch.time(LASTCALL, "-s", scratch.dir / "socket", "upgrade", "web", "--no-wait")
+                end = time.monotonic() + 2
+                while time.monotonic() < end:
+                    results.add("status while draining, ms, by connections", str(count),
+                                scratch.time(LASTCALL, "-s", scratch.dir / "socket", "status"))
+
+
+def raise_file_limit():
+    hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
