@@ -25,10 +25,29 @@ static void on_system_error(const char *what) {
 	nap();
 }
 
+static ev_async nudge;
+
+static void on_nudge(struct ev_loop *loop, ev_async *async, int events) {
+}
+
+/* libev would sleep on the EV_ERROR that it has just queued for a watcher that was refused. */
+static void before_sleep(struct ev_loop *loop) {
+	if (ev_pending_count(loop) > 0) {
+		ev_async_send(loop, &nudge);
+	}
+}
+
 struct ev_loop *loop_create(unsigned flags) {
 	ev_set_allocator(reallocate);
 	ev_set_syserr_cb(on_system_error);
-	return ev_loop_new(EVBACKEND_EPOLL | EVFLAG_NOENV | flags);
+	struct ev_loop *loop = ev_loop_new(EVBACKEND_EPOLL | EVFLAG_NOENV | flags);
+	if (loop != NULL) {
+		ev_async_init(&nudge, on_nudge);
+		ev_async_start(loop, &nudge);
+		ev_unref(loop);
+		ev_set_loop_release_cb(loop, before_sleep, NULL);
+	}
+	return loop;
 }
 
 static void never_called(struct ev_loop *loop, ev_periodic *periodic, int events) {

@@ -97,7 +97,9 @@ static void signal_family(struct run *run, pid_t root, const struct child *child
 	pids_add(&family, root);
 	tree_add_descendants(&family, 0);
 	if (child != NULL && first_time(run, root)) {
-		child_signal(child, SIGCONT, 0);
+		if (run->sweep_signal != SIGKILL) {
+			child_signal(child, SIGCONT, 0);
+		}
 		child_signal(child, run->sweep_signal, run_grace_left_ms(run));
 	} else if (child == NULL && certain && first_time(run, root)) {
 		deliver(run, root, -1);

@@ -120,4 +120,5 @@ def test_nothing_is_lost_or_doubled(lc, user, with_keeper):
     check_processes(lc, sup)
     if not with_keeper:
         assert [load.failures for load in loads] == [[], []]
-        print(crashes, "crashes,", sum(load.ok for load in loads), "requests,", check_log(lc), "lines")
+        lines = check_log(lc)
+        print(crashes, "crashes,", sum(load.ok for load in loads), "requests,", lines, "lines")

@@ -138,6 +138,7 @@ def test_each_system_call(lc):
     hits = 0
     for fault in some(faults):
         with traced(scene, "-e", f"inject={fault}", "-e", f"trace={fault.split(':')[0]}"):
+            print(fault)
             scene.work()
         hits += "INJECTED" in trace.read_text()
         scene.check(fault)

@@ -8,6 +8,7 @@
 
 #include "base/hash.h"
 #include "os/held.h"
+#include "os/loop.h"
 
 #define FD_LIMIT 1024
 
@@ -19,7 +20,7 @@ static int remove_entry(const char *path, const struct stat *file, int kind, str
 
 static void start(void) {
 	struct error error;
-	rig.loop = ev_loop_new(EVFLAG_NOENV);
+	rig.loop = loop_create(0);
 	CHECK_NUMBER(logger_create(&rig.logger, rig.loop, rig.state, &error), 0);
 }
 
