@@ -182,6 +182,27 @@ static void watch_signal(struct ev_loop *loop, ev_signal *watcher, int number) {
 	ev_signal_start(loop, watcher);
 }
 
+static int serve(struct relay *relay, struct error *error) {
+	struct ev_loop *loop = loop_create(EVFLAG_SIGNALFD);
+	if (loop == NULL) {
+		return error_system(error, errno, "cannot create the event loop");
+	}
+	relay->connections.loop = loop;
+	list_init(&relay->connections.all);
+	ev_init(&relay->pause, on_pause_over);
+	ev_init(&relay->drain, on_drain);
+	ev_init(&relay->stop, on_stop);
+	watch_signal(loop, &relay->drain, SIGUSR1);
+	watch_signal(loop, &relay->stop, SIGTERM);
+
+	loop_silence(loop);
+
+	update_accepting(relay);
+	ev_run(loop, 0);
+	ev_loop_destroy(loop);
+	return 0;
+}
+
 int relay_run(const struct relay_options *options, struct error *error) {
 	struct relay relay = {
 		.connections.backend = {.port = options->port, .went_down = on_backend_down},
