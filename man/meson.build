@@ -1,11 +1,7 @@
-fs = import('fs')
 scdoc = find_program('scdoc', required: false, disabler: true)
 render = find_program('render')
 
 foreach page : ['lastcall.1', 'lastcall-import.1', 'lastcall.3', 'lastcall.ini.5', 'lastcall.7']
-	if not fs.exists(page + '.scd')
-		continue
-	endif
 	custom_target(
 		page,
 		input: page + '.scd',

@@ -6,10 +6,11 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
-#include <sys/syscall.h>
 
-#include "control/local.h"
 #include "os/fd.h"
+#include "os/process.h"
+#include "os/tty.h"
+#include "os/unix.h"
 #include "output.h"
 
 #define READ_SIZE (64U << 10)
@@ -22,11 +23,6 @@
 /* For the signal handler. */
 static volatile sig_atomic_t progress_shown;
 static const char *volatile interrupt_notice = "";
-
-static bool is_terminal(int fd) {
-	const char *term = getenv("TERM");
-	return isatty(fd) && (term == NULL || strcmp(term, "dumb") != 0);
-}
 
 static void say(const char *text) {
 	(void)!write(STDERR_FILENO, text, strlen(text));
@@ -74,12 +70,12 @@ static void catch_interrupt(const struct invocation *invocation) {
 }
 
 static int send_request(int fd, struct invocation *invocation) {
-	const char *no_color = getenv("NO_COLOR");
+
 	invocation->given[OPTION_TAGGED] = "";
-	if ((no_color == NULL || no_color[0] == '\0') && is_terminal(STDOUT_FILENO)) {
+	if (tty_takes_colour(STDOUT_FILENO)) {
 		invocation->given[OPTION_COLOR] = "";
 	}
-	if (is_terminal(STDERR_FILENO)) {
+	if (tty_takes_escapes(STDERR_FILENO)) {
 		invocation->given[OPTION_PROGRESS] = "";
 	}
 	CLEANUP(buf_finish) struct buf line = {0};
@@ -207,11 +203,11 @@ static void await_exit(int fd, int pidfd) {
 int client_run(int fd, struct invocation *invocation) {
 	bool awaits_exit =
 		invocation->id == COMMAND_SHUTDOWN && !invocation_has(invocation, OPTION_NO_WAIT);
-	pid_t supervisor = awaits_exit ? local_peer(fd).pid : 0;
+	pid_t supervisor = awaits_exit ? unix_peer(fd).pid : 0;
 	/* The end of our own PID 1 would kill us before we could report it. */
 	awaits_exit = awaits_exit && supervisor != 1;
 	CLEANUP(fd_close)
-	int pidfd = awaits_exit ? (int)syscall(SYS_pidfd_open, supervisor, 0) : -1;
+	int pidfd = awaits_exit ? process_pin(supervisor) : -1;
 	if (invocation->timeout_us != USEC_UNSET) {
 		struct timeval limit = {invocation->timeout_us / USEC_PER_SEC + STUCK_AFTER_SECONDS,
 		                        0};

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 
 void buf_finish(struct buf *buf) {
@@ -80,6 +81,34 @@ void buf_add_number(struct buf *buf, int64_t number) {
 		digits[--at] = '-';
 	}
 	buf_add(buf, digits + at, sizeof(digits) - at);
+}
+
+void buf_add_seconds(struct buf *buf, usec_t duration_us) {
+	char fraction[sizeof(".000000")] = ".";
+	size_t length = 1;
+	for (usec_t rest = duration_us % USEC_PER_SEC; rest > 0; rest = rest * 10 % USEC_PER_SEC) {
+		fraction[length++] = (char)('0' + rest * 10 / USEC_PER_SEC);
+	}
+	buf_add_number(buf, duration_us / USEC_PER_SEC);
+	buf_add(buf, fraction, length > 1 ? length : 0);
+}
+
+void buf_add_time(struct buf *buf, int64_t time_ms) {
+	time_t seconds = (time_t)(time_ms / 1000);
+	struct tm parts = {0};
+	gmtime_r(&seconds, &parts);
+	buf_printf(buf, "%04d-%02d-%02dT%02d:%02d:%02d.%03dZ", parts.tm_year + 1900,
+	           parts.tm_mon + 1, parts.tm_mday, parts.tm_hour, parts.tm_min, parts.tm_sec,
+	           (int)(time_ms % 1000));
+}
+
+char *text_flatten(char *text) {
+	for (char *at = text; *at != '\0'; at++) {
+		if ((unsigned char)*at < ' ' || *at == '\x7f') {
+			*at = ' ';
+		}
+	}
+	return text;
 }
 
 size_t utf8_length(const char *bytes, size_t size) {

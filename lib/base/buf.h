@@ -28,6 +28,10 @@ void buf_add(struct buf *buf, const void *bytes, size_t size);
 void buf_add_char(struct buf *buf, char c);
 void buf_add_text(struct buf *buf, const char *text);
 void buf_add_number(struct buf *buf, int64_t number);
+/* As a decimal number, with no zeros at its end. */
+void buf_add_seconds(struct buf *buf, usec_t duration_us);
+/* Milliseconds since 1970, as 2000-01-01T00:00:00.000Z. */
+void buf_add_time(struct buf *buf, int64_t time_ms);
 /* A quoted JSON string. Bytes that are not UTF-8 become U+FFFD. */
 void buf_add_json(struct buf *buf, const char *bytes, size_t size);
 void buf_printf(struct buf *buf, const char *format, ...) PRINTF_LIKE(2, 3);
@@ -40,6 +44,8 @@ const char *buf_text(const struct buf *buf);
 /* Hands over the text for free(), and empties the buf. NULL if it had failed. */
 char *buf_take(struct buf *buf);
 
+/* Turns control characters into spaces, so that the text stays on its line. Returns `text`. */
+char *text_flatten(char *text);
 /* The length of the UTF-8 character that starts `bytes`, or 0 if none does. */
 size_t utf8_length(const char *bytes, size_t size);
 

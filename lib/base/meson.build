@@ -2,6 +2,7 @@ base = declare_dependency(
 	include_directories: lib_inc,
 	link_with: static_library(
 		'base',
+		'array.c',
 		'buf.c',
 		'error.c',
 		'hash.c',

@@ -28,6 +28,9 @@ static inline int64_t grace_seconds(usec_t left) {
 	return (left + 100 * USEC_PER_MS) / USEC_PER_SEC;
 }
 
+/* Passed sockets start here, as they do under systemd. */
+#define FIRST_PASSED_FD 3
+
 /* What a command exits with, and what the control socket answers. */
 enum result {
 	RESULT_OK = 0,

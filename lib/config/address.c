@@ -177,6 +177,13 @@ struct address_text address_format(const struct address *address) {
 	return out;
 }
 
+bool address_is_wildcard(const struct address *address) {
+	return address->any.sa_family == AF_INET
+	               ? address->in.sin_addr.s_addr == INADDR_ANY
+	               : address->any.sa_family == AF_INET6 &&
+	                         IN6_IS_ADDR_UNSPECIFIED(&address->in6.sin6_addr);
+}
+
 bool address_equal(const struct address *a, const struct address *b) {
 	if (a->any.sa_family != b->any.sa_family || a->any_family != b->any_family) {
 		return false;

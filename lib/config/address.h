@@ -30,6 +30,8 @@ struct address_text {
 int address_parse(const char *text, const char *folder, bool may_look_up, struct address *address,
                   struct error *error);
 struct address_text address_format(const struct address *address);
+/* :PORT, 0.0.0.0:PORT or [::]:PORT. */
+bool address_is_wildcard(const struct address *address);
 bool address_equal(const struct address *a, const struct address *b);
 
 #endif

@@ -14,13 +14,6 @@ struct claim {
 	size_t serial;                 /* grows in the order written */
 };
 
-static bool is_wildcard(const struct address *address) {
-	return address->any.sa_family == AF_INET
-	               ? address->in.sin_addr.s_addr == INADDR_ANY
-	               : address->any.sa_family == AF_INET6 &&
-	                         IN6_IS_ADDR_UNSPECIFIED(&address->in6.sin6_addr);
-}
-
 static int port_of(const struct address *address) {
 	return address->any.sa_family == AF_UNIX ? 0 : address->in.sin_port;
 }
@@ -30,14 +23,14 @@ static int compare_claims(const void *left, const void *right) {
 	const struct claim *a = left, *b = right;
 	const struct address *x = a->address, *y = b->address;
 	int order = port_of(x) - port_of(y);
-	order = order != 0 ? order : is_wildcard(y) - is_wildcard(x);
+	order = order != 0 ? order : address_is_wildcard(y) - address_is_wildcard(x);
 	order = order != 0 ? order : memcmp(&x->un, &y->un, sizeof(x->un));
 	order = order != 0 ? order : y->any_family - x->any_family;
 	return order != 0 ? order : a->serial < b->serial ? -1 : 1;
 }
 
 static bool covers(const struct address *wide, const struct address *other) {
-	return is_wildcard(wide) && port_of(wide) == port_of(other) &&
+	return address_is_wildcard(wide) && port_of(wide) == port_of(other) &&
 	       (wide->any_family || other->any_family ||
 	        wide->any.sa_family == other->any.sa_family);
 }

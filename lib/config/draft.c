@@ -4,6 +4,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "base/packer.h"
 #include "config/value.h"
 
 static const char *const no_items[] = {NULL};
@@ -108,44 +109,10 @@ void draft_settle(struct draft *draft) {
 	settle_logs(service);
 }
 
-/* Runs twice over a service: with no memory to measure it, then to fill it. */
-struct packer {
-	char *memory;
-	size_t used;
-};
-
-static void *pack_bytes(struct packer *packer, const void *bytes, size_t size) {
-	size_t at = packer->used;
-	packer->used += size;
-	return packer->memory != NULL && size > 0 ? memcpy(packer->memory + at, bytes, size) : NULL;
-}
-
-static const char *pack_text(struct packer *packer, const char *text) {
-	return text != NULL ? pack_bytes(packer, text, strlen(text) + 1) : NULL;
-}
-
-static void pack_align(struct packer *packer) {
-	packer->used += -packer->used % _Alignof(struct limit);
-}
-
-static const char *const *pack_list(struct packer *packer, const char *const *items, size_t count) {
-	if (count == 0) {
-		return no_items;
-	}
-	pack_align(packer);
-	const char **copy = pack_bytes(packer, items, count * sizeof(*items));
-	pack_bytes(packer, no_items, sizeof(no_items));
-	for (size_t i = 0; i < count; i++) {
-		const char *text = pack_text(packer, items[i]);
-		if (copy != NULL) {
-			copy[i] = text;
-		}
-	}
-	return copy;
-}
-
 static const char *const *pack_gathered(struct packer *packer, const struct buf *list) {
-	return pack_list(packer, (const void *)list->data, list->length / sizeof(char *));
+	size_t count = list->length / sizeof(char *);
+	return count > 0 ? (const char *const *)pack_texts(packer, (const void *)list->data, count)
+	                 : no_items;
 }
 
 static struct service_config pack(struct packer *packer, const struct draft *draft) {
@@ -158,11 +125,8 @@ static struct service_config pack(struct packer *packer, const struct draft *dra
 	copy.needs = pack_gathered(packer, &draft->needs);
 	copy.after = pack_gathered(packer, &draft->after);
 	if (copy.argv != NULL) {
-		size_t count = 0;
-		while (copy.argv[count] != NULL) {
-			count++;
-		}
-		copy.argv = pack_list(packer, copy.argv, count);
+		copy.argv =
+			(const char *const *)pack_texts(packer, copy.argv, texts_count(copy.argv));
 	}
 	const char **texts[] = {
 		&copy.name,          &copy.command,  &copy.directory,       &copy.pid_file,
@@ -202,7 +166,7 @@ struct service_config *draft_pack(struct draft *draft) {
 	pack(&packer, draft);
 	struct service_config *service = malloc(packer.used);
 	if (service != NULL) {
-		packer.memory = (char *)service;
+		packer.block = (char *)service;
 		*service = pack(&packer, draft);
 	}
 	return service;

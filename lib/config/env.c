@@ -54,16 +54,8 @@ bool env_is_private(const char *entry) {
 	return false;
 }
 
-static size_t count_entries(char *const *list) {
-	size_t count = 0;
-	while (list != NULL && list[count] != NULL) {
-		count++;
-	}
-	return count;
-}
-
 char **env_inherit(void) {
-	size_t count = count_entries(environ);
+	size_t count = texts_count(environ);
 	char **inherited = calloc(count + 1, sizeof(*inherited));
 	for (size_t i = 0, kept = 0; inherited != NULL && i < count; i++) {
 		if (!env_is_private(environ[i])) {
@@ -99,8 +91,8 @@ static void place(struct env *env, char *entry) {
 }
 
 int env_start(struct env *env, const struct env_layers *layers, struct error *error) {
-	size_t inherited = count_entries(layers->inherited);
-	size_t account = count_entries(layers->account), given = count_entries(layers->given);
+	size_t inherited = texts_count(layers->inherited);
+	size_t account = texts_count(layers->account), given = texts_count(layers->given);
 	*env = (struct env){.given = layers->given};
 	if (reserve(env, inherited + account + given) < 0) {
 		return error_no_memory(error);

@@ -15,8 +15,6 @@
 #include "config/textfile.h"
 #include "config/words.h"
 
-#define DEFAULT_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
-
 struct rehearsal {
 	struct build *build;
 	struct loader *loader;
@@ -114,8 +112,7 @@ static void check_command(struct rehearsal *rehearsal, enum key_id key, const ch
 	if (name_length > 0 && command[name_length] == '=') {
 		entry_fault(rehearsal->loader, entry,
 		            "commands run without a shell, so %.*s= sets no variable; use the env "
-		            "key, or put the "
-		            "program env first",
+		            "key, or put the program env first",
 		            (int)name_length, command);
 	} else if (words_expand(command, &rehearsal->preview.env, &words, &error) < 0) {
 		entry_fault(rehearsal->loader, entry, "%s", error.text);

@@ -30,18 +30,6 @@ static int find_longest_chain(const struct config *config, usec_t *longest_us) {
 	return status;
 }
 
-static void add_seconds(struct buf *out, usec_t time_us) {
-	buf_add_number(out, time_us / USEC_PER_SEC);
-	usec_t fraction = time_us % USEC_PER_SEC;
-	int digits = 6;
-	for (; fraction > 0 && fraction % 10 == 0; fraction /= 10) {
-		digits--;
-	}
-	if (fraction > 0) {
-		buf_printf(out, ".%0*" PRId64, digits, fraction);
-	}
-}
-
 static void add_string(struct buf *out, const char *before, const char *text) {
 	buf_add_text(out, before);
 	if (text != NULL) {
@@ -96,7 +84,7 @@ static int add_service(struct buf *out, const struct service_config *service,
 	add_string(out, ", \"directory\": ", service->directory);
 	buf_printf(out, ", \"instances\": %u, \"autostart\": %s, \"grace\": ", service->instances,
 	           service->autostart ? "true" : "false");
-	add_seconds(out, service->grace_us);
+	buf_add_seconds(out, service->grace_us);
 	add_string(out, ", \"stop_signal\": ", format_signal(service->stop_signal).text);
 	if (show_env) {
 		add_env(out, &preview.env);
@@ -115,7 +103,7 @@ static int add_json(struct buf *out, const struct config *config, usec_t chain_u
 		status = add_service(out, config->services[i], inherited, show_env, error);
 	}
 	buf_add_text(out, "\n], \"longest_shutdown\": ");
-	add_seconds(out, usec_min(chain_us, config->shutdown_timeout_us));
+	buf_add_seconds(out, usec_min(chain_us, config->shutdown_timeout_us));
 	buf_add_text(out, "}\n");
 	free(inherited);
 	return status;
@@ -126,11 +114,11 @@ static void add_summary(struct buf *out, const char *path, const struct config *
                         usec_t chain_us) {
 	buf_printf(out, "%s: ok, %zu service%s\nlongest shutdown: ", path, config->service_count,
 	           config->service_count == 1 ? "" : "s");
-	add_seconds(out, usec_min(chain_us, config->shutdown_timeout_us));
+	buf_add_seconds(out, usec_min(chain_us, config->shutdown_timeout_us));
 	if (chain_us > config->shutdown_timeout_us) {
 		buf_add_text(out, "s, set by shutdown_timeout; the graces along the longest chain "
 		                  "add up to ");
-		add_seconds(out, chain_us);
+		buf_add_seconds(out, chain_us);
 	}
 	buf_add_text(out, "s\nGive Docker, Kubernetes or systemd a stop timeout above the longest "
 	                  "shutdown.\n");

@@ -7,8 +7,6 @@
 #include "base/units.h"
 #include "config/loader.h"
 
-#define FIRST_PASSED_FD 3
-
 static bool is_own(const struct build *build, enum key_id key) {
 	return build->entries[key] != NULL &&
 	       section_holds(build->loader, build->section, build->entries[key]);
@@ -100,8 +98,7 @@ static void check_times(struct build *build, const struct service_config *servic
 		            culprit(build, delay_alone ? KEY_DRAIN_DELAY : KEY_DRAIN_TIMEOUT,
 		                    KEY_GRACE),
 		            "%s (%s) would use the whole grace of %.80s (%s), and leave none for "
-		            "the hook and the "
-		            "stop signal; raise grace",
+		            "the hook and the stop signal; raise grace",
 		            delay_alone                   ? "drain_delay"
 		            : service->drain_delay_us > 0 ? "drain_delay plus drain_timeout"
 		                                          : "drain_timeout",

@@ -13,6 +13,8 @@
 #define SERVICE_LISTEN_MAX 32
 /* Of a service that has `listen`: the steering program must name each of them. */
 #define SERVICE_LISTENING_INSTANCES_MAX 256
+/* Where programs are looked for when a service has no $PATH. */
+#define DEFAULT_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 /* A umask, nice or oom_score_adj that is left as the supervisor has it. */
 #define SETTING_INHERITED INT16_MIN
 

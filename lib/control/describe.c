@@ -7,10 +7,8 @@
 void describe_text(struct buf *text, const char *words) {
 	size_t start = text->length;
 	buf_add_text(text, words);
-	for (size_t i = start; i < text->length; i++) {
-		if ((unsigned char)text->data[i] < ' ' || text->data[i] == '\x7f') {
-			text->data[i] = ' ';
-		}
+	if (text->length > start) {
+		text_flatten(text->data + start);
 	}
 }
 
@@ -131,16 +129,4 @@ void describe_identity(struct buf *json, const struct slot *slot, const struct i
 	} else {
 		buf_add_text(json, "null");
 	}
-}
-
-void describe_seconds(struct buf *text, usec_t duration_us) {
-	usec_t ms = duration_us / USEC_PER_MS;
-	char fraction[] = {'.', (char)('0' + ms / 100 % 10), (char)('0' + ms / 10 % 10),
-	                   (char)('0' + ms % 10)};
-	size_t length = sizeof(fraction);
-	while (length > 0 && fraction[length - 1] <= '0') {
-		length--;
-	}
-	buf_add_number(text, ms / 1000);
-	buf_add(text, fraction, length);
 }

@@ -14,8 +14,6 @@ void describe_detail(struct buf *text, const struct slot *slot, const struct ins
 /* Adds the JSON members that say who it is: name, instance, generation, state and pid. */
 void describe_identity(struct buf *json, const struct slot *slot, const struct instance *instance,
                        enum state state);
-/* Adds a JSON or Prometheus number, exact to the millisecond. */
-void describe_seconds(struct buf *text, usec_t duration_us);
 
 /* Why it is stopping, in backoff or has failed, or NULL. */
 const char *failure_of(const struct slot *slot, const struct instance *instance);

@@ -9,6 +9,7 @@
 #include "control/pool.h"
 #include "control/select.h"
 #include "core/view.h"
+#include "net/inet.h"
 #include "os/fd.h"
 
 #define HTTP_CLIENTS_MAX 64
@@ -148,18 +149,9 @@ static const struct pool_kind visitors = {
 };
 
 static int listen_on_tcp(const struct address *given, struct error *error) {
-	int type = SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC;
-	struct address address = *given;
-	CLEANUP(fd_close) int fd = socket(address.any.sa_family, type, 0);
-	if (fd < 0 && errno == EAFNOSUPPORT && address.any_family) {
-		address.in = (struct sockaddr_in){AF_INET, given->in6.sin6_port, {INADDR_ANY}, {0}};
-		address.length = sizeof(address.in);
-		fd = socket(AF_INET, type, 0);
-	}
-	if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) < 0 ||
-	    (address.any.sa_family == AF_INET6 &&
-	     setsockopt(fd, IPPROTO_IPV6, IPV6_V6ONLY, &(int){!address.any_family}, sizeof(int)) <
-	             0) ||
+	struct address address = inet_resolve_family(given);
+	CLEANUP(fd_close) int fd = stream_socket(&address);
+	if (fd < 0 || socket_set(fd, SOL_SOCKET, SO_REUSEADDR, 1) < 0 ||
 	    bind(fd, &address.any, address.length) < 0 || listen(fd, SOMAXCONN) < 0) {
 		return error_system(error, errno, "cannot listen on %s",
 		                    address_format(given).text);

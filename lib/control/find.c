@@ -7,6 +7,7 @@
 #include "control/local.h"
 #include "control/place.h"
 #include "os/fd.h"
+#include "os/unix.h"
 
 static bool absent(int status) {
 	return status == -ENOENT || status == -ECONNREFUSED || status == -ENOTDIR;
@@ -16,7 +17,7 @@ static bool absent(int status) {
 static int connect_to(const char *socket, bool derived) {
 	CLEANUP(fd_close) int fd = local_connect(socket, 0);
 	if (fd >= 0 && derived) {
-		uid_t owner = local_peer(fd).uid;
+		uid_t owner = unix_peer(fd).uid;
 		if (owner != 0 && owner != geteuid()) {
 			return -EPERM;
 		}
@@ -116,9 +117,8 @@ static void find_the_only_one(struct finding *finding) {
 		finding->fd = fd;
 		count++;
 		char *config = place_config_of(sockets.items[i]);
-		buf_printf(&choices, "\n  -s %s  (pid %d%s%s)", sockets.items[i],
-		           local_peer(fd).pid, config != NULL ? ", " : "",
-		           config != NULL ? config : "");
+		buf_printf(&choices, "\n  -s %s  (pid %d%s%s)", sockets.items[i], unix_peer(fd).pid,
+		           config != NULL ? ", " : "", config != NULL ? config : "");
 		free(config);
 	}
 	if (count == 0) {

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/strv.h"
 #include "base/suggest.h"
 #include "base/units.h"
 #include "config/keys.h"
@@ -267,13 +268,9 @@ static int check_options(const struct parser *parser) {
 
 int invocation_parse(struct invocation *invocation, char **words, unsigned common,
                      struct error *error) {
-	size_t count = 0;
-	while (words[count] != NULL) {
-		count++;
-	}
 	*invocation = (struct invocation){
 		.id = COMMAND_COUNT,
-		.operands = calloc(count + 1, sizeof(char *)),
+		.operands = calloc(texts_count(words) + 1, sizeof(char *)),
 		.grace_us = USEC_UNSET,
 		.timeout_us = USEC_UNSET,
 		.lines = LOGS_DEFAULT_LINES,

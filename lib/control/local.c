@@ -1,62 +1,15 @@
 #include "control/local.h"
 
 #include <fcntl.h>
-#include <limits.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/stat.h>
-#include <sys/un.h>
 
 #include "os/fd.h"
-
-struct local_address {
-	struct sockaddr_un un;
-	socklen_t length;
-	int folder; /* what a long path is reached through, or -1 */
-};
-
-static void address_finish(struct local_address *address) {
-	fd_close(&address->folder);
-}
-
-static int address_init(struct local_address *address, const char *path) {
-	*address = (struct local_address){.un.sun_family = AF_UNIX, .folder = -1};
-	char *target = address->un.sun_path;
-	size_t room = sizeof(address->un.sun_path);
-	size_t length = strlen(path);
-	const char *name = strrchr(path, '/');
-	if (length < room) {
-		memcpy(target, path, length + 1);
-	} else if (path[0] != '@' && name != NULL && length < PATH_MAX) {
-		char folder[PATH_MAX];
-		snprintf(folder, sizeof(folder), "%.*s/", (int)(name - path), path);
-		address->folder = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
-		if (address->folder < 0) {
-			return -errno;
-		}
-		length = (size_t)snprintf(target, room, "/proc/thread-self/fd/%d%s",
-		                          address->folder, name);
-	}
-	if (path[0] == '@') {
-		target[0] = '\0';
-	}
-	address->length = (socklen_t)(offsetof(struct sockaddr_un, sun_path) + length);
-	return length < room ? 0 : -ENAMETOOLONG;
-}
+#include "os/unix.h"
 
 int local_connect(const char *path, int flags) {
-	CLEANUP(address_finish) struct local_address address;
-	int status = address_init(&address, path);
-	if (status < 0) {
-		return status;
-	}
 	CLEANUP(fd_close) int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | flags, 0);
-	if (fd < 0 ||
-	    TEMP_FAILURE_RETRY(connect(fd, (struct sockaddr *)&address.un, address.length)) < 0) {
-		return -errno;
-	}
-	return fd_take(&fd);
+	return fd < 0 || unix_connect(fd, path) < 0 ? -errno : fd_take(&fd);
 }
 
 static int remove_stale(const char *path, struct error *error) {
@@ -71,7 +24,7 @@ static int remove_stale(const char *path, struct error *error) {
 	}
 	/* If our own pid listens there, it is a copy that has outlived an exec. */
 	CLEANUP(fd_close) int fd = local_connect(path, SOCK_NONBLOCK);
-	bool stale = fd == -ECONNREFUSED || (fd >= 0 && local_peer(fd).pid == getpid());
+	bool stale = fd == -ECONNREFUSED || (fd >= 0 && unix_peer(fd).pid == getpid());
 	if (stale && unlink(path) < 0) {
 		return error_system(error, errno, "cannot remove the old socket %s", path);
 	}
@@ -90,26 +43,19 @@ static int set_access(const char *path, gid_t group, struct error *error) {
 }
 
 int local_listen(const char *path, gid_t group, struct error *error) {
-	CLEANUP(address_finish) struct local_address address;
-	int status = address_init(&address, path);
-	if (status == -ENAMETOOLONG) {
-		return error_set(error, ENAMETOOLONG,
-		                 "a socket's own name may have 80 bytes, and this is longer: %s",
-		                 path);
-	}
-	if (status < 0) {
-		return error_system(error, -status, "cannot listen on %s", path);
-	}
-	status = remove_stale(path, error);
+	int status = remove_stale(path, error);
 	if (status < 0) {
 		return status;
 	}
-
 	/* The file takes its mode from the descriptor, so it is never open to others. */
 	CLEANUP(fd_close) int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-	if (fd < 0 || fchmod(fd, 0600) < 0 ||
-	    bind(fd, (struct sockaddr *)&address.un, address.length) < 0) {
-		return error_system(error, errno, "cannot listen on %s", path);
+	if (fd < 0 || fchmod(fd, 0600) < 0 || unix_bind(fd, path) < 0) {
+		return errno == ENAMETOOLONG
+		               ? error_set(error, errno,
+		                           "a socket's own name may have 80 bytes, and this is "
+		                           "longer: %s",
+		                           path)
+		               : error_system(error, errno, "cannot listen on %s", path);
 	}
 	status = listen(fd, SOMAXCONN) < 0 ? error_system(error, errno, "cannot listen on %s", path)
 	                                   : set_access(path, group, error);
@@ -124,12 +70,6 @@ void local_remove(const char *path) {
 	if (path[0] != '@') {
 		unlink(path);
 	}
-}
-
-struct ucred local_peer(int fd) {
-	struct ucred peer = {.uid = (uid_t)-1, .gid = (gid_t)-1};
-	getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof(peer)});
-	return peer;
 }
 
 static bool peer_in_group(int fd, gid_t group) {
@@ -147,7 +87,7 @@ static bool peer_in_group(int fd, gid_t group) {
 }
 
 bool local_peer_allowed(int fd, gid_t group) {
-	struct ucred peer = local_peer(fd);
+	struct ucred peer = unix_peer(fd);
 	return peer.uid == 0 || peer.uid == geteuid() ||
 	       (group != (gid_t)-1 && (peer.gid == group || peer_in_group(fd, group)));
 }

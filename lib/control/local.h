@@ -1,4 +1,5 @@
-/* Unix stream sockets, by a path of any length or, with a leading @, an abstract name. */
+/* The stream sockets that control clients come in by, and who may. See os/unix.h for their names.
+ */
 #ifndef CONTROL_LOCAL_H
 #define CONTROL_LOCAL_H
 
@@ -15,9 +16,7 @@ int local_connect(const char *path, int flags);
 int local_listen(const char *path, gid_t group, struct error *error);
 void local_remove(const char *path);
 
-/* Who is at the other end: pid 0 and uid -1 where that is not known. */
-struct ucred local_peer(int fd);
-/* Whether that is our own user, root, or a member of `group`. */
+/* Whether the peer is our own user, root, or a member of `group`. */
 bool local_peer_allowed(int fd, gid_t group);
 
 #endif

@@ -1,5 +1,5 @@
 control = declare_dependency(
-	dependencies: [base, config, core, os, log, libev],
+	dependencies: [base, config, core, os, net, log, libev],
 	link_with: static_library(
 		'control',
 		'command.c',
@@ -19,6 +19,6 @@ control = declare_dependency(
 		'session.c',
 		'status.c',
 		'stream.c',
-		dependencies: [base, config, core, os, log, libev],
+		dependencies: [base, config, core, os, net, log, libev],
 	),
 )

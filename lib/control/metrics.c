@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "control/describe.h"
+#include "core/view.h"
 
 /* One family's samples for one service. */
 struct series {
@@ -68,14 +68,14 @@ static void add_stops(const struct series *series) {
 		within += stats->stops_within[i];
 		open_sample(series, "_bucket");
 		buf_add_text(series->text, ",le=\"");
-		describe_seconds(series->text, stop_buckets_us[i]);
+		buf_add_seconds(series->text, stop_buckets_us[i]);
 		buf_add_char(series->text, '"');
 		close_sample(series, within);
 	}
 	add_sample(series, "_bucket", ",le=\"+Inf\"", stats->stops);
 	open_sample(series, "_sum");
 	buf_add_text(series->text, "} ");
-	describe_seconds(series->text, stats->stop_total_us);
+	buf_add_seconds(series->text, stats->stop_total_us);
 	buf_add_char(series->text, '\n');
 	add_sample(series, "_count", "", stats->stops);
 }

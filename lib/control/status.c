@@ -168,7 +168,7 @@ static void add_json_detail(struct listing *listing, const struct slot *slot,
 	usec_t left_us = time_left(slot, instance, listing->now_us);
 	if (left_us != USEC_UNSET) {
 		buf_add_text(json, ", \"time_left\": ");
-		describe_seconds(json, left_us);
+		buf_add_seconds(json, left_us);
 	}
 }
 
@@ -179,7 +179,7 @@ static void add_json_row(struct listing *listing, const struct slot *slot,
 	describe_identity(json, slot, instance, row_state(slot, instance));
 	buf_add_text(json, ", \"uptime\": ");
 	if (instance != NULL) {
-		describe_seconds(json, uptime_of(listing, instance));
+		buf_add_seconds(json, uptime_of(listing, instance));
 	} else {
 		buf_add_text(json, "null");
 	}

@@ -2,11 +2,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
 #include "control/describe.h"
 #include "control/session.h"
 #include "log/reader.h"
+#include "os/clock.h"
 
 /* One loop turn can change every instance, and even the quickest subscriber reads only after it. */
 #define BACKLOG_BASE (256U << 10)
@@ -57,27 +57,18 @@ static bool fallen_behind(struct session *session) {
 	return false;
 }
 
-static void add_time(struct buf *text) {
-	struct timespec now;
-	struct tm parts;
-	char date[32];
-	clock_gettime(CLOCK_REALTIME, &now);
-	strftime(date, sizeof(date), "%Y-%m-%dT%H:%M:%S", gmtime_r(&now.tv_sec, &parts));
-	buf_printf(text, "%s.%03ldZ", date, now.tv_nsec / 1000000);
-}
-
 static void send_event(struct session *session, const struct event *event) {
 	CLEANUP(buf_finish) struct buf line = {0};
 	if (session_has(session, OPTION_JSON)) {
 		buf_add_text(&line, "{\"time\": \"");
-		add_time(&line);
+		buf_add_time(&line, clock_wall_ms());
 		buf_add_text(&line, "\", ");
 		describe_identity(&line, event->slot, event->instance, event->state);
 		buf_add_text(&line, ", \"reason\": ");
 		buf_add_json(&line, event->reason, strlen(event->reason));
 		buf_add_char(&line, '}');
 	} else {
-		add_time(&line);
+		buf_add_time(&line, clock_wall_ms());
 		buf_printf(&line, " %s ", slot_label(event->slot).text);
 		describe_state(&line, event->state, session_has(session, OPTION_COLOR));
 		if (event->instance != NULL && event->instance->pid > 0) {

@@ -8,16 +8,8 @@
 
 #define BIT(influence) (1U << (influence))
 
-static size_t count_names(const char *const *names) {
-	size_t count = 0;
-	while (names[count] != NULL) {
-		count++;
-	}
-	return count;
-}
-
 size_t graph_edge_bound(struct service_config *config) {
-	return 2 * (count_names(config->needs) + count_names(config->after));
+	return 2 * (texts_count(config->needs) + texts_count(config->after));
 }
 
 static void for_each_dependency(struct core *core,

@@ -20,14 +20,10 @@ static const struct service_config *newest_config(const struct slot *slot) {
 }
 
 bool slot_outdated(const struct slot *slot, const struct service_config *config) {
-	return newest_config(slot)->fingerprint != config->fingerprint;
-}
-
-static bool needs_replacing(const struct slot *slot) {
-	const struct service_config *config = slot->service->config;
+	const struct service_config *newest = newest_config(slot);
+	bool oneshot = config->type == TYPE_ONESHOT && newest->type == TYPE_ONESHOT;
 	bool meant_to_run = slot_wanted(slot) || slot->record.rest == STATE_FAILED;
-	bool oneshot = config->type == TYPE_ONESHOT && newest_config(slot)->type == TYPE_ONESHOT;
-	return meant_to_run && !oneshot && slot_outdated(slot, config);
+	return meant_to_run && !oneshot && newest->fingerprint != config->fingerprint;
 }
 
 /* New instances join their siblings, running or stopped. A new service follows `autostart`. */
@@ -55,7 +51,7 @@ static void name_if_starting(struct service *service) {
 	for (size_t i = 0; i < instances_wanted(service); i++) {
 		struct slot *slot = service->slots[i];
 		bool added = slot->fresh || slot->record.retired;
-		slot->selected = added ? starts : needs_replacing(slot);
+		slot->selected = added ? starts : slot_outdated(slot, service->config);
 		service->named |= slot->selected;
 	}
 	/* A running service may have come to need a new one that would not start by itself. */

@@ -32,7 +32,7 @@ int slot_exit_code(const struct slot *slot);
 int instance_step(const struct instance *instance);
 /* A neighbour that keeps the slot from starting, upgrading or stopping now, or NULL. */
 const struct service *slot_blocker(const struct slot *slot);
-/* Whether what it runs, or is about to, differs from what `config` would start. */
+/* Whether a reload that brings `config` replaces what it runs, or is about to. */
 bool slot_outdated(const struct slot *slot, const struct service_config *config);
 
 /*

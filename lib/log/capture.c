@@ -60,7 +60,7 @@ static struct capture *attach(struct logger *logger, struct service_config *serv
 		destroy(capture);
 		return NULL;
 	}
-	logger->saved.captures[index] = capture;
+	logger->ledger.captures[index] = capture;
 	flow_start(capture, row->pipe.fd);
 	if (capture->line != NULL) {
 		flow_queue(capture);
@@ -91,7 +91,7 @@ static void release(struct capture *capture) {
 	file_release(capture->sink);
 	destroy(capture);
 	if (index > 0) {
-		saved_free_row(&logger->saved, index);
+		ledger_free_row(&logger->ledger, index);
 	}
 }
 
@@ -130,7 +130,7 @@ static struct capture *revive(struct logger *logger, const struct capture_spec *
 			unlist_closed(capture);
 			end_last_line(capture);
 			row->owner = spec->owner;
-			saved_set_state(row, ROW_OPEN);
+			ledger_set_state(row, ROW_OPEN);
 			return capture;
 		}
 	}
@@ -168,11 +168,11 @@ static int open_stream(struct capture **capture, struct logger *logger,
 	if ((*capture = revive(logger, spec, stream)) != NULL) {
 		return 0;
 	}
-	int index = saved_take_row(&logger->saved, error);
+	int index = ledger_take_row(&logger->ledger, error);
 	if (index < 0) {
 		return index;
 	}
-	struct output_row *row = saved_row(&logger->saved, (size_t)index);
+	struct output_row *row = ledger_row(&logger->ledger, (size_t)index);
 	row->fingerprint = spec->service->fingerprint;
 	row->owner = spec->owner;
 	row->instance = (uint16_t)spec->instance;
@@ -182,25 +182,25 @@ static int open_stream(struct capture **capture, struct logger *logger,
 		result = error_no_memory(error);
 	}
 	if (result < 0) {
-		saved_free_row(&logger->saved, (size_t)index);
+		ledger_free_row(&logger->ledger, (size_t)index);
 		return result;
 	}
-	saved_set_state(row, ROW_OPEN);
+	ledger_set_state(row, ROW_OPEN);
 	return 0;
 }
 
 static bool regain(struct logger *logger, struct output_row *row, pid_t pid) {
-	return held_claim(&row->pipe) || held_regain_pipe(&row->pipe, pid, logger->saved.folder);
+	return held_claim(&row->pipe) || held_regain_pipe(&row->pipe, pid, logger->ledger.folder);
 }
 
 static int resume_stream(struct capture **capture, struct logger *logger,
                          const struct capture_spec *spec, enum stream stream, pid_t pid,
                          struct error *error) {
-	int index = saved_find_row(&logger->saved, spec->owner, stream);
+	int index = ledger_find_row(&logger->ledger, spec->owner, stream);
 	if (index < 0) {
 		return error_no_memory(error);
 	}
-	if (index > 0 && regain(logger, saved_row(&logger->saved, (size_t)index), pid)) {
+	if (index > 0 && regain(logger, ledger_row(&logger->ledger, (size_t)index), pid)) {
 		*capture = attach(logger, spec->service, (size_t)index);
 		return *capture != NULL ? 0 : error_no_memory(error);
 	}
@@ -288,7 +288,7 @@ static void close_stream(struct capture *capture) {
 	}
 	struct logger *logger = capture_logger(capture);
 	struct output_row *row = capture_row(capture);
-	saved_set_state(row, ROW_CLOSED);
+	ledger_set_state(row, ROW_CLOSED);
 	row->left_bytes = (uint32_t)unread;
 	struct capture **bucket = closed_bucket(logger, row->fingerprint, row->instance);
 	capture->next = *bucket;
@@ -309,11 +309,11 @@ void capture_close(struct capture *capture) {
 void logger_resume_closed(struct logger *logger,
                           struct service_config *(*find)(void *data, uint64_t fingerprint),
                           void *data) {
-	struct saved *saved = &logger->saved;
-	saved_end_recovery(saved);
-	for (size_t index = FIRST_ROW; index < saved->capture_count; index++) {
-		struct output_row *row = saved_row(saved, index);
-		if (row->state == ROW_FREE || saved->captures[index] != NULL) {
+	struct ledger *ledger = &logger->ledger;
+	ledger_end_recovery(ledger);
+	for (size_t index = FIRST_ROW; index < ledger->capture_count; index++) {
+		struct output_row *row = ledger_row(ledger, index);
+		if (row->state == ROW_FREE || ledger->captures[index] != NULL) {
 			continue;
 		}
 		struct error error;
@@ -328,15 +328,15 @@ void logger_resume_closed(struct logger *logger,
 		if (capture != NULL) {
 			close_stream(capture);
 		} else {
-			saved_free_row(saved, index);
+			ledger_free_row(ledger, index);
 		}
 	}
 }
 
 void captures_abandon(struct logger *logger) {
-	for (size_t index = FIRST_ROW; index < logger->saved.capture_count; index++) {
-		if (logger->saved.captures[index] != NULL) {
-			destroy(logger->saved.captures[index]);
+	for (size_t index = FIRST_ROW; index < logger->ledger.capture_count; index++) {
+		if (logger->ledger.captures[index] != NULL) {
+			destroy(logger->ledger.captures[index]);
 		}
 	}
 	for (struct list *link = NULL; (link = list_shift(&logger->bare)) != NULL;) {

@@ -33,7 +33,7 @@ static inline struct logger *capture_logger(const struct capture *capture) {
 }
 
 static inline struct output_row *capture_row(const struct capture *capture) {
-	return saved_row(&capture_logger(capture)->saved, capture->row);
+	return ledger_row(&capture_logger(capture)->ledger, capture->row);
 }
 
 /* capture.c */

@@ -9,6 +9,7 @@
 #include "log/path.h"
 #include "log/sink.h"
 #include "os/fd.h"
+#include "os/tty.h"
 
 int console_number(const struct stat *file) {
 	for (int number = STDOUT_FILENO; number <= STDERR_FILENO; number++) {
@@ -40,16 +41,14 @@ static void choose_mode(struct sink *sink, const struct stat *file) {
 		sink->mode = SINK_SOCKET;
 		return;
 	}
-	bool terminal = isatty(sink->console);
-	const char *no_colour = getenv("NO_COLOR");
-	sink->colour = terminal && (no_colour == NULL || no_colour[0] == '\0');
-	sink->unended = sink->logger->saved.found.unended[sink->console - 1];
+	sink->colour = tty_takes_colour(sink->console);
+	sink->unended = sink->logger->ledger.found.unended[sink->console - 1];
 	int fd = open_anew(sink->console);
 	if (fd >= 0) {
 		sink->fd = fd;
 	} else if (S_ISFIFO(file->st_mode) && peek_init(&sink->logger->peek) == 0) {
 		sink->mode = SINK_BLOCKING_PIPE;
-	} else if (terminal || S_ISFIFO(file->st_mode)) {
+	} else if (isatty(sink->console) || S_ISFIFO(file->st_mode)) {
 		sink->mode = SINK_BLOCKING;
 	}
 }

@@ -219,12 +219,6 @@ static bool deliver(struct capture *capture, struct batch *batch) {
 	return rest(capture);
 }
 
-static int64_t wall_clock_ms(void) {
-	struct timespec now;
-	clock_gettime(CLOCK_REALTIME, &now);
-	return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
-}
-
 bool flow_step(struct capture *capture) {
 	if (capture->sending) {
 		return false;
@@ -241,7 +235,7 @@ bool flow_step(struct capture *capture) {
 		.service = capture->service,
 		.instance = row->instance,
 		.stream = row->stream,
-		.time_ms = wall_clock_ms(),
+		.time_ms = clock_wall_ms(),
 	};
 	int found = gather(capture, &batch);
 	if (found < 0) {

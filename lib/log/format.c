@@ -1,7 +1,6 @@
 #include "log/format.h"
 
 #include <string.h>
-#include <time.h>
 
 #include "base/hash.h"
 
@@ -27,15 +26,6 @@ bool streams_alike(const struct service_config *service) {
 	       (out->kind != LOG_KIND_FILE || strcmp(out->path, err->path) == 0);
 }
 
-static void add_time(struct buf *text, int64_t time_ms) {
-	time_t seconds = (time_t)(time_ms / 1000);
-	struct tm parts = {0};
-	gmtime_r(&seconds, &parts);
-	buf_printf(text, "%04d-%02d-%02dT%02d:%02d:%02d.%03dZ", parts.tm_year + 1900,
-	           parts.tm_mon + 1, parts.tm_mday, parts.tm_hour, parts.tm_min, parts.tm_sec,
-	           (int)(time_ms % 1000));
-}
-
 void format_label(struct buf *text, const char *name, int instance, const struct style *style) {
 	if (style->colour) {
 		/* Green to cyan: red would look like an error. */
@@ -58,7 +48,7 @@ static void add_head(struct buf *text, const struct batch *batch, const struct s
 	const struct service_config *service = batch->service;
 	if (style->format == LOG_FORMAT_JSON) {
 		buf_add_text(text, JSON_START);
-		add_time(text, batch->time_ms);
+		buf_add_time(text, batch->time_ms);
 		buf_printf(text,
 		           JSON_SERVICE "%s" JSON_INSTANCE "%u,\"stream\":\"%s\",\"message\":",
 		           service->name, batch->instance,
@@ -70,7 +60,7 @@ static void add_head(struct buf *text, const struct batch *batch, const struct s
 		format_label(text, service->name, numbered ? (int)batch->instance : -1, style);
 	}
 	if (style->format == LOG_FORMAT_TIMESTAMP) {
-		add_time(text, batch->time_ms);
+		buf_add_time(text, batch->time_ms);
 		buf_add_char(text, ' ');
 	}
 }

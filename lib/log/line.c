@@ -27,14 +27,14 @@ static struct line_name line_name(const struct capture *capture) {
 static void unsave(struct capture *capture) {
 	struct output_row *row = capture_row(capture);
 	if (row->has_line) {
-		unlinkat(capture_logger(capture)->saved.folder, line_name(capture).text, 0);
+		unlinkat(capture_logger(capture)->ledger.folder, line_name(capture).text, 0);
 		row->has_line = false;
 	}
 }
 
 /* Returns how much it moved from the pipe to the file. */
 static size_t save(struct capture *capture, size_t offset, size_t size) {
-	int folder = capture_logger(capture)->saved.folder;
+	int folder = capture_logger(capture)->ledger.folder;
 	if (folder < 0 || capture->line->unsaved) {
 		return 0;
 	}
@@ -132,7 +132,7 @@ int line_restore(struct capture *capture) {
 	struct logger *logger = capture_logger(capture);
 	char *bytes = logger->peek.bytes;
 	CLEANUP(fd_close)
-	int file = openat(logger->saved.folder, line_name(capture).text,
+	int file = openat(logger->ledger.folder, line_name(capture).text,
 	                  O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
 	ssize_t got = file < 0 ? 0 : TEMP_FAILURE_RETRY(read(file, bytes, LOG_LINE_MAX + 1));
 	if (got <= 0) {

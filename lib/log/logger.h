@@ -6,7 +6,7 @@
 #include "log/history.h"
 #include "log/log.h"
 #include "log/peek.h"
-#include "log/saved.h"
+#include "log/ledger.h"
 
 #define LOG_BUCKETS 1024
 /* Work on output stops for this loop turn once it has taken so long. */
@@ -19,7 +19,7 @@ struct logger {
 	struct ev_timer retry; /* runs while `starved` has members */
 	usec_t spent_us;       /* in this turn */
 
-	struct saved saved;
+	struct ledger ledger;
 	struct list ready;       /* captures that have output, in turn */
 	struct list starved;     /* captures that ran out of memory */
 	struct list bare;        /* captures without a pipe */

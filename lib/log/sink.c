@@ -47,7 +47,7 @@ static bool cut(struct sink *sink, uint64_t size) {
 
 /* Takes back the write during which the last supervisor was killed. Its batch comes again. */
 static void mend(struct sink *sink) {
-	struct journal *found = &sink->logger->saved.found;
+	struct journal *found = &sink->logger->ledger.found;
 	if (found->size > 0 && found->device == sink->device && found->inode == sink->inode) {
 		if (sink->size > found->offset && sink->size < found->offset + found->size) {
 			sink->unended = !cut(sink, found->offset);
@@ -118,7 +118,7 @@ static ssize_t write_once(struct sink *sink, const char *bytes, size_t size) {
 
 static void note_unended(struct sink *sink, bool unended) {
 	if (sink->console > 0 && sink->mode != SINK_REGULAR) {
-		sink->logger->saved.journal->unended[sink->console - 1] = unended;
+		sink->logger->ledger.journal->unended[sink->console - 1] = unended;
 	}
 }
 
@@ -148,7 +148,7 @@ static int write_rest(struct sink *sink, const struct buf *text) {
 }
 
 static int write_regular(struct sink *sink, const struct buf *text) {
-	volatile struct journal *journal = sink->logger->saved.journal;
+	volatile struct journal *journal = sink->logger->ledger.journal;
 	journal->size = 0;
 	journal->device = sink->device;
 	journal->inode = sink->inode;

@@ -38,11 +38,6 @@ struct in6_addr inet_host(const struct address *address) {
 	return (struct in6_addr){.s6_addr32 = {0, 0, htonl(0xffff), address->in.sin_addr.s_addr}};
 }
 
-bool inet_is_wildcard(const struct address *address) {
-	return address->any.sa_family == AF_INET ? address->in.sin_addr.s_addr == INADDR_ANY
-	                                         : IN6_IS_ADDR_UNSPECIFIED(&address->in6.sin6_addr);
-}
-
 struct address inet_resolve_family(const struct address *address) {
 	if (!address->any_family) {
 		return *address;
@@ -60,7 +55,7 @@ int inet_fit(const struct address *bound, const struct address *target) {
 	if (!inet_is_ip(bound) || !inet_is_ip(target) || inet_port(bound) != inet_port(target)) {
 		return 0;
 	}
-	if (!inet_is_wildcard(bound)) {
+	if (!address_is_wildcard(bound)) {
 		struct in6_addr here = inet_host(bound);
 		struct in6_addr there = inet_host(target);
 		return memcmp(&here, &there, sizeof(here)) == 0 ? 3 : 0;

@@ -15,7 +15,6 @@ struct address inet_v4(uint32_t host, uint16_t port);
 struct address inet_v6(const struct in6_addr *host, uint16_t port);
 /* An IPv4 host comes back as ::ffff:a.b.c.d. */
 struct in6_addr inet_host(const struct address *address);
-bool inet_is_wildcard(const struct address *address);
 
 /* Turns :PORT into what is really bound: [::] with `any_family`, or 0.0.0.0 without IPv6. */
 struct address inet_resolve_family(const struct address *address);

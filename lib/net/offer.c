@@ -16,7 +16,7 @@ static bool matches(const struct address *offered, const struct address *wanted)
 		               sizeof(offered->un.sun_path)) == 0;
 	}
 	/* A unit's bare port number gives [::] for both families, which suits any wildcard. */
-	return inet_is_wildcard(offered) == inet_is_wildcard(wanted) &&
+	return address_is_wildcard(offered) == address_is_wildcard(wanted) &&
 	       inet_overlap(offered, wanted);
 }
 
@@ -49,7 +49,7 @@ static void describe(int fd, struct listener_row *row) {
 	    socket_address(fd, &address) < 0) {
 		return;
 	}
-	address.any_family = address.any.sa_family == AF_INET6 && inet_is_wildcard(&address) &&
+	address.any_family = address.any.sa_family == AF_INET6 && address_is_wildcard(&address) &&
 	                     socket_get(fd, IPPROTO_IPV6, IPV6_V6ONLY) == 0;
 	row->address = address;
 	row->name_hash = diag_name_hash(&address);

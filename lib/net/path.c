@@ -10,6 +10,7 @@
 #include "net/group.h"
 #include "net/inet.h"
 #include "os/fd.h"
+#include "os/unix.h"
 
 #define SOCKET_MODE 0660
 
@@ -45,33 +46,11 @@ static bool is_reachable(const struct listener *listener) {
 	        is_at(listener, private_path(listener).text));
 }
 
-/* Binds or connects. A path that is too long for an address goes through its open folder. */
-static int reach(int fd, const char *path, bool binding) {
-	struct address address = {.un.sun_family = AF_UNIX};
-	char *name = address.un.sun_path;
-	CLEANUP(fd_close) int folder = -1;
-	if (strlen(path) < sizeof(address.un.sun_path)) {
-		memcpy(name, path, strlen(path) + 1);
-	} else {
-		struct private_path parent;
-		const char *base = strrchr(path, '/');
-		snprintf(parent.text, sizeof(parent.text), "%.*s/", (int)(base - path), path);
-		folder = open(parent.text, O_PATH | O_DIRECTORY | O_CLOEXEC);
-		if (folder < 0) {
-			return -errno;
-		}
-		snprintf(name, sizeof(address.un.sun_path), "/proc/self/fd/%d%.32s", folder, base);
-	}
-	int result = binding ? bind(fd, &address.any, sizeof(address.un))
-	                     : connect(fd, &address.any, sizeof(address.un));
-	return result < 0 ? -errno : 0;
-}
-
 int path_connect(const struct listener *listener, int fd) {
 	if (is_at(listener, public_path(listener))) {
-		return reach(fd, public_path(listener), false);
+		return unix_connect(fd, public_path(listener));
 	}
-	return reach(fd, private_path(listener).text, false);
+	return unix_connect(fd, private_path(listener).text);
 }
 
 bool path_is_wanted(const struct listener *listener) {
@@ -122,7 +101,7 @@ static int check_free(const struct address *address, struct error *error) {
 		                 "it exists and is not a socket; remove it or choose another path");
 	}
 	CLEANUP(fd_close) int fd = stream_socket(address);
-	int result = fd < 0 ? fd : reach(fd, address->un.sun_path, false);
+	int result = fd < 0 ? fd : unix_connect(fd, address->un.sun_path);
 	if (result == 0 || result == -EAGAIN || result == -EPROTOTYPE) {
 		return error_set(
 			error, EADDRINUSE,
@@ -192,7 +171,7 @@ static int start_listening(struct listener *listener, const struct path_options 
 	struct private_path private = private_path(listener);
 	/* No living socket has our number, so whatever has this name was left behind. */
 	unlink(private.text);
-	int result = fchmod(fd, 0) < 0 ? -errno : reach(fd, private.text, true);
+	int result = fchmod(fd, 0) < 0 ? -errno : unix_bind(fd, private.text);
 	if (result == -ENOENT) {
 		return error_set(error, ENOENT, "its folder does not exist");
 	}

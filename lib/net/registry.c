@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/epoll.h>
 
+#include "base/array.h"
 #include "base/hash.h"
 #include "net/inet.h"
 #include "os/fd.h"
@@ -86,16 +87,12 @@ int registry_reserve_owner(struct listeners *listeners, uint32_t owner, struct e
 		                 "there are too many instances to give each a listener");
 	}
 	if (owner >= listeners->owner_count) {
-		size_t count = (size_t)owner * 2 + 2;
-		struct listener **grown =
-			reallocarray(listeners->owners, count, sizeof(struct listener *));
+		struct listener **grown = array_extend(listeners->owners, &listeners->owner_count,
+		                                       (size_t)owner * 2 + 2, sizeof(void *));
 		if (grown == NULL) {
 			return error_no_memory(error);
 		}
-		memset(grown + listeners->owner_count, 0,
-		       (count - listeners->owner_count) * sizeof(struct listener *));
 		listeners->owners = grown;
-		listeners->owner_count = count;
 	}
 	return 0;
 }

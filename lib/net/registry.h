@@ -10,7 +10,6 @@
 #include "os/held.h"
 #include "os/table.h"
 
-#define OWNER_LIMIT 80000
 #define OWNER_NONE UINT32_MAX
 #define POSITION_NONE UINT16_MAX
 

@@ -55,7 +55,7 @@ static bool is_shadowed(const struct listeners *listeners, const struct address 
 
 struct address route_target(const struct listeners *listeners, const struct listener *listener) {
 	const struct address *bound = &listener->row->address;
-	if (!inet_is_wildcard(bound)) {
+	if (!address_is_wildcard(bound)) {
 		return *bound;
 	}
 	const struct address choices[] = {

@@ -77,8 +77,9 @@ size_t children_reap(pid_t pid) {
 		count++;
 		/* Why a program could not start must be known before its exit is. */
 		spawn_collect(false);
-		if (*link_to(found) != NULL) {
-			deliver(*link_to(found), status);
+		struct child *child = *link_to(found);
+		if (child != NULL) {
+			deliver(child, status);
 		}
 		if (pid > 0) {
 			break;

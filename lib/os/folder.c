@@ -46,19 +46,28 @@ int folder_lock(int folder) {
 	return status.st_nlink == 0 ? -ESTALE : fd_take(&fd);
 }
 
-void folder_empty(int folder, const char *spared) {
-	_Alignas(struct dirent64) char entries[2048];
-	lseek(folder, 0, SEEK_SET);
-	for (ssize_t size; (size = getdents64(folder, entries, sizeof(entries))) > 0;) {
+int folder_each(int folder, void (*visit)(void *data, const char *name, int folder), void *data) {
+	_Alignas(struct dirent64) char entries[4096];
+	ssize_t size = 0;
+	while ((size = getdents64(folder, entries, sizeof(entries))) > 0) {
 		for (ssize_t at = 0; at < size;) {
 			const struct dirent64 *entry = (const void *)(entries + at);
-			if (entry->d_name[0] != '.' &&
-			    (spared == NULL || strcmp(entry->d_name, spared) != 0)) {
-				unlinkat(folder, entry->d_name, 0);
-			}
+			visit(data, entry->d_name, folder);
 			at += entry->d_reclen;
 		}
 	}
+	return size < 0 ? -errno : 0;
+}
+
+static void remove_unless(void *spared, const char *name, int folder) {
+	if (name[0] != '.' && (spared == NULL || strcmp(name, spared) != 0)) {
+		unlinkat(folder, name, 0);
+	}
+}
+
+void folder_empty(int folder, const char *spared) {
+	lseek(folder, 0, SEEK_SET);
+	folder_each(folder, remove_unless, (void *)spared);
 }
 
 int folder_write(int folder, const char *name, const struct buf *contents, struct error *error) {

@@ -12,6 +12,8 @@ int folder_open(const char *path, bool create, struct error *error);
  * been removed.
  */
 int folder_lock(int folder);
+/* Calls `visit` for each name in any open folder. It allocates nothing. */
+int folder_each(int folder, void (*visit)(void *data, const char *name, int folder), void *data);
 /* Removes every file but `spared`, which may be NULL. */
 void folder_empty(int folder, const char *spared);
 

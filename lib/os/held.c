@@ -3,10 +3,10 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 
+#include "base/array.h"
 #include "os/fd.h"
 
 /* Keeping the numbers below this free for passing descriptors makes spawning cheap. */
@@ -79,15 +79,13 @@ int held_pipe_writer(const struct held *held) {
 
 void held_inherit(int fd) {
 	if ((size_t)fd >= unclaimed_count) {
-		size_t count = (size_t)fd * 2;
-		bool *grown = realloc(unclaimed, count);
+		bool *grown =
+			array_extend(unclaimed, &unclaimed_count, (size_t)fd * 2, sizeof(bool));
 		if (grown == NULL) {
 			close(fd);
 			return;
 		}
-		memset(grown + unclaimed_count, 0, count - unclaimed_count);
 		unclaimed = grown;
-		unclaimed_count = count;
 	}
 	unclaimed[fd] = true;
 	highest = fd > highest ? fd : highest;

@@ -12,11 +12,11 @@
 #include <sys/random.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
-#include <sys/un.h>
 
 #include "os/fd.h"
 #include "os/held.h"
 #include "os/tree.h"
+#include "os/unix.h"
 
 #define KEEPER_NAME "lastcall-keeper"
 #define BATCH_MAX 250
@@ -41,19 +41,20 @@ struct keeper {
 	int socket;
 };
 
+struct keeper_name {
+	char text[sizeof(KEEPER_NAME) + 20];
+};
+
 /* An abstract name needs no room on a disk, and goes away with the keeper. */
-static socklen_t name_for(uint64_t token, struct sockaddr_un *address) {
-	*address = (struct sockaddr_un){.sun_family = AF_UNIX};
-	int length = snprintf(address->sun_path + 1, sizeof(address->sun_path) - 1,
-	                      KEEPER_NAME "/%016llx", (unsigned long long)token);
-	return (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + (size_t)length);
+static struct keeper_name name_for(uint64_t token) {
+	struct keeper_name name;
+	snprintf(name.text, sizeof(name.text), "@" KEEPER_NAME "/%016llx",
+	         (unsigned long long)token);
+	return name;
 }
 
 static bool peer_is_us(int connection) {
-	struct ucred peer;
-	socklen_t size = sizeof(peer);
-	return getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 &&
-	       peer.uid == geteuid();
+	return unix_peer(connection).uid == geteuid();
 }
 
 static bool is_held(int fd) {
@@ -180,12 +181,10 @@ _Noreturn static void keep(struct keeper *keeper) {
 
 pid_t keeper_start(const struct keeper_spec *spec, int *socket_fd, struct error *error) {
 	struct keeper keeper = {.spec = *spec, .supervisor = getpid()};
-	struct sockaddr_un address;
 	CLEANUP(fd_close) int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
 	keeper.socket = fd;
 	if (fd < 0 || getrandom(&keeper.token, sizeof(keeper.token), GRND_INSECURE) < 0 ||
-	    bind(fd, (struct sockaddr *)&address, name_for(keeper.token, &address)) < 0 ||
-	    listen(fd, 8) < 0) {
+	    unix_bind(fd, name_for(keeper.token).text) < 0 || listen(fd, 8) < 0) {
 		return error_system(error, errno, "cannot make the keeper's socket");
 	}
 	pid_t pid = (pid_t)syscall(SYS_clone, CLONE_FILES | SIGCHLD, NULL, NULL, NULL, NULL);
@@ -241,14 +240,13 @@ static int receive_all(int connection) {
 }
 
 int keeper_collect(uint64_t token, int *connection, struct error *error) {
-	struct sockaddr_un address;
 	struct timeval patience = {.tv_sec = ANSWER_WITHIN_S};
 	*connection = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
 	int result = 0;
 	if (*connection < 0 ||
 	    setsockopt(*connection, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience)) < 0 ||
 	    setsockopt(*connection, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience)) < 0 ||
-	    connect(*connection, (struct sockaddr *)&address, name_for(token, &address)) < 0) {
+	    unix_connect(*connection, name_for(token).text) < 0) {
 		result = errno == ECONNREFUSED ? 0 : -errno;
 	} else if (peer_is_us(*connection)) {
 		result = receive_all(*connection);

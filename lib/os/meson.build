@@ -14,6 +14,7 @@ os = declare_dependency(
 		'spawn.c',
 		'table.c',
 		'tree.c',
+		'unix.c',
 		dependencies: [base, libev],
 	),
 )

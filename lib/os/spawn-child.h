@@ -39,6 +39,7 @@ struct child_plan {
 	int error;
 };
 
-int child_main(void *plan);
+/* `data` is the plan. */
+int child_main(void *data);
 
 #endif

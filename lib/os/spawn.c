@@ -10,6 +10,7 @@
 #include <sys/syscall.h>
 
 #include "base/list.h"
+#include "base/packer.h"
 #include "os/clock.h"
 #include "os/fd.h"
 #include "os/held.h"
@@ -19,7 +20,6 @@
 #define STACK_BYTES 8192
 /* After this a child counts as stuck, and is looked at ever more rarely. */
 #define STUCK_AFTER_US (100 * USEC_PER_MS)
-#define DEFAULT_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 struct spawn {
 	struct list link;
@@ -47,38 +47,11 @@ void spawn_restore_file_limit(void) {
 	}
 }
 
-/* Hands out the block behind a spawn. With no block, it only measures. */
-struct packer {
-	char *block;
-	size_t used;
-};
-
-static void *pack(struct packer *packer, const void *bytes, size_t size) {
-	void *place = packer->block != NULL ? packer->block + packer->used : NULL;
-	if (place != NULL && bytes != NULL) {
-		memcpy(place, bytes, size);
-	}
-	packer->used += (size + 15) / 16 * 16;
-	return place;
-}
-
-static char *pack_text(struct packer *packer, const char *text) {
-	return text != NULL ? pack(packer, text, strlen(text) + 1) : NULL;
-}
-
+/* With a spare place before it, for exec_file. */
 static char **pack_list(struct packer *packer, char *const *list) {
-	size_t count = 0;
-	while (list != NULL && list[count] != NULL) {
-		count++;
-	}
-	char **copy = pack(packer, NULL, (count + 2) * sizeof(char *));
-	for (size_t i = 0; i <= count; i++) {
-		char *text = i < count ? pack_text(packer, list[i]) : NULL;
-		if (copy != NULL) {
-			copy[i + 1] = text;
-		}
-	}
-	return copy != NULL ? copy + 1 : NULL;
+	pack_align(packer);
+	pack_bytes(packer, NULL, sizeof(char *));
+	return pack_texts(packer, (const char *const *)list, texts_count(list));
 }
 
 static void pack_plan(struct packer *packer, const struct spawn_spec *spec,
@@ -95,9 +68,10 @@ static void pack_plan(struct packer *packer, const struct spawn_spec *spec,
 		.nice = settings->nice,
 		.file_limit = given_file_limit,
 	};
-	plan->limits = pack(packer, settings->limits, plan->limit_count * sizeof(struct limit));
-	plan->account.groups =
-		pack(packer, spec->account->groups, spec->account->group_count * sizeof(gid_t));
+	plan->limits =
+		pack_bytes(packer, settings->limits, plan->limit_count * sizeof(struct limit));
+	plan->account.groups = pack_bytes(packer, spec->account->groups,
+	                                  spec->account->group_count * sizeof(gid_t));
 	plan->account.name = pack_text(packer, spec->account->name);
 	plan->spec.argv = pack_list(packer, spec->argv);
 	plan->spec.envp = pack_list(packer, spec->envp);
@@ -154,10 +128,8 @@ static int clone_child(struct spawn *spawn, void *stack_top) {
 
 int spawn_start(const struct spawn_spec *spec, struct error *error) {
 	struct child_plan measured;
-	struct packer packer = {0};
-	pack(&packer, NULL, STACK_BYTES);
-	pack(&packer, NULL, sizeof(struct spawn));
-	size_t head = packer.used;
+	size_t head = STACK_BYTES + sizeof(struct spawn);
+	struct packer packer = {.used = head};
 	pack_plan(&packer, spec, &measured);
 	char *block = malloc(packer.used);
 	if (block == NULL) {
@@ -249,6 +221,7 @@ bool spawn_has_room(void) {
 
 static struct spawn *first_finished(void) {
 	list_for_each (link, &under_way) {
+		// NOLINTNEXTLINE(clang-analyzer-unix.Malloc): a spawn is unlisted before its end.
 		if (!pending(CONTAINER_OF(link, struct spawn, link))) {
 			return CONTAINER_OF(link, struct spawn, link);
 		}

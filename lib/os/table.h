@@ -10,6 +10,9 @@
 /* The format of everything in the state folder. */
 #define STATE_VERSION 1
 #define TABLE_WRITE_MAX 512
+/* Saved state knows an instance by a number below this. Each slot has two, and there is room for a
+ * whole config to start while another is still stopping. */
+#define OWNER_LIMIT 80000
 
 struct table {
 	struct table_head *head;

@@ -1,11 +1,11 @@
 #include "os/tree.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "os/fd.h"
+#include "os/folder.h"
 #include "os/process.h"
 
 /* A fork bomb must not keep the loop to itself; what is missed is found as it is orphaned. */
@@ -20,21 +20,22 @@ bool pids_contain(const struct buf *pids, pid_t pid) {
 	return false;
 }
 
+struct visitor {
+	void (*visit)(void *data, int number, int folder_fd);
+	void *data;
+};
+
+static void visit_number(void *data, const char *name, int folder_fd) {
+	const struct visitor *visitor = data;
+	if (name[0] >= '0' && name[0] <= '9') {
+		visitor->visit(visitor->data, (int)strtol(name, NULL, 10), folder_fd);
+	}
+}
+
 int for_each_number_in(const char *folder, void (*visit)(void *data, int number, int folder_fd),
                        void *data) {
 	CLEANUP(fd_close) int fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	_Alignas(struct dirent64) char entries[4096];
-	ssize_t size = -1;
-	while (fd >= 0 && (size = getdents64(fd, entries, sizeof(entries))) > 0) {
-		for (ssize_t at = 0; at < size;) {
-			const struct dirent64 *entry = (const void *)(entries + at);
-			if (entry->d_name[0] >= '0' && entry->d_name[0] <= '9') {
-				visit(data, (int)strtol(entry->d_name, NULL, 10), fd);
-			}
-			at += entry->d_reclen;
-		}
-	}
-	return size < 0 ? -errno : 0;
+	return fd < 0 ? -errno : folder_each(fd, visit_number, &(struct visitor){visit, data});
 }
 
 static void add_number(void *pids, int number, int folder_fd) {

@@ -153,13 +153,13 @@ static size_t raise_connection_limit(int listener_count) {
 	if (setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max}) == 0) {
 		limit.rlim_cur = limit.rlim_max;
 	}
-	rlim_t used = RELAY_FIRST_LISTENER + (rlim_t)listener_count + SPARE_FILES;
+	rlim_t used = FIRST_PASSED_FD + (rlim_t)listener_count + SPARE_FILES;
 	return limit.rlim_cur > used + 2 ? (size_t)((limit.rlim_cur - used) / 2) : 1;
 }
 
 static int take_listeners(struct relay *relay, struct error *error) {
 	for (int i = 0; i < relay->listener_count; i++) {
-		int fd = RELAY_FIRST_LISTENER + i;
+		int fd = FIRST_PASSED_FD + i;
 		int type = 0;
 		if (getsockopt(fd, SOL_SOCKET, SO_TYPE, &type, &(socklen_t){sizeof(type)}) < 0 ||
 		    fcntl(fd, F_SETFL, fcntl(fd, F_GETFL) | O_NONBLOCK) < 0) {

@@ -10,8 +10,6 @@
 
 #include "base/error.h"
 
-#define RELAY_FIRST_LISTENER 3
-
 struct relay_options {
 	bool http;
 	uint16_t port;

@@ -51,11 +51,9 @@ static int build_env(struct env *env, struct run *run, enum role role, struct va
 	struct service_config config = *run->instance->config;
 	const struct account *account = NULL;
 	add_common(variables, run, role);
-	int result = variables->text.failed
-	                     ? error_no_memory(error)
-	                     : account_find(config.user, config.group, &account, error);
-	if (result < 0) {
-		return result;
+	int result = account_find(config.user, config.group, &account, error);
+	if (result < 0 || variables->text.failed) {
+		return result < 0 ? result : error_no_memory(error);
 	}
 	struct env_layers layers = {supervisor_of(run->instance)->inherited,
 	                            account->variables.items, variables->items};

@@ -48,7 +48,7 @@ void host_run_hook(struct instance *instance) {
 	if (run != NULL && run_child(run, ROLE_HOOK)->pid != 0) {
 		return;
 	}
-	if (run_main(run) == NULL || run->record->processes[ROLE_HOOK].pid != 0) {
+	if (run == NULL || run_main(run) == NULL || run->record->processes[ROLE_HOOK].pid != 0) {
 		core_hook_done(instance);
 	} else if (start(run, &error) < 0) {
 		give_up(run, error.text);

@@ -8,8 +8,6 @@
 #include "os/tree.h"
 #include "supervisor/internal.h"
 
-#define FIRST_PASSED_FD 3
-
 static int count_passed(void) {
 	const char *pid = getenv("LISTEN_PID");
 	const char *count = getenv("LISTEN_FDS");

@@ -231,7 +231,7 @@ bool signals_reap(struct supervisor *supervisor);
 /* terminal.c */
 bool terminal_present(void);
 bool terminal_is_ours(void);
-void terminal_child_stopped(struct supervisor *supervisor, pid_t pid, int signal);
+void terminal_child_stopped(struct supervisor *supervisor, pid_t group, int signal);
 void terminal_resume(pid_t group);
 void terminal_take_back(pid_t group);
 
@@ -239,12 +239,12 @@ void terminal_take_back(pid_t group);
 /* It takes over `config` on success. */
 int apply_config(struct supervisor *supervisor, struct config *config, struct request *request,
                  struct error *error);
-enum result reload(void *supervisor, struct request *request, struct buf *text);
+enum result reload(void *data, struct request *request, struct buf *text);
 void reload_on_signal(struct supervisor *supervisor);
 
 /* reexec.c */
 void handover_read(struct supervisor *supervisor);
-int reexec(void *supervisor, struct error *error);
+int reexec(void *data, struct error *error);
 void reexec_cancel(struct supervisor *supervisor);
 
 /* journal.c */

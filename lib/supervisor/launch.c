@@ -5,8 +5,6 @@
 
 #include "supervisor/internal.h"
 
-#define FIRST_PASSED_FD 3
-
 bool host_can_launch(struct core *core) {
 	return spawn_has_room();
 }

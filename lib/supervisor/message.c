@@ -2,21 +2,13 @@
 
 #include <string.h>
 
+#include "base/buf.h"
 #include "base/units.h"
 
 static int64_t number_or_zero(const char *text, int64_t max) {
 	int64_t number = 0;
 	struct error ignored;
 	return parse_number(text, 1, max, &number, &ignored) == 0 ? number : 0;
-}
-
-static const char *make_printable(char *text) {
-	for (char *at = text; *at != '\0'; at++) {
-		if ((unsigned char)*at < ' ' || *at == '\x7f') {
-			*at = ' ';
-		}
-	}
-	return text;
 }
 
 static void assign(struct message *message, const char *key, char *value) {
@@ -29,7 +21,7 @@ static void assign(struct message *message, const char *key, char *value) {
 		message->watchdog |= set;
 		message->watchdog_trigger |= strcmp(value, "trigger") == 0;
 	} else if (strcmp(key, "STATUS") == 0) {
-		message->status = make_printable(value);
+		message->status = text_flatten(value);
 	} else if (strcmp(key, "MAINPID") == 0) {
 		message->main_pid = (pid_t)number_or_zero(value, INT32_MAX);
 	} else if (strcmp(key, "EXTEND_TIMEOUT_USEC") == 0) {

@@ -6,6 +6,7 @@
 
 #include "base/hash.h"
 #include "os/fd.h"
+#include "os/unix.h"
 #include "supervisor/internal.h"
 #include "supervisor/message.h"
 
@@ -25,14 +26,9 @@ struct notify_name notify_name_of(const struct run *run) {
 }
 
 int notify_open(struct run *run, struct error *error) {
-	struct sockaddr_un address = {.sun_family = AF_UNIX};
-	struct notify_name name = notify_name_of(run);
-	size_t length = strlen(name.text);
-	memcpy(address.sun_path + 1, name.text + 1, length - 1);
 	CLEANUP(fd_close) int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
 	if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_PASSCRED, &(int){1}, sizeof(int)) < 0 ||
-	    bind(fd, (struct sockaddr *)&address,
-	         (socklen_t)(offsetof(struct sockaddr_un, sun_path) + length)) < 0 ||
+	    unix_bind(fd, notify_name_of(run).text) < 0 ||
 	    held_adopt(&run->record->notify, fd_take(&fd)) < 0) {
 		return error_system(error, errno, "cannot make its notify socket");
 	}

@@ -96,7 +96,8 @@ static int start(struct run *run, struct error *error) {
 	if (result < 0 || (result = command_prepare(run, ROLE_RELAY, &spec, error)) < 0) {
 		return result;
 	}
-	size_t count = listeners_fds(supervisor->listeners, owner_of(instance), &spec.fds[3]);
+	size_t count = listeners_fds(supervisor->listeners, owner_of(instance),
+	                             &spec.fds[FIRST_PASSED_FD]);
 	char port[8];
 	char passed[32];
 	snprintf(port, sizeof(port), "%u", run->record->relay_port);

@@ -26,9 +26,7 @@ int apply_config(struct supervisor *supervisor, struct config *config, struct re
 static const struct service_config *outdated_settings(const struct service *service,
                                                       const struct service_config *config) {
 	for (size_t i = 0; i < service->slot_count && i < config->instances; i++) {
-		if (config->type != TYPE_ONESHOT &&
-		    service->slots[i]->record.rest != STATE_STOPPED &&
-		    slot_outdated(service->slots[i], config)) {
+		if (slot_outdated(service->slots[i], config)) {
 			return service->slots[i]->config;
 		}
 	}

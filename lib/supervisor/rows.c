@@ -1,7 +1,6 @@
 /* Gives each of the core's slots a row of saved state. */
-#include <stdlib.h>
-#include <string.h>
 
+#include "base/array.h"
 #include "os/clock.h"
 #include "supervisor/internal.h"
 
@@ -15,14 +14,12 @@ int rows_reserve(struct supervisor *supervisor, size_t count, struct error *erro
 	if (result < 0 || rows <= supervisor->slot_capacity) {
 		return result;
 	}
-	struct slot **slots = reallocarray(supervisor->slots, rows, sizeof(struct slot *));
+	struct slot **slots =
+		array_extend(supervisor->slots, &supervisor->slot_capacity, rows, sizeof(void *));
 	if (slots == NULL) {
 		return error_no_memory(error);
 	}
-	memset(slots + supervisor->slot_capacity, 0,
-	       (rows - supervisor->slot_capacity) * sizeof(struct slot *));
 	supervisor->slots = slots;
-	supervisor->slot_capacity = rows;
 	return 0;
 }
 

@@ -47,8 +47,11 @@ static int open_head(struct saved *saved, struct error *error) {
 	if (result == 0) {
 		result = table_reserve(&saved->head_table, 1, error);
 	}
-	saved->head = result == 0 ? table_row(&saved->head_table, 0) : NULL;
-	return result;
+	if (result < 0) {
+		return result;
+	}
+	saved->head = table_row(&saved->head_table, 0);
+	return 0;
 }
 
 static int open_rows(struct saved *saved, struct error *error) {
@@ -251,10 +254,9 @@ static int open_if_alive(const struct process_id *id) {
 	return fd;
 }
 
-int saved_open_survivor(void *data) {
+int saved_open_survivor(struct saved *saved) {
 	/* It goes on from where it last found one, so that many exits cost one pass. */
 	static size_t next;
-	struct saved *saved = data;
 	table_refresh(&saved->rows);
 	size_t count = saved->rows.row_count;
 	for (size_t tried = 0; tried < count; tried++, next++) {

@@ -9,8 +9,7 @@
 #include "os/process.h"
 #include "os/table.h"
 
-/* Room for a whole config to start while another is still stopping, and more. */
-#define SAVED_ROWS_MAX 40000
+#define SAVED_ROWS_MAX (OWNER_LIMIT / 2)
 
 enum role {
 	ROLE_FIRST, /* the one that was spawned */
@@ -80,6 +79,6 @@ int saved_unusable(const struct saved *saved, int result, struct error *error);
 
 struct saved_row *saved_row(const struct saved *saved, size_t index);
 /* A pidfd for some process on record that is alive; -ESRCH if none is. It allocates nothing. */
-int saved_open_survivor(void *saved);
+int saved_open_survivor(struct saved *saved);
 
 #endif

@@ -70,7 +70,7 @@ static int open_state(struct supervisor *supervisor, struct error *error) {
 	const struct config *config = options->config;
 	char command[SERVICE_NAME_MAX + 64];
 	const char *owner = config != NULL ? config->path : NULL;
-	if (supervisor->wrapper) {
+	if (config != NULL && owner == NULL) {
 		snprintf(command, sizeof(command), "the wrapped command %s (%" PRIx64 ")",
 		         config->services[0]->name, config->services[0]->fingerprint);
 		owner = command;

@@ -24,8 +24,8 @@ static bool tell(struct systemd *systemd, const char *format, ...) {
 	va_start(args, format);
 	vsnprintf(line.text, sizeof(line.text), format, args);
 	va_end(args);
-	if (sendto(systemd->socket, line.text, strlen(line.text), MSG_NOSIGNAL,
-	           (struct sockaddr *)&systemd->address, systemd->address_length) >= 0 ||
+	if (sendto(systemd->socket, line.text, strlen(line.text), MSG_NOSIGNAL, &systemd->name.any,
+	           systemd->name.length) >= 0 ||
 	    (errno != EAGAIN && errno != ENOMEM && errno != EINTR)) {
 		return true;
 	}
@@ -77,15 +77,15 @@ static void start_watchdog(struct systemd *systemd) {
 
 void systemd_begin(struct systemd *systemd, struct ev_loop *loop, const struct core *core) {
 	const char *name = getenv("NOTIFY_SOCKET");
-	size_t length = name != NULL ? strlen(name) : 0;
-	*systemd = (struct systemd){.loop = loop, .address.sun_family = AF_UNIX};
-	if (length == 0 || length >= sizeof(systemd->address.sun_path) ||
-	    (systemd->socket = socket(AF_UNIX, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)) < 0) {
+	*systemd = (struct systemd){.loop = loop};
+	if (name == NULL || name[0] == '\0') {
 		return;
 	}
-	size_t skipped = name[0] == '@';
-	memcpy(systemd->address.sun_path + skipped, name + skipped, length - skipped);
-	systemd->address_length = (socklen_t)(offsetof(struct sockaddr_un, sun_path) + length);
+	if (unix_name_init(&systemd->name, name) < 0 ||
+	    (systemd->socket = socket(AF_UNIX, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0)) < 0) {
+		unix_name_finish(&systemd->name);
+		return;
+	}
 	systemd->core = core;
 	ev_init(&systemd->retry, on_retry);
 	ev_timer_init(&systemd->extend, on_extend, EXTEND_EVERY_S, EXTEND_EVERY_S);
@@ -98,6 +98,7 @@ void systemd_end(struct systemd *systemd) {
 		ev_timer_stop(systemd->loop, &systemd->extend);
 		ev_timer_stop(systemd->loop, &systemd->retry);
 		fd_close(&systemd->socket);
+		unix_name_finish(&systemd->name);
 		systemd->core = NULL;
 	}
 }

@@ -5,13 +5,13 @@
 #include <ev.h>
 
 #include "core/core.h"
+#include "os/unix.h"
 
 struct systemd {
 	const struct core *core; /* NULL if no one is listening */
 	struct ev_loop *loop;
 	int socket;
-	struct sockaddr_un address;
-	socklen_t address_length;
+	struct unix_name name;
 	ev_timer watchdog, extend, retry;
 	uint64_t status_hash;
 	bool ready, stopping; /* have been sent */

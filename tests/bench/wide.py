@@ -1,4 +1,4 @@
-"""lastcall alone, from small to large. Ten times the size should cost at most twelve times as much."""
+"""lastcall alone, small to large. Ten times the size should cost at most twelve times as much."""
 import contextlib
 import resource
 import socket

@@ -71,7 +71,7 @@ def test_installed_under_a_prefix(lc, clone):
 def test_unpacked_from_the_deb(lc, clone):
     lc.run(clone / "conf/debian/build", timeout=BUILD_TIMEOUT_S)
     [deb] = clone.glob("build/lastcall_*.deb")
-    assert "libev4" in lc.run("dpkg-deb", "--field", deb, "Depends").stdout
+    assert "libc6" in lc.run("dpkg-deb", "--field", deb, "Depends").stdout
     lc.run("dpkg-deb", "--raw-extract", deb, "root")
     shutil.rmtree(clone)
     root = lc.dir / "root"

@@ -1,11 +1,9 @@
 /* What the next supervisor must know about output: a row for each pipe, and the write under way. */
-#ifndef LOG_SAVED_H
-#define LOG_SAVED_H
+#ifndef LOG_LEDGER_H
+#define LOG_LEDGER_H
 
 #include "os/held.h"
 #include "os/table.h"
-
-#define OWNER_LIMIT 80000
 
 enum row_state {
 	ROW_FREE,
@@ -33,7 +31,7 @@ struct journal {
 	bool unended[2]; /* stdout or stderr may be in the middle of a line */
 };
 
-struct saved {
+struct ledger {
 	int folder;
 	struct table table;
 	struct capture **captures; /* by row */
@@ -48,21 +46,21 @@ struct saved {
 /* The journal takes the place of the rows below this. */
 #define FIRST_ROW 2
 
-int saved_init(struct saved *saved, int folder, struct error *error);
-void saved_finish(struct saved *saved);
+int ledger_init(struct ledger *ledger, int folder, struct error *error);
+void ledger_finish(struct ledger *ledger);
 
-static inline struct output_row *saved_row(const struct saved *saved, size_t index) {
-	return table_row(&saved->table, index);
+static inline struct output_row *ledger_row(const struct ledger *ledger, size_t index) {
+	return table_row(&ledger->table, index);
 }
 
 /* Returns the index of a zeroed row, or a negative errno. */
-int saved_take_row(struct saved *saved, struct error *error);
+int ledger_take_row(struct ledger *ledger, struct error *error);
 /* Closes its pipe too. */
-void saved_free_row(struct saved *saved, size_t index);
+void ledger_free_row(struct ledger *ledger, size_t index);
 /* Stores the state after all earlier stores to the row, and before all later ones. */
-void saved_set_state(struct output_row *row, enum row_state state);
+void ledger_set_state(struct output_row *row, enum row_state state);
 /* The row that the last supervisor left open for this owner, 0 if none, or -ENOMEM. */
-int saved_find_row(struct saved *saved, uint32_t owner, unsigned stream);
-void saved_end_recovery(struct saved *saved);
+int ledger_find_row(struct ledger *ledger, uint32_t owner, unsigned stream);
+void ledger_end_recovery(struct ledger *ledger);
 
 #endif
