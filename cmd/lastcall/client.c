@@ -160,9 +160,9 @@ static int read_reply(int fd) {
 		if (got <= 0) {
 			bool stuck = got < 0 && errno == EAGAIN;
 			erase_progress();
-			return complain(RESULT_NO_SUPERVISOR,
-			                stuck ? "the supervisor does not answer"
-			                      : "the supervisor went away before it had answered");
+			return stuck ? complain(RESULT_NO_SUPERVISOR,
+			                        "the supervisor does not answer")
+			             : CLIENT_CUT_OFF;
 		}
 		buf_commit(&in, (size_t)got);
 		result = take_lines(&in, (size_t)got, &out);

@@ -88,10 +88,22 @@ static int help(const struct invocation *invocation) {
 }
 
 static int ask_supervisor(struct invocation *invocation, char **argv) {
+	const char *socket = invocation->given[OPTION_SOCKET];
+	const char *config = invocation->given[OPTION_CONFIG];
 	CLEANUP(finding_finish) struct finding finding;
-	finding_init(&finding, invocation->given[OPTION_SOCKET], invocation->given[OPTION_CONFIG]);
+	finding_init(&finding, socket, config);
 	if (finding.fd >= 0) {
-		return client_run(finding.fd, invocation);
+		int result = client_run(finding.fd, invocation);
+		if (result != CLIENT_CUT_OFF) {
+			return result;
+		}
+		/* It may have just died: for an instant, its keeper still holds the socket. */
+		finding_finish(&finding);
+		finding_init(&finding, socket, config);
+		if (finding.fd >= 0 || finding.abandoned == NULL) {
+			return complain(RESULT_NO_SUPERVISOR,
+			                "the supervisor went away before it had answered");
+		}
 	}
 	if (invocation->id == COMMAND_SHUTDOWN && finding.abandoned != NULL) {
 		return supervisor_run(&(struct supervisor_options){

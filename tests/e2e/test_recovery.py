@@ -5,7 +5,7 @@ import time
 
 import pytest
 
-from harness import (RequestLoad, alive, http_get, needs_namespaces, needs_root,
+from harness import (RequestLoad, alive, http_get, needs_namespaces, needs_root, proc_status,
                      read_when_written, refuses, unshare, wait_for)
 from harness.crashing import (crash_with_keeper, identities, keeper_of, kill_and_wait,
                               state_folder)
@@ -259,6 +259,21 @@ def test_clients_queue_through_a_crash_in_the_middle_of_a_restart(lc):
         sup.start()
         load.wait_more()
     assert load.failures == []
+
+
+def test_a_shutdown_that_comes_before_the_keeper_has_noticed(lc):
+    sup = lc.start("[service a]\ncommand = idle\n")
+    pid = sup.wait_ready("a")["pid"]
+    keeper = keeper_of(sup)
+    os.kill(keeper, signal.SIGSTOP)
+    sup.crash()
+    client = sup.cli_background("shutdown")
+    # The client catches Ctrl-C from when it is connected.
+    wait_for(lambda: int(proc_status(client.pid)["SigCgt"], 16) >> (signal.SIGINT - 1) & 1,
+             "the client to connect")
+    os.kill(keeper, signal.SIGCONT)
+    assert client.wait(60) == 0
+    assert not alive(pid)
 
 
 def test_a_dead_keeper_is_replaced(lc):
