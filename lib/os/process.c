@@ -175,9 +175,12 @@ uint64_t process_marker(pid_t pid) {
 }
 
 void process_signal(pid_t pid, int pidfd, int signal, int value) {
-	siginfo_t info = {.si_signo = signal, .si_code = SI_QUEUE};
-	info.si_pid = getpid();
-	info.si_uid = getuid();
+	static siginfo_t info = {.si_code = SI_QUEUE};
+	if (info.si_pid == 0) {
+		info.si_pid = getpid();
+		info.si_uid = getuid();
+	}
+	info.si_signo = signal;
 	info.si_value.sival_int = value;
 	long result = pidfd >= 0 ? syscall(SYS_pidfd_send_signal, pidfd, signal, &info, 0)
 	                         : syscall(SYS_rt_sigqueueinfo, pid, signal, &info);

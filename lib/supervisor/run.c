@@ -80,7 +80,7 @@ void run_main_exited(struct run *run, int wait_status) {
 static void exited_as(struct run *run, enum role role, int wait_status) {
 	struct supervisor *supervisor = supervisor_of(run->instance);
 	supervisor->sweep_due = true;
-	if (supervisor->wrapper && role == ROLE_FIRST) {
+	if (supervisor->wrapper && supervisor->had_terminal && role == ROLE_FIRST) {
 		terminal_take_back(run->record->processes[role].pid);
 	}
 	notify_drain(run);

@@ -131,9 +131,6 @@ static struct run *sweeping_with_session(const struct supervisor *supervisor, pi
 }
 
 static int look_at_orphans(struct supervisor *supervisor) {
-	if (supervisor->wrapper && !children_exist()) {
-		return 0;
-	}
 	CLEANUP(buf_finish) struct buf pids = {0};
 	int result = tree_orphans(&pids);
 	for (size_t i = 0; i < pids_count(&pids); i++) {
@@ -174,7 +171,6 @@ static int look_at_everyone(struct supervisor *supervisor) {
 }
 
 static void look_at_members(struct run *run) {
-	run->found = false;
 	for (enum role role = 0; role < ROLE_COUNT; role++) {
 		const struct child *child = run_child(run, role);
 		if (child != NULL && child->pid != 0) {
@@ -189,19 +185,31 @@ static void look_at_members(struct run *run) {
 	}
 }
 
+/* Signals what it finds, and notes whose it is. Returns false if it could not see everything. */
+static bool look(struct supervisor *supervisor) {
+	bool adopted = false;
+	list_for_each (link, &supervisor->sweeping) {
+		run_of(link)->found = false;
+		adopted |= run_of(link)->adopted;
+	}
+	/* A wrapper's usual end, for which the first look into /proc would be a large cost. */
+	if (supervisor->wrapper && !adopted && !children_exist()) {
+		return true;
+	}
+	list_for_each (link, &supervisor->sweeping) {
+		look_at_members(run_of(link));
+	}
+	return !proc_usable() || (look_at_orphans(supervisor) == 0 &&
+	                          (!adopted || look_at_everyone(supervisor) == 0));
+}
+
 bool sweep_turn(struct supervisor *supervisor) {
 	bool due = supervisor->sweep_due && !list_empty(&supervisor->sweeping);
 	supervisor->sweep_due = false;
 	if (!due) {
 		return false;
 	}
-	bool adopted = false;
-	list_for_each (link, &supervisor->sweeping) {
-		look_at_members(run_of(link));
-		adopted |= run_of(link)->adopted;
-	}
-	bool blind = proc_usable() && (look_at_orphans(supervisor) < 0 ||
-	                               (adopted && look_at_everyone(supervisor) < 0));
+	bool blind = !look(supervisor);
 	/* The exit of a process that is neither watched nor our child wakes no one. */
 	bool must_poll = blind;
 	list_for_each_safe (link, &supervisor->sweeping) {

@@ -1,4 +1,5 @@
 """How each supervisor runs beacons, in its fastest configuration."""
+import os
 import signal
 
 from measure import BARE, BEACON, LASTCALL, find
@@ -20,6 +21,8 @@ class Peer:
         for name in self.names:
             (self.dir / "sv" / name).mkdir(parents=True)
             (self.dir / "sv" / name / "run").symlink_to(BEACON)
+        # runsvdir waits a second before it reads a folder that has just changed.
+        os.utime(self.dir / "sv", (0, 0))
         return self.dir / "sv"
 
 

@@ -67,6 +67,7 @@ def supervise_once(results, kind, count):
         for index in range(7 if peer.restart else 0):
             command = [*peer.restart[:-1], re.sub("0$", str(index), str(peer.restart[-1]))]
             add("restart one of {}, ms", until_next_beacon(scratch, lambda: scratch.time(*command)))
+        time.sleep(STABLE_S)
         add("stop {}, ms", stop(scratch, process, peer))
 
 
