@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 
 #include "base/array.h"
@@ -20,6 +21,14 @@ static int highest = HELD_FD_MIN;
 
 int held_highest(void) {
 	return highest;
+}
+
+void held_make_room(size_t count) {
+	struct rlimit limit = {0};
+	getrlimit(RLIMIT_NOFILE, &limit);
+	int fd = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC,
+	               (int)(count < limit.rlim_cur ? count : limit.rlim_cur) - 1);
+	fd_close(&fd);
 }
 
 static int record(struct held *held, int fd) {

@@ -20,6 +20,11 @@ struct held {
 	uint32_t inode; /* tells a number that was reused from the one that is meant */
 };
 
+/*
+ * Makes room for this many descriptors. Once a thread or the keeper shares the kernel's table of
+ * them, each doubling of it stalls the loop for 10 to 40 ms.
+ */
+void held_make_room(size_t count);
 /* Takes over `fd`, under a new number. It is closed on failure too. */
 int held_adopt(struct held *held, int fd);
 void held_close(struct held *held);

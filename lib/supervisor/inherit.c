@@ -33,10 +33,10 @@ static void keep_after_exec(void *data, int fd, int folder_fd) {
 	}
 }
 
-int inherit_descriptors(struct supervisor *supervisor) {
+void inherit_descriptors(struct supervisor *supervisor) {
 	if (supervisor->handover.happened) {
 		for_each_number_in("/proc/self/fd", keep_after_exec, &supervisor->handover);
-		return 0;
+		return;
 	}
 	/* Or a file of ours would take the place of a closed stdout. */
 	for (int fd = 0; fd < FIRST_PASSED_FD; fd++) {
@@ -44,20 +44,19 @@ int inherit_descriptors(struct supervisor *supervisor) {
 			break;
 		}
 	}
-	int passed = count_passed();
-	int first_stray = FIRST_PASSED_FD + passed;
+	supervisor->passed = count_passed();
+	int first_stray = FIRST_PASSED_FD + supervisor->passed;
 	if (syscall(SYS_close_range, first_stray, ~0U, 0) < 0) {
 		for_each_number_in("/proc/self/fd", close_from, &first_stray);
 	}
 	for (int fd = FIRST_PASSED_FD; fd < first_stray; fd++) {
 		fcntl(fd, F_SETFD, FD_CLOEXEC);
 	}
-	return passed;
 }
 
-int inherit_sockets(struct supervisor *supervisor, int count, struct error *error) {
+int inherit_sockets(struct supervisor *supervisor, struct error *error) {
 	int result = 0;
-	for (int i = 0; result == 0 && i < count; i++) {
+	for (int i = 0; result == 0 && i < supervisor->passed; i++) {
 		result = listeners_offer(supervisor->listeners, FIRST_PASSED_FD + i, error);
 	}
 	return result;

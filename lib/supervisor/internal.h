@@ -41,6 +41,7 @@ struct supervisor {
 	char **inherited; /* our environment, less what was meant for us alone */
 	char *relay_path; /* once it has been needed */
 	int cause;        /* the signal that is being obeyed */
+	int passed;       /* how many sockets systemd has given us */
 	int exit_code;
 
 	struct ev_loop *loop;
@@ -219,9 +220,9 @@ int keeping_begin(struct supervisor *supervisor, struct error *error);
 void keeping_end(struct supervisor *supervisor);
 
 /* inherit.c */
-/* Sorts out the descriptors that we were started with. Returns how many systemd passed. */
-int inherit_descriptors(struct supervisor *supervisor);
-int inherit_sockets(struct supervisor *supervisor, int count, struct error *error);
+/* Sorts out the descriptors that we were started with. */
+void inherit_descriptors(struct supervisor *supervisor);
+int inherit_sockets(struct supervisor *supervisor, struct error *error);
 
 /* signals.c */
 int signals_begin(struct supervisor *supervisor, struct error *error);

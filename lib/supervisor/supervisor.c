@@ -15,6 +15,7 @@
 #include "supervisor/internal.h"
 
 #define THREAD_STACK_BYTES ((size_t)1 << 20)
+#define DESCRIPTORS_FOR_CLIENTS 512
 
 static void add_tail(void *data, struct instance *instance, struct buf *text) {
 	const struct run *run = instance->host;
@@ -90,7 +91,7 @@ static int open_state(struct supervisor *supervisor, struct error *error) {
 	return result == 0 && config == NULL ? find_config_to_clean_up(supervisor, error) : result;
 }
 
-static int open_parts(struct supervisor *supervisor, int passed, struct error *error) {
+static int open_parts(struct supervisor *supervisor, struct error *error) {
 	int folder = supervisor->saved.folder;
 	int result = (supervisor->inherited = env_inherit()) != NULL ? 0 : error_no_memory(error);
 	if (result == 0) {
@@ -102,18 +103,16 @@ static int open_parts(struct supervisor *supervisor, int passed, struct error *e
 	if (result < 0) {
 		return folder >= 0 ? saved_unusable(&supervisor->saved, result, error) : result;
 	}
-	result = inherit_sockets(supervisor, passed, error);
+	result = inherit_sockets(supervisor, error);
 	return result < 0 ? result : open_control(supervisor, error);
 }
 
 static int begin(struct supervisor *supervisor, struct error *error) {
-	int passed = inherit_descriptors(supervisor);
-	spawn_raise_file_limit();
 	int result = open_state(supervisor, error);
 	if (result < 0 || (result = keeping_begin(supervisor, error)) < 0 ||
 	    (result = loop_begin(supervisor, error)) < 0 ||
 	    (result = signals_begin(supervisor, error)) < 0 ||
-	    (result = open_parts(supervisor, passed, error)) < 0 ||
+	    (result = open_parts(supervisor, error)) < 0 ||
 	    (supervisor->saved.resumed && (result = recover(supervisor, error)) < 0)) {
 		return result;
 	}
@@ -230,6 +229,16 @@ static bool serve_on_second_thread(struct supervisor *supervisor) {
 	return started && pthread_join(thread, NULL) == 0;
 }
 
+/* Generously: output, readiness and listeners for two generations, and clients. */
+static size_t descriptors_expected(const struct config *config) {
+	size_t count = DESCRIPTORS_FOR_CLIENTS;
+	for (size_t i = 0; config != NULL && i < config->service_count; i++) {
+		count += (size_t)config->services[i]->instances *
+		         (4 + 2 * config->services[i]->listen_count);
+	}
+	return count;
+}
+
 int supervisor_run(const struct supervisor_options *options) {
 	static struct supervisor supervisor;
 	supervisor = (struct supervisor){
@@ -244,6 +253,11 @@ int supervisor_run(const struct supervisor_options *options) {
 	prctl(PR_SET_CHILD_SUBREAPER, 1);
 	core_init(&supervisor.core, &supervisor);
 	sweep_init(&supervisor);
+	inherit_descriptors(&supervisor);
+	spawn_raise_file_limit();
+	if (!supervisor.wrapper) {
+		held_make_room(descriptors_expected(options->config));
+	}
 	if (supervisor.wrapper || !serve_on_second_thread(&supervisor)) {
 		serve(&supervisor);
 	}
