@@ -60,6 +60,16 @@ void buf_add(struct buf *buf, const void *bytes, size_t size) {
 	}
 }
 
+void buf_insert(struct buf *buf, size_t at, const char *text) {
+	size_t size = strlen(text);
+	if (buf_reserve(buf, size) != NULL) {
+		memmove(buf->data + at + size, buf->data + at, buf->length - at);
+		// NOLINTNEXTLINE(bugprone-not-null-terminated-result): it goes into the middle.
+		memcpy(buf->data + at, text, size);
+		buf_commit(buf, size);
+	}
+}
+
 void buf_add_char(struct buf *buf, char c) {
 	buf_add(buf, &c, 1);
 }
@@ -142,10 +152,27 @@ static void add_json_escape(struct buf *buf, unsigned char c) {
 	}
 }
 
+/* The length of the first run of 16-byte blocks that are ASCII and need no escape. */
+static size_t plain_blocks(const char *bytes, size_t size) {
+	typedef signed char block __attribute__((vector_size(16)));
+	size_t at = 0;
+	for (; size - at >= sizeof(block); at += sizeof(block)) {
+		block text;
+		memcpy(&text, bytes + at, sizeof(text));
+		block special = (text < ' ') | (text == '"') | (text == '\\');
+		uint64_t halves[2];
+		memcpy(halves, &special, sizeof(halves));
+		if ((halves[0] | halves[1]) != 0) {
+			break;
+		}
+	}
+	return at;
+}
+
 void buf_add_json(struct buf *buf, const char *bytes, size_t size) {
 	buf_add_char(buf, '"');
 	size_t copied = 0;
-	for (size_t at = 0; at < size;) {
+	for (size_t at = plain_blocks(bytes, size); at < size;) {
 		unsigned char c = (unsigned char)bytes[at];
 		size_t length = c < 0x80 ? c >= ' ' && c != '"' && c != '\\'
 		                         : utf8_length(bytes + at, size - at);
@@ -156,6 +183,7 @@ void buf_add_json(struct buf *buf, const char *bytes, size_t size) {
 		buf_add(buf, bytes + copied, at - copied);
 		add_json_escape(buf, c);
 		copied = ++at;
+		at += plain_blocks(bytes + at, size - at);
 	}
 	buf_add(buf, bytes + copied, size - copied);
 	buf_add_char(buf, '"');

@@ -25,6 +25,7 @@ void buf_commit(struct buf *buf, size_t size);
 void buf_consume(struct buf *buf, size_t size);
 
 void buf_add(struct buf *buf, const void *bytes, size_t size);
+void buf_insert(struct buf *buf, size_t at, const char *text);
 void buf_add_char(struct buf *buf, char c);
 void buf_add_text(struct buf *buf, const char *text);
 void buf_add_number(struct buf *buf, int64_t number);

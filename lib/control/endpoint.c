@@ -1,6 +1,7 @@
 #include "control/endpoint.h"
 
 #include <ctype.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -102,16 +103,17 @@ static void answer(struct response *response, const struct core *core, char *hea
 	}
 }
 
-static void send_response(struct peer *peer, const struct response *response) {
-	peer->out.failed |= response->body.failed;
-	buf_reserve(&peer->out, response->body.length + 256);
-	buf_printf(&peer->out,
-	           "HTTP/1.1 %s\r\nContent-Type: %s\r\nContent-Length: %zu\r\nAllow: GET, HEAD\r\n"
-	           "Cache-Control: no-store\r\nConnection: close\r\n\r\n",
-	           response->status, response->type, response->body.length);
-	if (!response->head_only) {
-		buf_add(&peer->out, buf_text(&response->body), response->body.length);
-	}
+/* The body, which can be megabytes of metrics, becomes the peer's output without a copy. */
+static void send_response(struct peer *peer, struct response *response) {
+	char head[256];
+	snprintf(head, sizeof(head),
+	         "HTTP/1.1 %s\r\nContent-Type: %s\r\nContent-Length: %zu\r\nAllow: GET, HEAD\r\n"
+	         "Cache-Control: no-store\r\nConnection: close\r\n\r\n",
+	         response->status, response->type, response->body.length);
+	peer->out = response->body;
+	peer->out.length = response->head_only ? 0 : peer->out.length;
+	buf_insert(&peer->out, 0, head);
+	peer->out.length = peer->out.failed ? 0 : peer->out.length;
 	peer_finish(peer);
 }
 
@@ -138,7 +140,6 @@ static void on_received(struct peer *peer, size_t fresh) {
 	/* Only what was refused for its form or its method can have more to come. */
 	peer->linger = response.status[0] == '4' && strncmp(response.status, "404", 3) != 0;
 	send_response(peer, &response);
-	buf_finish(&response.body);
 }
 
 static const struct pool_kind visitors = {

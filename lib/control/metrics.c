@@ -11,14 +11,13 @@ struct series {
 	const struct service *service;
 };
 
-/* Leaves the labels open. A name has no control characters, so JSON quotes it as Prometheus does.
+/* Leaves the labels open. Nothing in a service's name needs an escape.
  */
 static void open_sample(const struct series *series, const char *suffix) {
-	const char *name = series->service->config->name;
-	buf_add_text(series->text, series->family);
-	buf_add_text(series->text, suffix);
-	buf_add_text(series->text, "{service=");
-	buf_add_json(series->text, name, strlen(name));
+	char sample[SERVICE_NAME_MAX + 128];
+	char *end = stpcpy(stpcpy(sample, series->family), suffix);
+	end = stpcpy(stpcpy(stpcpy(end, "{service=\""), series->service->config->name), "\"");
+	buf_add(series->text, sample, (size_t)(end - sample));
 }
 
 static void close_sample(const struct series *series, int64_t value) {

@@ -53,19 +53,6 @@ void exchange_fail(struct exchange *exchange, llhttp_status_t status, struct buf
 	exchange->tunnel = exchange->keep_backend = false;
 }
 
-/* Returns where the text ends. */
-static size_t insert(struct buf *buf, size_t at, const char *text) {
-	size_t size = strlen(text);
-	if (buf_reserve(buf, size) == NULL) {
-		return at;
-	}
-	memmove(buf->data + at + size, buf->data + at, buf->length - at);
-	// NOLINTNEXTLINE(bugprone-not-null-terminated-result): it goes into the middle.
-	memcpy(buf->data + at, text, size);
-	buf_commit(buf, size);
-	return at + size;
-}
-
 static void add_client_address(const struct exchange *exchange, struct buf *out) {
 	const struct framer *request = &exchange->request;
 	if (exchange->client_address[0] == '\0') {
@@ -84,7 +71,8 @@ static void add_client_address(const struct exchange *exchange, struct buf *out)
 	}
 	bool empty = out->data[end - 1 - strlen("X-Forwarded-For:")] == '\n' &&
 	             out->data[end - 1] == ':';
-	insert(out, insert(out, end, empty ? " " : ", "), exchange->client_address);
+	buf_insert(out, end, exchange->client_address);
+	buf_insert(out, end, empty ? " " : ", ");
 }
 
 void exchange_from_client(struct exchange *exchange, struct span *input, struct buf *to_backend,

@@ -3,7 +3,6 @@ import contextlib
 import resource
 import socket
 import time
-import urllib.request
 
 from measure import (BEACON, LASTCALL, Scratch, accepts, find, free_port, pss_kib, since, wait_for)
 from race import behind_relay, lastcall_logging, log_rate, log_source, requests_a_second
@@ -49,6 +48,14 @@ def until_answer(site):
         control.recv(1)
 
 
+def fetch_metrics(port, room=bytearray(1 << 20)):
+    """Reads into one buffer, or most of the time would be this program's."""
+    with socket.create_connection(("127.0.0.1", port)) as client:
+        client.sendall(b"GET /metrics HTTP/1.1\r\n\r\n")
+        while client.recv_into(room):
+            pass
+
+
 def commands(add, scratch, count):
     port = free_port()
     text = f"[supervisor]\nhttp = 127.0.0.1:{port}\n" + services(count)
@@ -65,7 +72,7 @@ def commands(add, scratch, count):
                   "terminate s0", "start s0", "kill s0", "start --all"):
         add(words, site.time(*words.split()))
     began = time.monotonic()
-    urllib.request.urlopen(f"http://127.0.0.1:{port}/metrics").read()
+    fetch_metrics(port)
     add("/metrics", since(began))
     add("restart --all", site.time("restart", "--all"))
     site.config.write_text(text.replace(BEACON, f"{BEACON} new\nready = delay 1ms"))
