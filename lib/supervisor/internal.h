@@ -37,6 +37,7 @@ struct supervisor {
 	bool hangup_ignored, had_terminal, interrupted;
 	bool impatient;   /* a signal has asked again for an end that was under way */
 	bool reap_due;    /* SIGCHLD has come, and may stand for more than one exit */
+	bool trim_due;    /* reading a config and starting it have left free memory behind */
 	char *socket;     /* NULL: none */
 	char **inherited; /* our environment, less what was meant for us alone */
 	char *relay_path; /* once it has been needed */

@@ -1,4 +1,5 @@
 /* The main loop: let the core act, let the world answer, and sleep until something happens. */
+#include <malloc.h>
 #include <sys/timerfd.h>
 
 #include "os/clock.h"
@@ -59,6 +60,10 @@ void loop_run(struct supervisor *supervisor) {
 		usec_t look = spawn_next_look();
 		bool queued = !list_empty(&supervisor->core.launch_queue) && spawn_has_room();
 		bool busy = news || queued || look == 0;
+		if (!busy && supervisor->trim_due) {
+			supervisor->trim_due = false;
+			malloc_trim(0);
+		}
 		if (!busy) {
 			set_alarm(supervisor, usec_min(due, look));
 		}
