@@ -78,6 +78,15 @@ void buf_add_text(struct buf *buf, const char *text) {
 	buf_add(buf, text, strlen(text));
 }
 
+void buf_add_escaped(struct buf *buf, const char *text, const char *special) {
+	for (; *text != '\0'; text++) {
+		if (strchr(special, *text) != NULL) {
+			buf_add_char(buf, '\\');
+		}
+		buf_add_char(buf, *text);
+	}
+}
+
 /* printf costs more than everything else in a status line. */
 void buf_add_number(struct buf *buf, int64_t number) {
 	char digits[24];

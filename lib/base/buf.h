@@ -28,6 +28,8 @@ void buf_add(struct buf *buf, const void *bytes, size_t size);
 void buf_insert(struct buf *buf, size_t at, const char *text);
 void buf_add_char(struct buf *buf, char c);
 void buf_add_text(struct buf *buf, const char *text);
+/* With a backslash before each character that is in `special`. */
+void buf_add_escaped(struct buf *buf, const char *text, const char *special);
 void buf_add_number(struct buf *buf, int64_t number);
 /* As a decimal number, with no zeros at its end. */
 void buf_add_seconds(struct buf *buf, usec_t duration_us);

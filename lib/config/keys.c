@@ -169,6 +169,14 @@ const struct key *key_find(const char *name, size_t length) {
 	return NULL;
 }
 
+struct short_text key_option(const char *name) {
+	struct short_text option = {"--"};
+	for (size_t i = 0; name[i] != '\0'; i++) {
+		option.text[2 + i] = (char)(name[i] == '_' ? '-' : name[i]);
+	}
+	return option;
+}
+
 const char *key_suggest(const char *typed) {
 	/* What people bring from other supervisors, where the spelling is no help. */
 	static const struct {

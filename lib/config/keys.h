@@ -2,6 +2,7 @@
 #ifndef CONFIG_KEYS_H
 #define CONFIG_KEYS_H
 
+#include "base/units.h"
 #include "base/util.h"
 
 enum key_section {
@@ -117,6 +118,9 @@ extern const struct key config_keys[KEY_COUNT];
 const struct key *key_find(const char *name, size_t length);
 /* The name that a mistyped one most likely meant, or NULL. */
 const char *key_suggest(const char *typed);
+
+/* As the wrapper takes it: "--drain-delay". */
+struct short_text key_option(const char *name);
 
 static inline enum key_id key_id(const struct key *key) {
 	return (enum key_id)(key - config_keys);

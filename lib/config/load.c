@@ -121,10 +121,7 @@ static void include_file(struct loader *loader, struct place place, const char *
 static int make_pattern(const char *folder, const char *written, struct buf *pattern,
                         struct error *error) {
 	CLEANUP(buf_finish) struct buf escaped = {0};
-	for (; *folder != '\0'; folder++) {
-		buf_add_text(&escaped, strchr(WILDCARDS "\\", *folder) != NULL ? "\\" : "");
-		buf_add_char(&escaped, *folder);
-	}
+	buf_add_escaped(&escaped, folder, WILDCARDS "\\");
 	return escaped.failed ? error_no_memory(error)
 	                      : path_resolve(escaped.data, written, pattern, error);
 }

@@ -47,14 +47,6 @@ static void add_origin(struct loader *loader, struct place place, struct buf *te
 	}
 }
 
-static void add_key(const struct loader *loader, enum key_id key, struct buf *text) {
-	buf_add_text(text, loader->wrapping ? "--" : "");
-	for (const char *at = config_keys[key].name; *at != '\0'; at++) {
-		buf_add_char(text, (char)(loader->wrapping && *at == '_' ? '-' : *at));
-	}
-	buf_add_text(text, ": ");
-}
-
 PRINTF_LIKE(5, 0)
 static void add_note(struct loader *loader, bool is_error, struct place place,
                      const struct entry *entry, const char *format, va_list args) {
@@ -66,7 +58,8 @@ static void add_note(struct loader *loader, bool is_error, struct place place,
 	add_origin(loader, place, text);
 	buf_add_text(text, is_error ? "" : "warning: ");
 	if (entry != NULL) {
-		add_key(loader, entry->key, text);
+		const char *name = config_keys[entry->key].name;
+		buf_printf(text, "%s: ", loader->wrapping ? key_option(name).text : name);
 	}
 	buf_vprintf(text, format, args);
 	/* A note quotes the file, yet must stay one line and leave the terminal alone. */

@@ -14,7 +14,7 @@ static bool is_option(const char *word) {
 }
 
 static void refuse_option(struct loader *loader, const char *name, size_t length) {
-	char typed[64] = "", meant[32] = "";
+	char typed[64] = "";
 	memcpy(typed, name, length < sizeof(typed) ? length : sizeof(typed) - 1);
 	const char *key = key_suggest(typed);
 	if (key == NULL || (key_find(key, strlen(key))->flags & KEY_NO_OPTION)) {
@@ -22,11 +22,9 @@ static void refuse_option(struct loader *loader, const char *name, size_t length
 		             "unknown option --%s; see lastcall run --help", typed);
 		return;
 	}
-	for (size_t i = 0; key[i] != '\0'; i++) {
-		meant[i] = (char)(key[i] == '_' ? '-' : key[i]);
-	}
-	loader_fault(loader, (struct place){0}, "unknown option --%s; did you mean --%s?", typed,
-	             meant);
+
+	loader_fault(loader, (struct place){0}, "unknown option --%s; did you mean %s?", typed,
+	             key_option(key).text);
 }
 
 /* Reads one option, and returns how many words it took. `key` stays NULL after a fault. */

@@ -58,11 +58,7 @@ static void add_keys(struct buf *text) {
 			continue;
 		}
 		size_t start = text->length;
-		buf_add_text(text, "  --");
-		for (const char *c = key->name; *c != '\0'; c++) {
-			buf_add_char(text, (char)(*c == '_' ? '-' : *c));
-		}
-		buf_printf(text, " %s", key->hint);
+		buf_printf(text, "  %s %s", key_option(key->name).text, key->hint);
 		move_to(text, start, KEY_COLUMN);
 		CLEANUP(buf_finish) struct buf words = {0};
 		buf_printf(&words, "%s (%s)", key->help, key->default_text);

@@ -105,7 +105,7 @@ void job_glob(struct job *job, const char *folder, const char *pattern, struct s
 	}
 	struct buf whole = {0};
 	if (pattern[0] != '/') {
-		add_escaped(&whole, folder, "*?[\\");
+		buf_add_escaped(&whole, folder, "*?[\\");
 		buf_add_char(&whole, '/');
 	}
 	buf_add_text(&whole, pattern);

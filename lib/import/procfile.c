@@ -6,6 +6,7 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "config/env.h"
 #include "import/formats.h"
 #include "import/quote.h"
 
@@ -37,7 +38,7 @@ struct needs {
  */
 static size_t plain_variable_length(const char *text) {
 	bool braces = text[1] == '{';
-	const char *name = text + 1 + braces, *end = name + variable_name_length(name);
+	const char *name = text + 1 + braces, *end = name + env_name_length(name);
 	const char *fallback = braces && end > name ? after_prefix(end, ":-") : NULL;
 	if (fallback != NULL) {
 		end = fallback + strcspn(fallback, "}$`'\"\\;|&<>()*?[~#" BLANKS);
@@ -78,7 +79,7 @@ static const char *import_assignments(struct block *block, struct item *item) {
 	const char *at = item->value;
 	/* A shell expands the command's variables before it assigns. */
 	bool has_variables = strchr(at, '$') != NULL;
-	for (size_t name; (name = variable_name_length(at)) > 0 && at[name] == '=';) {
+	for (size_t name; (name = env_name_length(at)) > 0 && at[name] == '=';) {
 		size_t length = strcspn(at, "'\"$`\\~" BLANKS);
 		const char *next = at + length + strspn(at + length, BLANKS);
 		const char *variable = job_copy(job, at, name);

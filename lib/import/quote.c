@@ -3,35 +3,19 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "config/env.h"
 #include "config/words.h"
 
 bool has_variable(const char *text) {
 	return strchr(text, MARK_END) != NULL;
 }
 
-size_t variable_name_length(const char *text) {
-	size_t length = 0;
-	while (isalnum((unsigned char)text[length]) || text[length] == '_') {
-		length++;
-	}
-	return isdigit((unsigned char)text[0]) ? 0 : length;
-}
-
 bool is_variable_name(const char *text) {
-	return text[0] != '\0' && text[variable_name_length(text)] == '\0';
+	return text[0] != '\0' && text[env_name_length(text)] == '\0';
 }
 
 void add_variable(struct buf *out, char mark, const char *name) {
 	buf_printf(out, "%c%s%c", mark, name, MARK_END);
-}
-
-void add_escaped(struct buf *out, const char *text, const char *special) {
-	for (; *text != '\0'; text++) {
-		if (strchr(special, *text) != NULL) {
-			buf_add_char(out, '\\');
-		}
-		buf_add_char(out, *text);
-	}
 }
 
 /* Whether all but the variables is letters, digits and `harmless`. */
@@ -68,7 +52,7 @@ static void add_content(struct buf *out, const char *text, enum syntax syntax) {
 		} else if (*text == '$' && syntax == FOR_CONFIG) {
 			buf_add_text(out, "$$");
 		} else {
-			add_escaped(out, (char[]){*text, '\0'}, "\"\\`$");
+			buf_add_escaped(out, (char[]){*text, '\0'}, "\"\\`$");
 		}
 	}
 }

@@ -15,12 +15,8 @@
 #define VARIABLE(name) "\1" name "\3"
 
 bool has_variable(const char *text);
-/* The length of the variable's name that `text` starts with, or 0. */
-size_t variable_name_length(const char *text);
 bool is_variable_name(const char *text);
 void add_variable(struct buf *out, char mark, const char *name);
-/* Puts a backslash before each of the `special` characters. */
-void add_escaped(struct buf *out, const char *text, const char *special);
 
 /* For a key that takes one piece of text. */
 const char *quote_value(struct job *job, const char *text);

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "config/env.h"
 #include "import/quote.h"
 #include "import/supervisord.h"
 
@@ -54,7 +55,7 @@ static bool needs_shell(struct scope *scope, struct item *item, const struct str
 	for (size_t i = 0; i < words->count; i++) {
 		const char *word = words->items[i];
 		for (const char *at = word; (at = strchr(at, MARK_SPLIT)) != NULL; at++) {
-			size_t length = variable_name_length(at + 1);
+			size_t length = env_name_length(at + 1);
 			const char *name = job_copy(job, at + 1, length);
 			bool whole = at == word && strlen(word) == length + 2;
 			if (strcmp(name, "LASTCALL_INSTANCE") == 0 ||
@@ -92,8 +93,7 @@ const char *scope_command(struct scope *scope, struct item *item, struct strv *w
 	if (at == NULL) {
 		job_fail(job, item,
 		         "command: a quote is not closed, or a backslash ends it (to supervisord, "
-		         "`;` or "
-		         "`#` after a space starts a comment, even in quotes)");
+		         "`;` or `#` after a space starts a comment, even in quotes)");
 	} else if (words->count == 0 || words->items[0][0] == '\0') {
 		job_fail(job, item, "command: it is empty");
 	}
@@ -146,7 +146,7 @@ static const char *read_pair(struct job *job, const char *at, struct strv *pairs
 /* Whether the value uses another variable of the list, by which supervisord means the outer one. */
 static bool uses_sibling(struct job *job, const struct strv *pairs, size_t index) {
 	for (const char *at = pairs->items[index + 1]; (at = strchr(at, MARK_VARIABLE)); at++) {
-		const char *name = job_copy(job, at + 1, variable_name_length(at + 1));
+		const char *name = job_copy(job, at + 1, env_name_length(at + 1));
 		if (strcmp(name, pairs->items[index]) != 0 && pairs_find(pairs, name) != NULL) {
 			return true;
 		}

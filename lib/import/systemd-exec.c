@@ -4,6 +4,7 @@
  */
 #include <string.h>
 
+#include "config/env.h"
 #include "import/quote.h"
 #include "import/systemd.h"
 
@@ -33,8 +34,7 @@ static void add_reference(struct unit *unit, struct buf *out, const char *name) 
 static const char *expand_braces(struct unit *unit, const char *word) {
 	struct buf out = {0};
 	for (; *word != '\0'; word++) {
-		size_t length =
-			word[0] == '$' && word[1] == '{' ? variable_name_length(word + 2) : 0;
+		size_t length = word[0] == '$' && word[1] == '{' ? env_name_length(word + 2) : 0;
 		if (length > 0 && word[length + 2] == '}') {
 			add_reference(unit, &out, job_copy(unit->job, word + 2, length));
 			word += length + 2;

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/units.h"
+#include "config/env.h"
 #include "import/quote.h"
 #include "import/systemd.h"
 
@@ -21,7 +22,7 @@ void unit_read_environment(struct unit *unit) {
 	     (item = section_next(unit->service, "Environment", item)) != NULL;) {
 		const char *rest = item->value;
 		for (const char *word; (word = unit_word(unit, item, &rest)) != NULL;) {
-			size_t length = variable_name_length(word);
+			size_t length = env_name_length(word);
 			if (length == 0 || word[length] != '=') {
 				block_note(
 					unit->block, item,

@@ -274,7 +274,7 @@ static void note_the_rest(struct unit *unit, struct section *section) {
 
 static void read_beside(struct unit *unit, const char *stem, const char *pattern) {
 	struct buf whole = {0};
-	add_escaped(&whole, stem, "*?[\\");
+	buf_add_escaped(&whole, stem, "*?[\\");
 	buf_add_text(&whole, pattern);
 	CLEANUP(strv_finish) struct strv paths = {0};
 	job_glob(unit->job, unit->job->folder, job_keep(unit->job, &whole), &paths);
