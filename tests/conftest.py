@@ -1,11 +1,17 @@
 """The fixtures of the end-to-end tests. README.md in this folder shows how to use them."""
 import shutil
+import signal
 
 import pytest
 
 pytest.register_assert_rewrite("harness")
 
 from harness import Build, Sandbox, public_folder  # noqa: E402
+
+# A shell's `&`, or nohup, would have every program of the tests ignore these.
+for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGHUP):
+    if signal.getsignal(number) == signal.SIG_IGN:
+        signal.signal(number, signal.SIG_DFL)
 
 
 @pytest.fixture(scope="session")

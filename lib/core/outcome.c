@@ -122,7 +122,15 @@ static void after_stop(struct slot *slot, const struct ending *ending) {
 	usec_t took = slot_core(slot)->now_us - ending->record.stop_began_us;
 	count_stop(&slot->service->stats, took);
 	struct error reason;
-	error_set(&reason, 0, "%s, %s into its stop", ending->why.text, format_elapsed(took).text);
+	const char *which = ending->record.on_trial ? "the new one "
+	                    : slot_alive(slot)      ? "the old one "
+	                                            : "";
+	if (ending->record.reason == STOP_EXITED) {
+		error_set(&reason, 0, "%s%s", which, ending->why.text);
+	} else {
+		error_set(&reason, 0, "%s%s, %s into its stop", which, ending->why.text,
+		          format_elapsed(took).text);
+	}
 	/* The slot may already have a successor, so the state is this instance's own. */
 	struct instance gone = *ending->instance;
 	gone.record = &(struct instance_record){.generation = ending->record.generation};

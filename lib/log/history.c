@@ -69,14 +69,27 @@ static void drop(struct history *history, struct memory *memory, struct chunk *c
 	free(chunk);
 }
 
-static void forget_oldest(struct history *history) {
-	struct memory *memory = CONTAINER_OF(list_shift(&history->by_age), struct memory, age);
+static void forget(struct history *history, struct memory *memory) {
+	list_remove(&memory->age);
 	for (struct list *link = NULL; (link = list_shift(&memory->chunks)) != NULL;) {
 		drop(history, memory, chunk_of(link));
 	}
 	*locate(history, memory->name, memory->key) = memory->next;
 	history->count--;
 	free(memory);
+}
+
+static void forget_oldest(struct history *history) {
+	forget(history, CONTAINER_OF(list_shift(&history->by_age), struct memory, age));
+}
+
+void history_prune(struct history *history, const struct config *config) {
+	list_for_each_safe (link, &history->by_age) {
+		struct memory *memory = CONTAINER_OF(link, struct memory, age);
+		if (config_find(config, memory->name) < 0) {
+			forget(history, memory);
+		}
+	}
 }
 
 void history_finish(struct history *history) {

@@ -3,6 +3,7 @@
 #define LOG_HISTORY_H
 
 #include "base/list.h"
+#include "config/config.h"
 #include "log/format.h"
 
 struct history {
@@ -14,6 +15,8 @@ struct history {
 
 void history_init(struct history *history);
 void history_finish(struct history *history);
+/* Forgets the services that `config` does not have. */
+void history_prune(struct history *history, const struct config *config);
 /* Less is kept of what is `in_file`. With no memory to spare, nothing is. */
 void history_add(struct history *history, const struct batch *batch, uint32_t run, bool in_file);
 /* Adds the lines of one run, as the service wrote them. */

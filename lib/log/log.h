@@ -8,6 +8,7 @@
 #include <ev.h>
 #include <sys/types.h>
 
+#include "config/config.h"
 #include "config/service.h"
 
 struct logger;
@@ -40,6 +41,8 @@ void logger_flush(struct logger *logger);
 /* One of the supervisor's own lines, without its newline. Lines are sent once a loop turn. */
 void logger_note(struct logger *logger, const char *format, ...) PRINTF_LIKE(2, 3);
 void logger_reopen(struct logger *logger);
+/* Frees the recent output of services that `config` does not have. */
+void logger_prune(struct logger *logger, const struct config *config);
 /* Makes room in prefixes for a label this wide, so that console lines align. */
 void logger_align(struct logger *logger, size_t label_width);
 

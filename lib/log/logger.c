@@ -192,6 +192,10 @@ void logger_reopen(struct logger *logger) {
 	}
 }
 
+void logger_prune(struct logger *logger, const struct config *config) {
+	history_prune(&logger->history, config);
+}
+
 void logger_align(struct logger *logger, size_t label_width) {
 	if (label_width > logger->label_width) {
 		logger->label_width = label_width;

@@ -40,9 +40,14 @@ void sink_destroy(struct sink *sink) {
 	free(sink);
 }
 
-/* Ends a regular file at `size`. The console's description may lack O_APPEND. */
+/*
+ * Ends a regular file at `size`. The console's description may lack O_APPEND, and its position must
+ * never lie past the end: being killed then would leave a hole.
+ */
 static bool cut(struct sink *sink, uint64_t size) {
-	return ftruncate(sink->fd, (off_t)size) == 0 && lseek(sink->fd, 0, SEEK_END) >= 0;
+	bool done = lseek(sink->fd, (off_t)size, SEEK_SET) >= 0 &&
+	            ftruncate(sink->fd, (off_t)size) == 0;
+	return lseek(sink->fd, 0, SEEK_END) >= 0 && done;
 }
 
 /* Takes back the write during which the last supervisor was killed. Its batch comes again. */

@@ -12,6 +12,7 @@ int apply_config(struct supervisor *supervisor, struct config *config, struct re
 		return result;
 	}
 	accounts_forget();
+	logger_prune(supervisor->logger, config);
 	supervisor->trim_due = !supervisor->wrapper;
 	size_t width = 0;
 	for (size_t i = 0; i < config->service_count; i++) {

@@ -266,12 +266,14 @@ def test_a_shutdown_that_comes_before_the_keeper_has_noticed(lc):
     pid = sup.wait_ready("a")["pid"]
     keeper = keeper_of(sup)
     os.kill(keeper, signal.SIGSTOP)
-    sup.crash()
-    client = sup.cli_background("shutdown")
-    # The client catches Ctrl-C from when it is connected.
-    wait_for(lambda: int(proc_status(client.pid)["SigCgt"], 16) >> (signal.SIGINT - 1) & 1,
-             "the client to connect")
-    os.kill(keeper, signal.SIGCONT)
+    try:
+        sup.crash()
+        client = sup.cli_background("shutdown")
+        # The client catches Ctrl-C from when it is connected.
+        wait_for(lambda: int(proc_status(client.pid)["SigCgt"], 16) >> (signal.SIGINT - 1) & 1,
+                 "the client to connect")
+    finally:
+        os.kill(keeper, signal.SIGCONT)
     assert client.wait(60) == 0
     assert not alive(pid)
 

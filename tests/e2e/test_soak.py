@@ -4,8 +4,8 @@ import socket
 from harness import SANITIZED, alive, children, descriptors, proc_status, scale, wait_for
 
 INSTANCES = 20
-# One page more for each of a few buffers. A leak of 8 bytes a restart would pass it at full size.
-SLACK_KIB = 256
+# One page more for each of a few buffers. At full size, a leak of a byte a restart exceeds it.
+SLACK_KIB = 64
 
 
 def ask(sup, line):
