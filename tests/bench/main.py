@@ -8,7 +8,7 @@ from peers import PEERS
 
 PARTS = {part.__name__: part for part in (
     race.supervise, race.wrap, race.logs, race.relay, race.idle,
-    wide.sizes, wide.pressure, wide.formats, wide.connections)}
+    wide.sizes, wide.pressure, wide.formats, wide.connections, wide.deadline)}
 
 
 def show_sizes(results):

@@ -1,7 +1,10 @@
 """lastcall alone, small to large. Ten times the size should cost at most twelve times as much."""
 import contextlib
+import os
 import resource
+import select
 import socket
+import statistics
 import time
 
 from measure import (BEACON, LASTCALL, Scratch, accepts, find, free_port, pss_kib, since, wait_for)
@@ -10,6 +13,7 @@ from race import behind_relay, lastcall_logging, log_rate, log_source, requests_
 SIZES = (1, 100, 500, 1000, 5000)
 FLOODERS = 1000
 CONNECTIONS = 5000
+GRACE_MS = 300
 
 
 class Site:
@@ -163,6 +167,26 @@ def connections(results, rounds, peers):
                 while time.monotonic() < end:
                     results.add("status while draining, ms, by connections", str(count),
                                 scratch.time(LASTCALL, "-s", scratch.dir / "socket", "status"))
+
+
+def deadline(results, rounds, peers):
+    """From just before the request, plus the grace, until the process has gone."""
+    late = []
+    with Scratch() as scratch:
+        site = Site(scratch, services(1, f"""sh -c 'trap "" TERM; exec {BEACON}'"""))
+        site.run()
+        for turn in range(1, rounds * 10 + 1):
+            process = os.pidfd_open(scratch.beacons(turn)[-1][0])
+            with socket.socket(socket.AF_UNIX) as control:
+                control.connect(str(scratch.dir / "socket"))
+                began = time.monotonic()
+                control.sendall(f"terminate s0 --grace {GRACE_MS}ms\n".encode())
+                select.select([process], [], [])
+                late.append(since(began) - GRACE_MS)
+            os.close(process)
+            site.time("start", "s0")
+    for name, pick in (("earliest", min), ("median", statistics.median), ("latest", max)):
+        results.add("killed after the deadline, ms", name, pick(late))
 
 
 def raise_file_limit():
