@@ -8,6 +8,9 @@
 #include "log/path.h"
 #include "log/sink.h"
 #include "os/fd.h"
+#include "os/thread.h"
+
+#define LARGE_FILE_BYTES (1 << 20)
 
 static void unlist(struct sink *sink) {
 	struct sink **link = &sink->logger->sinks[sink->bucket];
@@ -145,12 +148,23 @@ static int shift(const struct spot *spot, unsigned keep, struct error *error) {
 	return 0;
 }
 
+/* Keeps the file that a rotation will delete, if it is too large to free in the loop. Else -1. */
+static int hold_oldest(const struct spot *spot, unsigned keep) {
+	struct stat file;
+	CLEANUP(fd_close)
+	int fd = openat(spot->folder, spot_name(spot, keep).text, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+	return fd >= 0 && fstat(fd, &file) == 0 && file.st_size >= LARGE_FILE_BYTES ? fd_take(&fd)
+	                                                                            : -1;
+}
+
 bool file_rotate(struct sink *sink, unsigned keep) {
 	struct error error;
 	CLEANUP(spot_finish) struct spot spot;
 	int result = spot_find(&spot, sink->path, true, &error);
+	int oldest = -1;
 	/* If the path leads to another file by now, that one is the log. */
 	if (result == 0 && holds(sink, &spot.file)) {
+		oldest = hold_oldest(&spot, keep);
 		result = shift(&spot, keep, &error);
 		/* Paths that have come to meet since they were opened have a sink each. */
 		for (struct sink *twin = sink->logger->sinks[sink->bucket]; twin != NULL;
@@ -158,7 +172,11 @@ bool file_rotate(struct sink *sink, unsigned keep) {
 			twin->stale |= holds(twin, &spot.file);
 		}
 	}
-	return settle(sink, result < 0 ? result : open_at(sink, &spot, &error), &error);
+	bool works = settle(sink, result < 0 ? result : open_at(sink, &spot, &error), &error);
+	if (oldest >= 0) {
+		close_in_background(oldest);
+	}
+	return works;
 }
 
 void files_visit(struct logger *logger, void (*visit)(struct sink *sink)) {

@@ -1,15 +1,14 @@
 #include "net/lookup.h"
 
-#include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "os/fd.h"
+#include "os/thread.h"
 
 /* A lookup cannot be cancelled, so they pile up while the name server is silent. */
 #define LOOKUPS_MAX 256
-#define STACK_BYTES ((size_t)512 * 1024)
 
 struct lookup {
 	int fd;
@@ -33,19 +32,6 @@ static void *look_up(void *data) {
 	return NULL;
 }
 
-static int start_thread(struct lookup *lookup) {
-	pthread_attr_t attributes;
-	int code = pthread_attr_init(&attributes);
-	if (code == 0) {
-		pthread_t thread;
-		pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
-		pthread_attr_setstacksize(&attributes, STACK_BYTES);
-		code = pthread_create(&thread, &attributes, look_up, lookup);
-		pthread_attr_destroy(&attributes);
-	}
-	return -code;
-}
-
 int lookup_start(const char *text) {
 	if (running >= LOOKUPS_MAX) {
 		return -EAGAIN;
@@ -61,7 +47,7 @@ int lookup_start(const char *text) {
 	if (lookup != NULL) {
 		lookup->fd = ends[1];
 		memcpy(lookup->text, text, size);
-		result = start_thread(lookup);
+		result = thread_start(look_up, lookup);
 	}
 	if (result < 0) {
 		running--;

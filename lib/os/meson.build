@@ -1,5 +1,5 @@
 os = declare_dependency(
-	dependencies: [base, libev],
+	dependencies: [base, libev, threads],
 	link_with: static_library(
 		'os',
 		'account.c',
@@ -13,8 +13,9 @@ os = declare_dependency(
 		'spawn-child.c',
 		'spawn.c',
 		'table.c',
+		'thread.c',
 		'tree.c',
 		'unix.c',
-		dependencies: [base, libev],
+		dependencies: [base, libev, threads],
 	),
 )

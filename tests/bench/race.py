@@ -12,7 +12,9 @@ from peers import SUPERVISORD, Lastcall
 
 # Peers hold back the restart of a service that has run for less than this.
 STABLE_S = 2.2
-LOG_BYTES = 400_000_000
+LOG_BYTES = 100_000_000
+# Enough that the first touch of fresh memory, which is slow in a virtual machine, counts little.
+LOG_REPEATS = 15
 IDLE_S = 120
 
 
@@ -91,14 +93,14 @@ def wrap(results, rounds, peers):
 
 def log_rate(scratch, source, argv_for):
     """Megabytes a second, from when the writer starts until it has written all."""
-    writer = scratch.write("writer", f"{BEACON} & cat {source}; exec {BEACON}")
+    writer = scratch.write("writer", f"{BEACON} & cat {f'{source} ' * LOG_REPEATS}; exec {BEACON}")
     process = scratch.spawn(*argv_for(f"sh {writer}"))
     (first, began), (last, ended) = scratch.beacons(2)
     process.terminate()
     for pid in (first, last):
         subprocess.run(["kill", str(pid)], stderr=subprocess.DEVNULL)
     process.wait()
-    return source.stat().st_size / 1e6 / (ended - began)
+    return LOG_BYTES * LOG_REPEATS / 1e6 / (ended - began)
 
 
 def lastcall_logging(scratch, log_format="timestamp"):

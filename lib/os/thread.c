@@ -1,0 +1,31 @@
+#include "os/thread.h"
+
+#include <pthread.h>
+#include <stdint.h>
+#include <unistd.h>
+
+#define STACK_BYTES ((size_t)512 * 1024)
+
+int thread_start(void *(*function)(void *data), void *data) {
+	pthread_attr_t attributes;
+	int code = pthread_attr_init(&attributes);
+	if (code == 0) {
+		pthread_t thread;
+		pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
+		pthread_attr_setstacksize(&attributes, STACK_BYTES);
+		code = pthread_create(&thread, &attributes, function, data);
+		pthread_attr_destroy(&attributes);
+	}
+	return -code;
+}
+
+static void *close_now(void *fd) {
+	close((int)(intptr_t)fd);
+	return NULL;
+}
+
+void close_in_background(int fd) {
+	if (thread_start(close_now, (void *)(intptr_t)fd) < 0) {
+		close(fd);
+	}
+}
