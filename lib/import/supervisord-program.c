@@ -142,7 +142,7 @@ static void import_restart(struct program *program) {
 		         : scope_bool(scope, item, policy)     ? "always"
 		                                               : "never";
 	}
-	block_set_unless(block, item, "restart", policy, "always");
+	block_set_unless(block, item, "restart", quote_value(job_of(program), policy), "always");
 
 	item = take(program, "startsecs");
 	const char *delay = seconds(program, item, "1");

@@ -113,6 +113,12 @@ def test_supervisord_keys(lc, keys, wanted):
     assert list(result.services()) == ["app"]
 
 
+def test_supervisord_autorestart_stays_a_variable(lc):
+    result = program(lc, "command=a\nautorestart=%(ENV_AGAIN)s\n")
+    assert result.keys("app")["restart"] == "${AGAIN}"
+    assert list(result.services(AGAIN="unexpected")) == ["app"]
+
+
 def test_supervisord_variables_stay_variables(lc):
     result = program(lc, "command=a\nautostart=%(ENV_ON)s\nnumprocs=%(ENV_N)s\n"
                      "stopsignal=%(ENV_SIG)s\nstopwaitsecs=%(ENV_T)s\n", env={"ON": "true"})
