@@ -73,6 +73,10 @@ through *sock_diag*(7); where that is missing, a drain takes all of
 *drain_timeout*. Where the kernel will not make the last listener refuse new
 connections, the drain is skipped and the signal comes first.
 
+Only an instance that has been ready is drained. So *restart* and *upgrade* let a
+server that was launched less than a second ago become ready first. Past that
+second, requests that it took before it counted as ready can be cut.
+
 *lastcall.ini*(5) says under HANDOFF what each mode promises.
 
 # UPGRADES

@@ -100,6 +100,8 @@ void report(struct slot *slot, const struct instance *instance, enum weight weig
             const char *format, ...) PRINTF_LIKE(4, 5);
 
 /* ready.c */
+/* Whether replacing it should wait a moment, until it is known to be ready. Accepts NULL. */
+bool starting_may_be_serving(struct instance *instance);
 bool starting_advance(struct instance *instance);
 bool ready_advance(struct instance *instance);
 

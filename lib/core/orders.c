@@ -91,7 +91,8 @@ static bool carry_out(struct instance *instance) {
 		return order->stop_grace_us != USEC_UNSET &&
 		       stop_hasten(instance, order->stop_grace_us);
 	}
-	if (slot->service->influenced[INFLUENCE_DELAYS_STOP] > 0 || instance_exited(instance)) {
+	if (slot->service->influenced[INFLUENCE_DELAYS_STOP] > 0 || instance_exited(instance) ||
+	    (order->stop_reason == STOP_RESTART && starting_may_be_serving(instance))) {
 		return false;
 	}
 	stop_begin(instance, order->stop_reason, order->stop_grace_us);

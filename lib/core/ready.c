@@ -138,6 +138,16 @@ static void become_ready(struct instance *instance, const char *sign) {
 	}
 }
 
+/*
+ * With no sibling ready, clients queue at its listener, and it may take them just before it counts
+ * as ready. Only a ready instance is drained.
+ */
+bool starting_may_be_serving(struct instance *instance) {
+	return in_phase(instance, PHASE_STARTING) && instance == slot_current(instance->slot) &&
+	       instance->config->listen_count > 0 && instance->config->handoff == HANDOFF_SOCKET &&
+	       !slot_due(instance->slot, instance->record->started_us + STABLE_RUN_US);
+}
+
 bool starting_advance(struct instance *instance) {
 	struct slot *slot = instance->slot;
 	if (instance == slot_other(slot) && !instance->record->on_trial) {

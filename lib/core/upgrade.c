@@ -83,7 +83,7 @@ bool upgrade_advance(struct slot *slot) {
 		return true;
 	}
 	if (record->upgrade_queued && slot->service->next_upgrade == record->index &&
-	    may_upgrade(slot->service)) {
+	    may_upgrade(slot->service) && !starting_may_be_serving(current)) {
 		begin(slot);
 		return true;
 	}

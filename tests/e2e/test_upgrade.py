@@ -211,6 +211,25 @@ def test_the_old_one_finishes_its_connection_while_the_new_one_serves(lc):
     assert load.failures == [] and names(load) == {"new"}
 
 
+@pytest.mark.parametrize("command", ["restart", "upgrade"])
+def test_a_server_that_accepts_before_it_is_ready_is_drained_too(lc, command):
+    port = lc.port()
+    sup = lc.start(f"""
+        [service web]
+        command = http-server web
+        listen = 127.0.0.1:{port}
+        ready = delay 200ms
+        grace = 2m
+    """)
+    pid = sup.wait_until("web", lambda entry: entry["pid"])["pid"]
+    with socket.create_connection(("127.0.0.1", port), TIMEOUT_S) as client:
+        sup.cli(command, "web", "--no-wait")
+        wait_for(lambda: sup.instances("web")[-1]["generation"] > 1 or
+                 sup.instances("web")[0]["state"] == "draining")
+        client.sendall(b"GET / HTTP/1.0\r\n\r\n")
+        assert client.makefile().read().endswith(f"web {pid}\n")
+
+
 def start_picky(lc, listen, *lines):
     lc.write("picky.py", PICKY)
     lc.write("status", "200")
