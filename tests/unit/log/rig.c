@@ -116,6 +116,8 @@ void writer_close(struct writer *writer) {
 	}
 	close(writer->fds[0]);
 	capture_close(writer->capture);
+	/* On a busy machine, closing may run out of its share of the turn. */
+	settle();
 }
 
 void put(int fd, const char *text) {

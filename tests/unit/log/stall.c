@@ -124,7 +124,6 @@ static void crash_loop_keeps_one_pipe(void) {
 		struct writer brief = writer_open(&crasher, 0);
 		dprintf(brief.fds[0], "%u", i);
 		writer_close(&brief);
-		settle();
 	}
 	CHECK_NUMBER(count_descriptors(), before + 1);
 	writer_close(&writer);
