@@ -14,10 +14,10 @@ void strv_finish(struct strv *strv);
 int strv_add(struct strv *strv, const char *text);
 int strv_take(struct strv *strv, char *text);
 
-/* The length of any list of strings that ends in NULL. A NULL list is empty. */
+/* The length of any list of strings that ends in NULL.  */
 static inline size_t texts_count(const void *list) {
 	size_t count = 0;
-	while (list != NULL && ((const char *const *)list)[count] != NULL) {
+	while (((const char *const *)list)[count] != NULL) {
 		count++;
 	}
 	return count;

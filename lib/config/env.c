@@ -54,8 +54,12 @@ bool env_is_private(const char *entry) {
 	return false;
 }
 
+static size_t count_entries(char *const *list) {
+	return list != NULL ? texts_count(list) : 0;
+}
+
 char **env_inherit(void) {
-	size_t count = texts_count(environ);
+	size_t count = count_entries(environ);
 	char **inherited = calloc(count + 1, sizeof(*inherited));
 	for (size_t i = 0, kept = 0; inherited != NULL && i < count; i++) {
 		if (!env_is_private(environ[i])) {
@@ -91,8 +95,8 @@ static void place(struct env *env, char *entry) {
 }
 
 int env_start(struct env *env, const struct env_layers *layers, struct error *error) {
-	size_t inherited = texts_count(layers->inherited);
-	size_t account = texts_count(layers->account), given = texts_count(layers->given);
+	size_t inherited = count_entries(layers->inherited);
+	size_t account = count_entries(layers->account), given = count_entries(layers->given);
 	*env = (struct env){.given = layers->given};
 	if (reserve(env, inherited + account + given) < 0) {
 		return error_no_memory(error);

@@ -295,7 +295,7 @@ static int recover_row(struct listeners *listeners, struct error *error) {
 	if (result == 0) {
 		result = enter(listeners, &row, &listener, error);
 	}
-	if (result == 0 && row.kind == LISTENER_TCP && row.held.fd > 0) {
+	if (listener != NULL && row.kind == LISTENER_TCP && row.held.fd > 0) {
 		/* Failing that, a shutdown is noticed at the site's next change. */
 		registry_watch(listeners, listener, row.door == DOOR_CLOSED);
 	}

@@ -51,7 +51,7 @@ void spawn_restore_file_limit(void) {
 static char **pack_list(struct packer *packer, char *const *list) {
 	pack_align(packer);
 	pack_bytes(packer, NULL, sizeof(char *));
-	return pack_texts(packer, (const char *const *)list, texts_count(list));
+	return pack_texts(packer, (const char *const *)list, list != NULL ? texts_count(list) : 0);
 }
 
 static void pack_plan(struct packer *packer, const struct spawn_spec *spec,

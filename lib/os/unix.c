@@ -23,7 +23,8 @@ int unix_name_init(struct unix_name *name, const char *text) {
 		if (name->folder < 0) {
 			return -errno;
 		}
-		length = (size_t)snprintf(target, room, "/proc/thread-self/fd/%d%s", name->folder, last);
+		length = (size_t)snprintf(target, room, "/proc/thread-self/fd/%d%s", name->folder,
+		                          last);
 	}
 	if (text[0] == '@') {
 		target[0] = '\0';
@@ -43,7 +44,10 @@ int unix_bind(int fd, const char *text) {
 
 int unix_connect(int fd, const char *text) {
 	CLEANUP(unix_name_finish) struct unix_name name;
-	return unix_name_init(&name, text) < 0 || TEMP_FAILURE_RETRY(connect(fd, &name.any, name.length)) < 0 ? -errno : 0;
+	return unix_name_init(&name, text) < 0 ||
+	                       TEMP_FAILURE_RETRY(connect(fd, &name.any, name.length)) < 0
+	               ? -errno
+	               : 0;
 }
 
 struct ucred unix_peer(int fd) {

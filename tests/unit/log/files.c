@@ -81,7 +81,8 @@ static void log_once(const char *path) {
 	struct service_config web = service_for("web", path, LOG_FORMAT_PLAIN);
 	struct writer writer = writer_open(&web, 0);
 	put(writer.fds[0], "line\n");
-	writer_close(&writer);
+	close(writer.fds[0]);
+	capture_close(writer.capture);
 	settle_with_notes();
 }
 
