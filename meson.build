@@ -1,10 +1,9 @@
 project(
 	'lastcall',
 	'c',
-	version: '0.1.0',
+	version: '0.2.0',
 	meson_version: '>=0.61',
 	default_options: [
-		'c_std=c11',
 		'warning_level=2',
 		'buildtype=debugoptimized',
 		'b_pie=true',
@@ -12,9 +11,15 @@ project(
 )
 
 cc = meson.get_compiler('c')
+compiler_floor = {'gcc': '>=16', 'clang': '>=22'}
+if not cc.version().version_compare(compiler_floor.get(cc.get_id(), '<0'))
+	error('lastcall needs GCC 16 or clang 22, or later, and this is', cc.get_id(), cc.version())
+endif
 libexec_dir = get_option('prefix') / get_option('libexecdir') / 'lastcall'
 
 add_project_arguments(
+	# meson 1.0 does not know this standard as a c_std.
+	'-std=c23',
 	'-D_GNU_SOURCE',
 	'-DLASTCALL_VERSION="@0@"'.format(meson.project_version()),
 	'-DLASTCALL_LIBEXEC="@0@"'.format(libexec_dir),

@@ -8,12 +8,12 @@
 #include "base/units.h"
 #include "relay/relay.h"
 
-#define LISTENERS_MAX 65536
+constexpr int LISTENERS_MAX = 65536;
 
 static int read_options(int argc, char **argv, struct relay_options *options, struct error *error) {
 	const char *listeners = getenv("LISTEN_FDS");
 	if (argc != 3 || (strcmp(argv[1], "http") != 0 && strcmp(argv[1], "tcp") != 0) ||
-	    listeners == NULL) {
+	    listeners == nullptr) {
 		return error_set(
 			error, EINVAL,
 			"usage: LISTEN_FDS=N lastcall-relay http|tcp PORT\n"

@@ -13,12 +13,12 @@
 #include "os/unix.h"
 #include "output.h"
 
-#define READ_SIZE (64U << 10)
+constexpr unsigned READ_SIZE = 64U << 10;
 #define ERASE_LINE "\r\033[K"
-#define NAMES_SHOWN_MAX 8
+constexpr int NAMES_SHOWN_MAX = 8;
 /* How much longer than --timeout a supervisor may stay silent before it counts as stuck. */
-#define STUCK_AFTER_SECONDS 2
-#define NO_RESULT_YET (-1)
+constexpr int STUCK_AFTER_SECONDS = 2;
+constexpr int NO_RESULT_YET = -1;
 
 /* For the signal handler. */
 static volatile sig_atomic_t progress_shown;
@@ -58,14 +58,14 @@ static void on_interrupt(int signal) {
 
 static void catch_interrupt(const struct invocation *invocation) {
 	struct sigaction action;
-	sigaction(SIGINT, NULL, &action);
+	sigaction(SIGINT, nullptr, &action);
 	if (action.sa_handler != SIG_IGN) {
-		if (commands[invocation->id].done != NULL) {
+		if (commands[invocation->id].done != nullptr) {
 			interrupt_notice = "lastcall: interrupted; the operation goes on, and "
 					   "`lastcall status` shows it\n";
 		}
 		action = (struct sigaction){.sa_handler = on_interrupt, .sa_flags = SA_RESETHAND};
-		sigaction(SIGINT, &action, NULL);
+		sigaction(SIGINT, &action, nullptr);
 	}
 }
 
@@ -78,9 +78,9 @@ static int send_request(int fd, struct invocation *invocation) {
 	if (tty_takes_escapes(STDERR_FILENO)) {
 		invocation->given[OPTION_PROGRESS] = "";
 	}
-	CLEANUP(buf_finish) struct buf line = {0};
+	[[gnu::cleanup(buf_finish)]] struct buf line = {0};
 	invocation_format(invocation, &line);
-	if (strchr(buf_text(&line), '\n') != NULL) {
+	if (strchr(buf_text(&line), '\n') != nullptr) {
 		return complain(RESULT_USAGE, "a name or value has a line break in it");
 	}
 	buf_add_char(&line, '\n');
@@ -110,7 +110,7 @@ static int take_line(char *line, size_t length) {
 	if (strcmp(line, "ok") == 0) {
 		return RESULT_OK;
 	}
-	char *message = NULL;
+	char *message = nullptr;
 	long code = strncmp(line, "error ", 6) == 0 ? strtol(line + 6, &message, 10) : 0;
 	if (code <= 0 || code > 255 || *message != ' ') {
 		return complain(RESULT_NO_SUPERVISOR,
@@ -132,7 +132,7 @@ static int take_lines(struct buf *in, size_t fresh, struct buf *out) {
 	char *line = in->data;
 	char *limit = in->data + in->length;
 	char *end = memchr(limit - fresh, '\n', fresh);
-	for (; end != NULL && result == NO_RESULT_YET;
+	for (; end != nullptr && result == NO_RESULT_YET;
 	     line = end + 1, end = memchr(line, '\n', (size_t)(limit - line))) {
 		if (line[0] == CHANNEL_OUT) {
 			buf_add(out, line + 1, (size_t)(end - line));
@@ -148,12 +148,12 @@ static int take_lines(struct buf *in, size_t fresh, struct buf *out) {
 }
 
 static int read_reply(int fd) {
-	CLEANUP(buf_finish) struct buf in = {0};
-	CLEANUP(buf_finish) struct buf out = {0};
+	[[gnu::cleanup(buf_finish)]] struct buf in = {0};
+	[[gnu::cleanup(buf_finish)]] struct buf out = {0};
 	int result = NO_RESULT_YET;
 	while (result == NO_RESULT_YET) {
 		char *room = buf_reserve(&in, READ_SIZE);
-		if (room == NULL) {
+		if (room == nullptr) {
 			return complain(RESULT_FAILED, "out of memory");
 		}
 		ssize_t got = TEMP_FAILURE_RETRY(read(fd, room, READ_SIZE));
@@ -172,7 +172,7 @@ static int read_reply(int fd) {
 
 static void tell_done(const struct invocation *invocation) {
 	const char *done = commands[invocation->id].done;
-	if (done == NULL || !invocation_has(invocation, OPTION_PROGRESS) ||
+	if (done == nullptr || !invocation_has(invocation, OPTION_PROGRESS) ||
 	    invocation_has(invocation, OPTION_NO_WAIT) ||
 	    invocation_has(invocation, OPTION_DRY_RUN)) {
 		return;
@@ -206,7 +206,7 @@ int client_run(int fd, struct invocation *invocation) {
 	pid_t supervisor = awaits_exit ? unix_peer(fd).pid : 0;
 	/* The end of our own PID 1 would kill us before we could report it. */
 	awaits_exit = awaits_exit && supervisor != 1;
-	CLEANUP(fd_close)
+	[[gnu::cleanup(fd_close)]]
 	int pidfd = awaits_exit ? process_pin(supervisor) : -1;
 	if (invocation->timeout_us != USEC_UNSET) {
 		struct timeval limit = {invocation->timeout_us / USEC_PER_SEC + STUCK_AFTER_SECONDS,

@@ -5,7 +5,7 @@
 #include "control/command.h"
 
 /* In place of an exit code: the connection ended with no answer, and nothing has been said. */
-#define CLIENT_CUT_OFF (-2)
+constexpr int CLIENT_CUT_OFF = -2;
 
 /* `fd` is connected. Returns the exit code, having reported any error. */
 int client_run(int fd, struct invocation *invocation);

@@ -20,19 +20,19 @@ static int refuse_without_config(const char *advice) {
 static int run(const struct invocation *invocation, char **argv) {
 	struct faults faults = {0};
 	struct config *config;
-	if (invocation->wrapped != NULL) {
+	if (invocation->wrapped != nullptr) {
 		config = config_wrap(invocation->operands, invocation->operand_count,
 		                     invocation->wrapped, &faults);
 	} else {
 		const char *path = config_locate(invocation->given[OPTION_CONFIG]);
-		if (path == NULL) {
+		if (path == nullptr) {
 			return refuse_without_config(", or wrap a command with `run -- COMMAND`");
 		}
 		config = config_load(path, 0, &faults);
 	}
 	print(STDERR_FILENO, &faults.text);
 	buf_finish(&faults.text);
-	if (config == NULL) {
+	if (config == nullptr) {
 		return RESULT_USAGE;
 	}
 	return supervisor_run(&(struct supervisor_options){
@@ -49,16 +49,16 @@ static int check(const struct invocation *invocation) {
 	if (invocation_has(invocation, OPTION_STATE)) {
 		return supervisor_check_state(invocation->given[OPTION_STATE], given);
 	}
-	if (given != NULL && invocation->operand_count > 0) {
+	if (given != nullptr && invocation->operand_count > 0) {
 		return complain(RESULT_USAGE, "check takes one config at a time");
 	}
 	const char *path =
 		config_locate(invocation->operand_count > 0 ? invocation->operands[0] : given);
-	if (path == NULL) {
+	if (path == nullptr) {
 		return refuse_without_config("");
 	}
-	CLEANUP(buf_finish) struct buf out = {0};
-	CLEANUP(buf_finish) struct buf err = {0};
+	[[gnu::cleanup(buf_finish)]] struct buf out = {0};
+	[[gnu::cleanup(buf_finish)]] struct buf err = {0};
 	int result = config_report(path, invocation_has(invocation, OPTION_JSON),
 	                           invocation_has(invocation, OPTION_SHOW_ENV), &out, &err);
 	print(STDERR_FILENO, &err);
@@ -66,8 +66,8 @@ static int check(const struct invocation *invocation) {
 }
 
 static int import(const struct invocation *invocation) {
-	CLEANUP(buf_finish) struct buf config = {0};
-	CLEANUP(buf_finish) struct buf notes = {0};
+	[[gnu::cleanup(buf_finish)]] struct buf config = {0};
+	[[gnu::cleanup(buf_finish)]] struct buf notes = {0};
 	struct error error;
 	if (import_file(invocation->operands[0], invocation->given[OPTION_FROM], &config, &notes,
 	                &error) < 0) {
@@ -79,7 +79,7 @@ static int import(const struct invocation *invocation) {
 }
 
 static int help(const struct invocation *invocation) {
-	CLEANUP(buf_finish) struct buf text = {0};
+	[[gnu::cleanup(buf_finish)]] struct buf text = {0};
 	struct error error;
 	if (help_answer(invocation, &text, &error) < 0) {
 		return complain(RESULT_USAGE, "%s", error.text);
@@ -90,7 +90,7 @@ static int help(const struct invocation *invocation) {
 static int ask_supervisor(struct invocation *invocation, char **argv) {
 	const char *socket = invocation->given[OPTION_SOCKET];
 	const char *config = invocation->given[OPTION_CONFIG];
-	CLEANUP(finding_finish) struct finding finding;
+	[[gnu::cleanup(finding_finish)]] struct finding finding;
 	finding_init(&finding, socket, config);
 	if (finding.fd >= 0) {
 		int result = client_run(finding.fd, invocation);
@@ -100,12 +100,12 @@ static int ask_supervisor(struct invocation *invocation, char **argv) {
 		/* It may have just died: for an instant, its keeper still holds the socket. */
 		finding_finish(&finding);
 		finding_init(&finding, socket, config);
-		if (finding.fd >= 0 || finding.abandoned == NULL) {
+		if (finding.fd >= 0 || finding.abandoned == nullptr) {
 			return complain(RESULT_NO_SUPERVISOR,
 			                "the supervisor went away before it had answered");
 		}
 	}
-	if (invocation->id == COMMAND_SHUTDOWN && finding.abandoned != NULL) {
+	if (invocation->id == COMMAND_SHUTDOWN && finding.abandoned != nullptr) {
 		return supervisor_run(&(struct supervisor_options){
 			.task = SUPERVISOR_CLEAN_UP,
 			.socket = finding.abandoned,
@@ -118,12 +118,12 @@ static int ask_supervisor(struct invocation *invocation, char **argv) {
 
 int main(int argc, char **argv) {
 	if (argc < 2) {
-		CLEANUP(buf_finish) struct buf text = {0};
+		[[gnu::cleanup(buf_finish)]] struct buf text = {0};
 		help_overview(&text);
 		print(STDERR_FILENO, &text);
 		return RESULT_USAGE;
 	}
-	CLEANUP(invocation_finish) struct invocation invocation;
+	[[gnu::cleanup(invocation_finish)]] struct invocation invocation;
 	struct error error;
 	int status = invocation_parse(&invocation, argv + 1, OPTIONS_OF_CLI, &error);
 	if (status < 0) {

@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 int complain(int result, const char *format, ...) {
-	CLEANUP(buf_finish) struct buf message = {0};
+	[[gnu::cleanup(buf_finish)]] struct buf message = {0};
 	va_list args;
 	va_start(args, format);
 	buf_vprintf(&message, format, args);

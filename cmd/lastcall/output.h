@@ -5,7 +5,7 @@
 #include "base/buf.h"
 
 /* Says "lastcall: ..." on stderr, and returns `result`. */
-int complain(int result, const char *format, ...) PRINTF_LIKE(2, 3);
+[[gnu::format(printf, 2, 3)]] int complain(int result, const char *format, ...);
 /* Writes all of `text` and empties it. Returns RESULT_OK, or RESULT_FAILED having said why. */
 int print(int fd, struct buf *text);
 

@@ -10,17 +10,17 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#define LISTENER_FD 3
-#define SLOW_S 5
+constexpr int LISTENER_FD = 3;
+constexpr int SLOW_S = 5;
 
 static char greeting[200];
 
 static void read_greeting(void) {
 	FILE *file = fopen("greeting.txt", "r");
 
-	if (file == NULL || fgets(greeting, sizeof(greeting), file) == NULL) {
+	if (file == nullptr || fgets(greeting, sizeof(greeting), file) == nullptr) {
 		fprintf(stderr, "cannot read greeting.txt: %s\n",
-		        file == NULL ? strerror(errno) : "it is empty");
+		        file == nullptr ? strerror(errno) : "it is empty");
 		exit(1);
 	}
 	greeting[strcspn(greeting, "\r\n")] = '\0';
@@ -31,7 +31,7 @@ static void answer(int client) {
 	char request[8192] = "";
 	size_t size = 0;
 
-	while (strstr(request, "\r\n\r\n") == NULL) {
+	while (strstr(request, "\r\n\r\n") == nullptr) {
 		ssize_t got = read(client, request + size, sizeof(request) - 1 - size);
 
 		if (got <= 0) {
@@ -47,14 +47,14 @@ static void answer(int client) {
 }
 
 int main(void) {
-	if (getenv("LISTEN_FDS") == NULL) {
+	if (getenv("LISTEN_FDS") == nullptr) {
 		fprintf(stderr, "no socket was passed: give this service a `listen` line\n");
 		return 1;
 	}
 	read_greeting();
 	signal(SIGCHLD, SIG_IGN);
 	for (;;) {
-		int client = accept(LISTENER_FD, NULL, NULL);
+		int client = accept(LISTENER_FD, nullptr, nullptr);
 
 		if (client < 0) {
 			perror("cannot accept");

@@ -4,7 +4,8 @@
 
 #include <stddef.h>
 
-/* Grows it from `*count` to `wanted` items, the new ones zeroed. With NULL, nothing has changed. */
+/* Grows it from `*count` to `wanted` items, the new ones zeroed. With nullptr, nothing has changed.
+ */
 void *array_extend(void *array, size_t *count, size_t wanted, size_t item_size);
 
 #endif

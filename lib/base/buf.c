@@ -20,16 +20,16 @@ void buf_clear(struct buf *buf) {
 
 char *buf_reserve(struct buf *buf, size_t size) {
 	if (buf->failed) {
-		return NULL;
+		return nullptr;
 	}
 	if (size >= buf->capacity - buf->length) {
 		size_t needed = buf->length + size + 1;
 		size_t capacity = buf->capacity == 0 ? 120 : buf->capacity * 2;
 		capacity = capacity < needed ? needed : capacity;
 		char *data = realloc(buf->data, capacity);
-		if (data == NULL) {
+		if (data == nullptr) {
 			buf->failed = true;
-			return NULL;
+			return nullptr;
 		}
 		data[buf->length] = '\0';
 		buf->data = data;
@@ -39,7 +39,7 @@ char *buf_reserve(struct buf *buf, size_t size) {
 }
 
 void buf_commit(struct buf *buf, size_t size) {
-	if (buf->data != NULL) {
+	if (buf->data != nullptr) {
 		buf->length += size;
 		buf->data[buf->length] = '\0';
 	}
@@ -54,7 +54,7 @@ void buf_consume(struct buf *buf, size_t size) {
 
 void buf_add(struct buf *buf, const void *bytes, size_t size) {
 	char *room = buf_reserve(buf, size);
-	if (room != NULL && size > 0) {
+	if (room != nullptr && size > 0) {
 		memcpy(room, bytes, size);
 		buf_commit(buf, size);
 	}
@@ -62,7 +62,7 @@ void buf_add(struct buf *buf, const void *bytes, size_t size) {
 
 void buf_insert(struct buf *buf, size_t at, const char *text) {
 	size_t size = strlen(text);
-	if (buf_reserve(buf, size) != NULL) {
+	if (buf_reserve(buf, size) != nullptr) {
 		memmove(buf->data + at + size, buf->data + at, buf->length - at);
 		// NOLINTNEXTLINE(bugprone-not-null-terminated-result): it goes into the middle.
 		memcpy(buf->data + at, text, size);
@@ -80,7 +80,7 @@ void buf_add_text(struct buf *buf, const char *text) {
 
 void buf_add_escaped(struct buf *buf, const char *text, const char *special) {
 	for (; *text != '\0'; text++) {
-		if (strchr(special, *text) != NULL) {
+		if (strchr(special, *text) != nullptr) {
 			buf_add_char(buf, '\\');
 		}
 		buf_add_char(buf, *text);
@@ -154,7 +154,7 @@ size_t utf8_length(const char *bytes, size_t size) {
 static void add_json_escape(struct buf *buf, unsigned char c) {
 	static const char plain[] = "\"\\\n\r\t";
 	const char *found = memchr(plain, c, sizeof(plain) - 1);
-	if (found != NULL) {
+	if (found != nullptr) {
 		buf_add(buf, (char[]){'\\', "\"\\nrt"[found - plain]}, 2);
 	} else {
 		buf_printf(buf, "\\u%04x", c < 0x80 ? c : 0xfffdU);
@@ -201,7 +201,7 @@ void buf_add_json(struct buf *buf, const char *bytes, size_t size) {
 void buf_vprintf(struct buf *buf, const char *format, va_list args) {
 	for (size_t size = 64;;) {
 		char *room = buf_reserve(buf, size);
-		if (room == NULL) {
+		if (room == nullptr) {
 			return;
 		}
 		size_t space = buf->capacity - buf->length;
@@ -227,7 +227,7 @@ void buf_printf(struct buf *buf, const char *format, ...) {
 int buf_read(struct buf *buf, int fd, size_t limit) {
 	for (size_t total = 0; total <= limit;) {
 		char *room = buf_reserve(buf, 4096);
-		if (room == NULL) {
+		if (room == nullptr) {
 			return -ENOMEM;
 		}
 		ssize_t got = TEMP_FAILURE_RETRY(read(fd, room, buf->capacity - buf->length - 1));
@@ -241,13 +241,13 @@ int buf_read(struct buf *buf, int fd, size_t limit) {
 }
 
 const char *buf_text(const struct buf *buf) {
-	return buf->data != NULL ? buf->data : "";
+	return buf->data != nullptr ? buf->data : "";
 }
 
 char *buf_take(struct buf *buf) {
-	char *text = buf_reserve(buf, 0) != NULL ? buf->data : NULL;
-	if (text != NULL) {
-		buf->data = NULL;
+	char *text = buf_reserve(buf, 0) != nullptr ? buf->data : nullptr;
+	if (text != nullptr) {
+		buf->data = nullptr;
 	}
 	buf_finish(buf);
 	return text;

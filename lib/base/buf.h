@@ -10,7 +10,7 @@
 #include "base/util.h"
 
 struct buf {
-	char *data; /* followed by a NUL, unless it is NULL */
+	char *data; /* followed by a NUL, unless it is nullptr */
 	size_t length, capacity;
 	bool failed;
 };
@@ -18,7 +18,7 @@ struct buf {
 void buf_finish(struct buf *buf);
 /* Empties it and forgets a failure; keeps the memory. */
 void buf_clear(struct buf *buf);
-/* Returns room for `size` more bytes, or NULL. buf_commit counts the bytes put there. */
+/* Returns room for `size` more bytes, or nullptr. buf_commit counts the bytes put there. */
 char *buf_reserve(struct buf *buf, size_t size);
 void buf_commit(struct buf *buf, size_t size);
 /* Removes the first `size` bytes. */
@@ -37,14 +37,14 @@ void buf_add_seconds(struct buf *buf, usec_t duration_us);
 void buf_add_time(struct buf *buf, int64_t time_ms);
 /* A quoted JSON string. Bytes that are not UTF-8 become U+FFFD. */
 void buf_add_json(struct buf *buf, const char *bytes, size_t size);
-void buf_printf(struct buf *buf, const char *format, ...) PRINTF_LIKE(2, 3);
-void buf_vprintf(struct buf *buf, const char *format, va_list args) PRINTF_LIKE(2, 0);
+[[gnu::format(printf, 2, 3)]] void buf_printf(struct buf *buf, const char *format, ...);
+[[gnu::format(printf, 2, 0)]] void buf_vprintf(struct buf *buf, const char *format, va_list args);
 /* Reads to the end of file. Returns 0, -EFBIG after `limit` bytes, or another negative errno. */
 int buf_read(struct buf *buf, int fd, size_t limit);
 
-/* Never NULL. */
+/* Never nullptr. */
 const char *buf_text(const struct buf *buf);
-/* Hands over the text for free(), and empties the buf. NULL if it had failed. */
+/* Hands over the text for free(), and empties the buf. nullptr if it had failed. */
 char *buf_take(struct buf *buf);
 
 /* Turns control characters into spaces, so that the text stays on its line. Returns `text`. */

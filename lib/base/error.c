@@ -5,11 +5,11 @@
 #include <stdio.h>
 #include <string.h>
 
-PRINTF_LIKE(3, 0)
+[[gnu::format(printf, 3, 0)]]
 static void compose(struct error *error, const char *cause, const char *format, va_list args) {
 	size_t size = sizeof(error->text);
 	size_t length = (size_t)vsnprintf(error->text, size, format, args);
-	if (cause != NULL && length < size) {
+	if (cause != nullptr && length < size) {
 		length += (size_t)snprintf(error->text + length, size - length, ": %s", cause);
 	}
 	if (length >= size) {
@@ -20,7 +20,7 @@ static void compose(struct error *error, const char *cause, const char *format, 
 int error_set(struct error *error, int code, const char *format, ...) {
 	va_list args;
 	va_start(args, format);
-	compose(error, NULL, format, args);
+	compose(error, nullptr, format, args);
 	va_end(args);
 	return -code;
 }

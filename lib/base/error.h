@@ -9,11 +9,13 @@ struct error {
 };
 
 /* Each returns -code, so that `return error_set(...)` does both jobs. */
-int error_set(struct error *error, int code, const char *format, ...) PRINTF_LIKE(3, 4);
+[[gnu::format(printf, 3, 4)]] int error_set(struct error *error, int code, const char *format, ...);
 /* As error_set, followed by ": " and the system's words for `code`. */
-int error_system(struct error *error, int code, const char *format, ...) PRINTF_LIKE(3, 4);
+[[gnu::format(printf, 3, 4)]] int error_system(struct error *error, int code, const char *format,
+                                               ...);
 /* Puts context and ": " before the text that is there. */
-int error_wrap(struct error *error, int code, const char *format, ...) PRINTF_LIKE(3, 4);
+[[gnu::format(printf, 3, 4)]] int error_wrap(struct error *error, int code, const char *format,
+                                             ...);
 int error_no_memory(struct error *error);
 
 #endif

@@ -4,7 +4,7 @@
 
 #include "base/util.h"
 
-#define HASH_START UINT64_C(0xcbf29ce484222325)
+constexpr uint64_t HASH_START = 0xcbf29ce484222325;
 
 uint64_t hash_add(uint64_t hash, const void *bytes, size_t size);
 uint64_t hash_text(const char *text);

@@ -18,7 +18,7 @@ static inline bool list_empty(const struct list *head) {
 }
 
 static inline bool list_linked(const struct list *link) {
-	return link->next != NULL;
+	return link->next != nullptr;
 }
 
 static inline void list_append(struct list *head, struct list *link) {
@@ -33,19 +33,19 @@ static inline void list_remove(struct list *link) {
 	if (list_linked(link)) {
 		link->prev->next = link->next;
 		link->next->prev = link->prev;
-		link->prev = link->next = NULL;
+		link->prev = link->next = nullptr;
 	}
 }
 
-/* Removes and returns the first link, or NULL. */
+/* Removes and returns the first link, or nullptr. */
 static inline struct list *list_shift(struct list *head) {
 	struct list *link = head->next;
 	if (link == head) {
-		return NULL;
+		return nullptr;
 	}
 	head->next = link->next;
 	link->next->prev = head;
-	link->prev = link->next = NULL;
+	link->prev = link->next = nullptr;
 	return link;
 }
 

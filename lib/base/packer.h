@@ -10,29 +10,29 @@ struct packer {
 	size_t used;
 };
 
-/* Returns the copy, or NULL while measuring. With NULL for `bytes` it only leaves room. */
+/* Returns the copy, or nullptr while measuring. With nullptr for `bytes` it only leaves room. */
 static inline void *pack_bytes(struct packer *packer, const void *bytes, size_t size) {
-	void *place = packer->block != NULL ? packer->block + packer->used : NULL;
+	void *place = packer->block != nullptr ? packer->block + packer->used : nullptr;
 	packer->used += size;
-	return place != NULL && bytes != NULL ? memcpy(place, bytes, size) : place;
+	return place != nullptr && bytes != nullptr ? memcpy(place, bytes, size) : place;
 }
 
 static inline char *pack_text(struct packer *packer, const char *text) {
-	return text != NULL ? pack_bytes(packer, text, strlen(text) + 1) : NULL;
+	return text != nullptr ? pack_bytes(packer, text, strlen(text) + 1) : nullptr;
 }
 
 /* Before anything that is not text. */
 static inline void pack_align(struct packer *packer) {
-	packer->used += -packer->used % _Alignof(long long);
+	packer->used += -packer->used % alignof(long long);
 }
 
-/* Copies `count` strings and the list of them, which it ends with NULL. */
+/* Copies `count` strings and the list of them, which it ends with nullptr. */
 static inline char **pack_texts(struct packer *packer, const char *const *texts, size_t count) {
 	pack_align(packer);
-	char **copy = pack_bytes(packer, NULL, (count + 1) * sizeof(char *));
+	char **copy = pack_bytes(packer, nullptr, (count + 1) * sizeof(char *));
 	for (size_t i = 0; i <= count; i++) {
-		char *text = i < count ? pack_text(packer, texts[i]) : NULL;
-		if (copy != NULL) {
+		char *text = i < count ? pack_text(packer, texts[i]) : nullptr;
+		if (copy != nullptr) {
 			copy[i] = text;
 		}
 	}

@@ -13,13 +13,13 @@ void strv_finish(struct strv *strv) {
 }
 
 int strv_take(struct strv *strv, char *text) {
-	if (text == NULL) {
+	if (text == nullptr) {
 		return -ENOMEM;
 	}
 	if (strv->count + 2 > strv->capacity) {
 		size_t capacity = strv->capacity == 0 ? 8 : strv->capacity * 2;
 		char **items = reallocarray(strv->items, capacity, sizeof(*items));
-		if (items == NULL) {
+		if (items == nullptr) {
 			free(text);
 			return -ENOMEM;
 		}
@@ -27,7 +27,7 @@ int strv_take(struct strv *strv, char *text) {
 		strv->capacity = capacity;
 	}
 	strv->items[strv->count++] = text;
-	strv->items[strv->count] = NULL;
+	strv->items[strv->count] = nullptr;
 	return 0;
 }
 

@@ -5,19 +5,19 @@
 #include "base/util.h"
 
 struct strv {
-	char **items; /* followed by NULL, unless it is NULL itself */
+	char **items; /* followed by nullptr, unless it is nullptr itself */
 	size_t count, capacity;
 };
 
 void strv_finish(struct strv *strv);
-/* Both return 0 or -ENOMEM. strv_take owns `text` either way, and treats NULL as -ENOMEM. */
+/* Both return 0 or -ENOMEM. strv_take owns `text` either way, and treats nullptr as -ENOMEM. */
 int strv_add(struct strv *strv, const char *text);
 int strv_take(struct strv *strv, char *text);
 
-/* The length of any list of strings that ends in NULL.  */
+/* The length of any list of strings that ends in nullptr.  */
 static inline size_t texts_count(const void *list) {
 	size_t count = 0;
-	while (((const char *const *)list)[count] != NULL) {
+	while (((const char *const *)list)[count] != nullptr) {
 		count++;
 	}
 	return count;

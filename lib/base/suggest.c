@@ -4,7 +4,7 @@
 #include <string.h>
 
 /* Longer names are compared by their beginnings. */
-#define COMPARED_MAX 64
+constexpr int COMPARED_MAX = 64;
 
 /* Letter case, and '-' against '_', make no difference. */
 static size_t fold(const char *text, char folded[COMPARED_MAX + 1]) {
@@ -54,7 +54,7 @@ void suggestion_offer(struct suggestion *suggestion, const char *name) {
 		distance += COMPARED_MAX;
 	}
 	if ((mistyped || same_start) &&
-	    (suggestion->best == NULL || distance < suggestion->distance)) {
+	    (suggestion->best == nullptr || distance < suggestion->distance)) {
 		suggestion->best = name;
 		suggestion->distance = distance;
 	}

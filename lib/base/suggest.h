@@ -7,7 +7,7 @@
 /* Start with {.typed = text}, and offer each valid name. */
 struct suggestion {
 	const char *typed;
-	const char *best; /* NULL while nothing is close */
+	const char *best; /* nullptr while nothing is close */
 	size_t distance;
 };
 

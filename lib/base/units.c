@@ -10,14 +10,15 @@
 #include <string.h>
 #include <strings.h>
 
-#define USEC_PER_MINUTE (60 * USEC_PER_SEC)
-#define USEC_PER_HOUR (60 * USEC_PER_MINUTE)
-#define USEC_PER_DAY (24 * USEC_PER_HOUR)
+constexpr usec_t USEC_PER_MINUTE = 60 * USEC_PER_SEC;
+constexpr usec_t USEC_PER_HOUR = 60 * USEC_PER_MINUTE;
+constexpr usec_t USEC_PER_DAY = 24 * USEC_PER_HOUR;
 /* Six decimals reach a microsecond, and cannot overflow when multiplied by any unit. */
-#define FRACTION_SCALE INT64_C(1000000)
-#define BYTES_MAX (INT64_C(1) << 60)
+constexpr int64_t FRACTION_SCALE = 1000000;
+constexpr int64_t BYTES_MAX = INT64_C(1) << 60;
 
-/* A table starts with the meaning of a bare number, goes on from large to small, ends in NULL. */
+/* A table starts with the meaning of a bare number, goes on from large to small, ends in nullptr.
+ */
 struct unit {
 	int64_t worth;
 	const char *names[6];
@@ -31,7 +32,7 @@ static const struct unit time_units[] = {
 	{USEC_PER_SEC, {"s", "sec", "secs", "second", "seconds"}},
 	{USEC_PER_MS, {"ms", "msec"}},
 	{1, {"us", "usec"}},
-	{0, {NULL}},
+	{0, {nullptr}},
 };
 
 static const struct unit size_units[] = {
@@ -40,26 +41,27 @@ static const struct unit size_units[] = {
 	{INT64_C(1) << 30, {"g", "gb", "gib"}},
 	{INT64_C(1) << 20, {"m", "mb", "mib"}},
 	{INT64_C(1) << 10, {"k", "kb", "kib"}},
-	{0, {NULL}},
+	{0, {nullptr}},
 };
 
 static const struct unit *find_unit(const struct unit *unit, const char *name, size_t length) {
 	for (; unit->worth != 0; unit++) {
-		for (const char *const *known = unit->names; *known != NULL; known++) {
+		for (const char *const *known = unit->names; *known != nullptr; known++) {
 			if (strncasecmp(*known, name, length) == 0 && (*known)[length] == '\0') {
 				return unit;
 			}
 		}
 	}
-	return NULL;
+	return nullptr;
 }
 
-/* Reads a number and its unit. Returns the unit, or NULL. An amount too large reads INT64_MAX. */
+/* Reads a number and its unit. Returns the unit, or nullptr. An amount too large reads INT64_MAX.
+ */
 static const struct unit *read_amount(const char **text, const struct unit *units,
                                       int64_t *amount) {
 	const char *at = *text;
 	if (!isdigit((unsigned char)at[at[0] == '.'])) {
-		return NULL;
+		return nullptr;
 	}
 	int64_t whole = 0, fraction = 0;
 	for (; isdigit((unsigned char)*at); at++) {
@@ -78,7 +80,7 @@ static const struct unit *read_amount(const char **text, const struct unit *unit
 		length++;
 	}
 	const struct unit *unit = find_unit(units, at, length);
-	if (unit != NULL) {
+	if (unit != nullptr) {
 		*amount = whole < INT64_MAX / unit->worth - 1
 		                  ? whole * unit->worth + fraction * unit->worth / FRACTION_SCALE
 		                  : INT64_MAX;
@@ -89,7 +91,7 @@ static const struct unit *read_amount(const char **text, const struct unit *unit
 
 static int refuse(const char *text, const char *wanted, struct error *error) {
 	const char *comma = strchr(text, ',');
-	if (comma != NULL && comma > text && isdigit((unsigned char)comma[-1]) &&
+	if (comma != nullptr && comma > text && isdigit((unsigned char)comma[-1]) &&
 	    isdigit((unsigned char)comma[1])) {
 		return error_set(error, EINVAL,
 		                 "the comma in \"%.80s\" is ambiguous; write decimals with a point "
@@ -107,7 +109,7 @@ int parse_duration(const char *text, usec_t *duration, struct error *error) {
 		usec_t part;
 		const struct unit *unit = read_amount(&at, time_units, &part);
 		/* In "1m30", the 30 could be meant as anything. */
-		if (unit == NULL || (unit == time_units && (!first || *at != '\0'))) {
+		if (unit == nullptr || (unit == time_units && (!first || *at != '\0'))) {
 			return refuse(text, "a duration; write it like 500ms, 10s, 1m30s or 1.5",
 			              error);
 		}
@@ -125,7 +127,8 @@ int parse_size(const char *text, uint64_t *bytes, struct error *error) {
 	const char *at = text;
 	int64_t amount;
 	const struct unit *unit = read_amount(&at, size_units, &amount);
-	if (unit == NULL || *at != '\0' || (unit == size_units && strchr(text, '.') != NULL)) {
+	if (unit == nullptr || *at != '\0' ||
+	    (unit == size_units && strchr(text, '.') != nullptr)) {
 		return refuse(text, "a size; write it like 64K, 10MB or a whole number of bytes",
 		              error);
 	}
@@ -215,7 +218,7 @@ int parse_signal(const char *text, int *signal, struct error *error) {
 	return 0;
 }
 
-PRINTF_LIKE(2, 3)
+[[gnu::format(printf, 2, 3)]]
 static void append(struct short_text *out, const char *format, ...) {
 	size_t used = strlen(out->text);
 	va_list args;

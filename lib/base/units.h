@@ -5,14 +5,15 @@
 #include "base/error.h"
 
 /* The longest duration accepted, ten years: sums of durations cannot overflow. */
-#define DURATION_MAX (USEC_PER_SEC * 3600 * 24 * 3650)
+constexpr usec_t DURATION_MAX = USEC_PER_SEC * 3600 * 24 * 3650;
 
 /* Each returns 0, or -EINVAL with a message that shows the right form. */
-int parse_duration(const char *text, usec_t *duration, struct error *error);
-int parse_size(const char *text, uint64_t *bytes, struct error *error);
-int parse_bool(const char *text, bool *value, struct error *error);
-int parse_signal(const char *text, int *signal, struct error *error);
-int parse_number(const char *text, int64_t min, int64_t max, int64_t *number, struct error *error);
+[[nodiscard]] int parse_duration(const char *text, usec_t *duration, struct error *error);
+[[nodiscard]] int parse_size(const char *text, uint64_t *bytes, struct error *error);
+[[nodiscard]] int parse_bool(const char *text, bool *value, struct error *error);
+[[nodiscard]] int parse_signal(const char *text, int *signal, struct error *error);
+[[nodiscard]] int parse_number(const char *text, int64_t min, int64_t max, int64_t *number,
+                               struct error *error);
 
 /* Returned by value, so that `format_duration(d).text` can be an argument to printf. */
 struct short_text {

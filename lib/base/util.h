@@ -2,22 +2,19 @@
 #ifndef BASE_UTIL_H
 #define BASE_UTIL_H
 
-#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
 #define COUNT_OF(array) (sizeof(array) / sizeof((array)[0]))
 #define CONTAINER_OF(pointer, type, member)                                                        \
-	((type *)(void *)((char *)(pointer)-offsetof(type, member)))
-#define PRINTF_LIKE(at, first) __attribute__((format(printf, at, first)))
-#define CLEANUP(function) __attribute__((cleanup(function)))
+	((type *)(void *)((char *)(pointer) - offsetof(type, member)))
 
 /* A duration, or an instant on the monotonic clock, in microseconds. */
 typedef int64_t usec_t;
-#define USEC_PER_MS INT64_C(1000)
-#define USEC_PER_SEC INT64_C(1000000)
-#define USEC_NEVER INT64_MAX
-#define USEC_UNSET INT64_C(-1)
+constexpr usec_t USEC_PER_MS = 1000;
+constexpr usec_t USEC_PER_SEC = 1000000;
+constexpr usec_t USEC_NEVER = INT64_MAX;
+constexpr usec_t USEC_UNSET = -1;
 
 static inline usec_t usec_min(usec_t a, usec_t b) {
 	return a < b ? a : b;
@@ -29,7 +26,7 @@ static inline int64_t grace_seconds(usec_t left) {
 }
 
 /* Passed sockets start here, as they do under systemd. */
-#define FIRST_PASSED_FD 3
+constexpr int FIRST_PASSED_FD = 3;
 
 /* What a command exits with, and what the control socket answers. */
 enum result {

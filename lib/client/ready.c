@@ -11,7 +11,7 @@
 int lastcall_ready(void) {
 	static const char message[] = "READY=1";
 	const char *name = getenv("NOTIFY_SOCKET");
-	if (name == NULL || name[0] == '\0') {
+	if (name == nullptr || name[0] == '\0') {
 		return 0;
 	}
 	struct sockaddr_un address = {.sun_family = AF_UNIX};
@@ -27,7 +27,7 @@ int lastcall_ready(void) {
 		address.sun_path[0] = '\0';
 	}
 
-	CLEANUP(fd_close) int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+	[[gnu::cleanup(fd_close)]] int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0);
 	socklen_t size = (socklen_t)(offsetof(struct sockaddr_un, sun_path) + length);
 	if (fd < 0 || TEMP_FAILURE_RETRY(sendto(fd, message, sizeof(message) - 1, MSG_NOSIGNAL,
 	                                        (struct sockaddr *)&address, size)) < 0) {

@@ -21,7 +21,7 @@
 #undef lastcall_on_shutdown
 
 /* The default of lastcall, and of Docker. */
-#define DEFAULT_GRACE_SECONDS 10
+constexpr int DEFAULT_GRACE_SECONDS = 10;
 
 struct caught {
 	int signal;
@@ -46,7 +46,7 @@ static pthread_mutex_t setup_lock = PTHREAD_MUTEX_INITIALIZER;
 /* A forked child has no such thread, so it gets back the signals as they were. */
 static void forget(void) {
 	for (size_t i = 0; i < state.caught_count; i++) {
-		sigaction(state.caught[i].signal, &state.caught[i].before, NULL);
+		sigaction(state.caught[i].signal, &state.caught[i].before, nullptr);
 	}
 }
 
@@ -55,7 +55,7 @@ static void after_fork(void) {
 	state.caught_count = 0;
 	state.asked = false;
 	state.owner = 0;
-	pthread_mutex_init(&setup_lock, NULL);
+	pthread_mutex_init(&setup_lock, nullptr);
 }
 
 static void on_signal(int signal, siginfo_t *info, void *context) {
@@ -85,11 +85,11 @@ static void hold_exit(void) {
 /* Not exit(): it would destroy what the other threads still use, and in C++ often abort or hang. */
 static _Noreturn void flush_and_exit(void) {
 #ifdef __GLIBC__
-	/* Unlike fflush(NULL), this does not wait for a thread that is blocked reading stdin. */
+	/* Unlike fflush(nullptr), this does not wait for a thread that is blocked reading stdin. */
 	flockfile(stdout);
 	fcloseall();
 #else
-	fflush(NULL);
+	fflush(nullptr);
 #endif
 	_exit(0);
 }
@@ -104,12 +104,12 @@ static void *wait_and_call(void *unused) {
 		sigdelset(&mask, state.caught[i].signal);
 	}
 	pthread_mutex_unlock(&setup_lock);
-	pthread_sigmask(SIG_SETMASK, &mask, NULL);
+	pthread_sigmask(SIG_SETMASK, &mask, nullptr);
 	while (sem_wait(&state.wake) < 0) {
 	}
 
 	/* Programs that the function runs inherit this. */
-	pthread_sigmask(SIG_SETMASK, &state.usual_mask, NULL);
+	pthread_sigmask(SIG_SETMASK, &state.usual_mask, nullptr);
 	usec_t left = state.deadline - clock_now();
 	state.function(left > 0 ? (uint64_t)grace_seconds(left) : 0);
 	flush_and_exit();
@@ -118,10 +118,10 @@ static void *wait_and_call(void *unused) {
 /* A fraction is dropped. */
 static long number_from(const char *variable, long max, long otherwise) {
 	const char *text = getenv(variable);
-	if (text == NULL) {
+	if (text == nullptr) {
 		return otherwise;
 	}
-	char *end = NULL;
+	char *end = nullptr;
 	long number = strtol(text, &end, 10);
 	bool good = end != text && (*end == '\0' || *end == '.') && number >= 0 && number <= max;
 	return good ? number : otherwise;
@@ -132,9 +132,9 @@ static void catch_signal(int signal) {
 	                           .sa_flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK};
 	struct caught *caught = &state.caught[state.caught_count];
 	caught->signal = signal;
-	if (sigaction(signal, NULL, &caught->before) == 0) {
+	if (sigaction(signal, nullptr, &caught->before) == 0) {
 		state.caught_count++;
-		sigaction(signal, &action, NULL);
+		sigaction(signal, &action, nullptr);
 	}
 }
 
@@ -142,8 +142,8 @@ static int start_thread(void) {
 	sigset_t all;
 	sigfillset(&all);
 	pthread_sigmask(SIG_SETMASK, &all, &state.usual_mask);
-	int code = pthread_create(&state.thread, NULL, wait_and_call, NULL);
-	pthread_sigmask(SIG_SETMASK, &state.usual_mask, NULL);
+	int code = pthread_create(&state.thread, nullptr, wait_and_call, nullptr);
+	pthread_sigmask(SIG_SETMASK, &state.usual_mask, nullptr);
 	if (code == 0) {
 		pthread_detach(state.thread);
 	}
@@ -155,7 +155,7 @@ static int set_up(void (*function)(uint64_t grace_seconds)) {
 		return -EALREADY;
 	}
 	if (!state.hooks_added &&
-	    (pthread_atfork(NULL, NULL, after_fork) != 0 || atexit(hold_exit) != 0)) {
+	    (pthread_atfork(nullptr, nullptr, after_fork) != 0 || atexit(hold_exit) != 0)) {
 		return -ENOMEM;
 	}
 	state.hooks_added = true;
@@ -177,7 +177,7 @@ static int set_up(void (*function)(uint64_t grace_seconds)) {
 }
 
 int lastcall_on_shutdown(void (*function)(uint64_t grace_seconds)) {
-	if (function == NULL) {
+	if (function == nullptr) {
 		return -EINVAL;
 	}
 	pthread_mutex_lock(&setup_lock);

@@ -12,11 +12,11 @@
 #include "base/units.h"
 #include "config/path.h"
 
-#define HOST_MAX 255
+constexpr int HOST_MAX = 255;
 
 static int parse_path(const char *text, const char *folder, struct address *address,
                       struct error *error) {
-	CLEANUP(buf_finish) struct buf path = {0};
+	[[gnu::cleanup(buf_finish)]] struct buf path = {0};
 	int status = path_resolve(folder, text, &path, error);
 	if (status < 0) {
 		return status;
@@ -37,14 +37,14 @@ static int parse_ipv6(char *host, struct address *address, struct error *error) 
 	address->length = sizeof(address->in6);
 	const char *zone = host;
 	char *percent = strchr(host, '%');
-	if (percent != NULL) {
+	if (percent != nullptr) {
 		*percent = '\0';
 		zone = percent + 1;
 	}
 	if (inet_pton(AF_INET6, host, &address->in6.sin6_addr) != 1) {
 		return error_set(error, EINVAL, "\"%s\" is not an IPv6 address", host);
 	}
-	if (percent != NULL) {
+	if (percent != nullptr) {
 		int64_t index;
 		if (parse_number(zone, 1, INT32_MAX, &index, error) < 0) {
 			index = if_nametoindex(zone);
@@ -61,7 +61,7 @@ static int parse_ipv6(char *host, struct address *address, struct error *error) 
 /* Digits and dots alone are a mistyped IPv4 address, which no resolver should be asked about. */
 static bool is_host_name(const char *host) {
 	for (const char *at = host; *at != '\0'; at++) {
-		if (!isalnum((unsigned char)*at) && strchr("-_.", *at) == NULL) {
+		if (!isalnum((unsigned char)*at) && strchr("-_.", *at) == nullptr) {
 			return false;
 		}
 	}
@@ -71,14 +71,14 @@ static bool is_host_name(const char *host) {
 static int look_up(const char *host, struct address *address, struct error *error) {
 	struct addrinfo *found;
 	int status =
-		getaddrinfo(host, NULL, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &found);
+		getaddrinfo(host, nullptr, &(struct addrinfo){.ai_socktype = SOCK_STREAM}, &found);
 	if (status != 0) {
 		return error_set(error, ENXIO, "cannot look up the host \"%s\": %s", host,
 		                 gai_strerror(status));
 	}
 	/* A server that is given a name mostly binds its IPv4 address. */
 	const struct addrinfo *chosen = found;
-	for (const struct addrinfo *next = found->ai_next; next != NULL; next = next->ai_next) {
+	for (const struct addrinfo *next = found->ai_next; next != nullptr; next = next->ai_next) {
 		chosen = chosen->ai_family != AF_INET && next->ai_family == AF_INET ? next : chosen;
 	}
 	memcpy(&address->un, chosen->ai_addr, chosen->ai_addrlen);
@@ -97,7 +97,7 @@ static int parse_host(char *host, bool may_look_up, struct address *address, str
 		host[length - 1] = '\0';
 		return parse_ipv6(host + 1, address, error);
 	}
-	if (strchr(host, ':') != NULL) {
+	if (strchr(host, ':') != nullptr) {
 		return error_set(error, EINVAL,
 		                 "write an IPv6 address in brackets, like [::1]:8080");
 	}
@@ -120,10 +120,10 @@ static int parse_host(char *host, bool may_look_up, struct address *address, str
 
 /* A bare word is more often a host that lacks its port than a file. */
 static bool is_path(const char *text) {
-	if (strchr(text, ':') != NULL) {
-		return text[0] == '/' || (text[0] == '.' && strchr(text, '/') != NULL);
+	if (strchr(text, ':') != nullptr) {
+		return text[0] == '/' || (text[0] == '.' && strchr(text, '/') != nullptr);
 	}
-	return strchr(text, '/') != NULL || strstr(text, ".sock") != NULL;
+	return strchr(text, '/') != nullptr || strstr(text, ".sock") != nullptr;
 }
 
 int address_parse(const char *text, const char *folder, bool may_look_up, struct address *address,
@@ -136,8 +136,8 @@ int address_parse(const char *text, const char *folder, bool may_look_up, struct
 		return parse_path(text, folder, address, error);
 	}
 	const char *colon = strrchr(text, ':');
-	if (colon == NULL || colon - text > HOST_MAX || strchr(colon, ']') != NULL ||
-	    strchr(text, '/') != NULL) {
+	if (colon == nullptr || colon - text > HOST_MAX || strchr(colon, ']') != nullptr ||
+	    strchr(text, '/') != nullptr) {
 		return error_set(error, EINVAL,
 		                 "\"%.80s\" is not an address; write it like 127.0.0.1:8080, "
 		                 "[::1]:8080, :8080 (every interface) or ./app.sock",

@@ -27,8 +27,8 @@ struct address_text {
  * A relative path starts at `folder`. A host name other than localhost needs a lookup, which
  * blocks; without `may_look_up` it gives -EWOULDBLOCK.
  */
-int address_parse(const char *text, const char *folder, bool may_look_up, struct address *address,
-                  struct error *error);
+[[nodiscard]] int address_parse(const char *text, const char *folder, bool may_look_up,
+                                struct address *address, struct error *error);
 struct address_text address_format(const struct address *address);
 /* :PORT, 0.0.0.0:PORT or [::]:PORT. */
 bool address_is_wildcard(const struct address *address);

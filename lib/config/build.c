@@ -10,8 +10,8 @@
 #include "config/words.h"
 
 /* Each service gets its own copy of [defaults]; this bounds all the copies together. */
-#define DEFAULTS_COPIES_MAX (64 << 20)
-#define ENTRY_COST 64
+constexpr int DEFAULTS_COPIES_MAX = 64 << 20;
+constexpr int ENTRY_COST = 64;
 
 static int expand(const char *value, const struct env *env, struct buf *out, struct error *error) {
 	if (value[0] == '\0') {
@@ -19,7 +19,7 @@ static int expand(const char *value, const struct env *env, struct buf *out, str
 	}
 	int status = words_expand_text(value, env, out, error);
 	if (status == -ENOKEY &&
-	    (strstr(value, "LASTCALL_") != NULL || strstr(value, "$PORT") != NULL)) {
+	    (strstr(value, "LASTCALL_") != nullptr || strstr(value, "$PORT") != nullptr)) {
 		return error_wrap(error, ENOKEY,
 		                  "this key is expanded when the config is read, not at a launch");
 	}
@@ -40,19 +40,20 @@ static bool expands_at_launch(const struct key *key, const char *value) {
 /* Returns 1 if the value expands to nothing. */
 static int set_value(struct draft *draft, const struct key *key, const char *value,
                      const struct env *env, struct error *error) {
-	if (value[0] != '\0' && (expands_at_launch(key, value) || strpbrk(value, "$'\"") == NULL)) {
+	if (value[0] != '\0' &&
+	    (expands_at_launch(key, value) || strpbrk(value, "$'\"") == nullptr)) {
 		return draft_set(draft, key, value, error);
 	}
-	CLEANUP(buf_finish) struct buf expanded = {0};
+	[[gnu::cleanup(buf_finish)]] struct buf expanded = {0};
 	int status = expand(value, env, &expanded, error);
 	/* `user = ${APP_USER:-}` leaves the key as it was. */
 	if (status < 0 || expanded.length == 0) {
 		return status < 0 ? status : 1;
 	}
 	const char *text = draft_keep(draft, &expanded);
-	status = text != NULL ? draft_set(draft, key, text, error) : error_no_memory(error);
+	status = text != nullptr ? draft_set(draft, key, text, error) : error_no_memory(error);
 	/* The parser's own words would show what the variable holds. */
-	if (status < 0 && status != -ENOMEM && strchr(value, '$') != NULL) {
+	if (status < 0 && status != -ENOMEM && strchr(value, '$') != nullptr) {
 		return error_set(error, -status, "%.80s does not expand to a valid value (%s)",
 		                 value, key->hint);
 	}
@@ -62,7 +63,7 @@ static int set_value(struct draft *draft, const struct key *key, const char *val
 static bool apply(struct loader *loader, struct draft *draft, struct entry *entry,
                   const struct env *env) {
 	draft->folder =
-		loader->wrapping ? NULL : loader_source(loader, entry->place.source)->folder;
+		loader->wrapping ? nullptr : loader_source(loader, entry->place.source)->folder;
 	struct error error;
 	int status = set_value(draft, &config_keys[entry->key], entry->value, env, &error);
 	entry->idle = status != 0;
@@ -78,12 +79,12 @@ static bool apply(struct loader *loader, struct draft *draft, struct entry *entr
 /* Applies the entries whose keys are among `keys`. */
 static void apply_all(struct build *build, uint64_t keys, const struct env *env) {
 	struct entry *entry;
-	for (size_t i = 0; (entry = loader_entry_for(build->loader, build->section, i)) != NULL;
+	for (size_t i = 0; (entry = loader_entry_for(build->loader, build->section, i)) != nullptr;
 	     i++) {
 		/* An overridden default is still checked, unless that needs variables. */
 		bool moot = entry != build->entries[entry->key] &&
 		            !(config_keys[entry->key].flags & KEY_REPEATABLE) &&
-		            strchr(entry->value, '$') != NULL;
+		            strchr(entry->value, '$') != nullptr;
 		if ((keys & key_bit(entry->key)) && !moot &&
 		    !apply(build->loader, build->draft, entry, env)) {
 			build->failed |= key_bit(entry->key);
@@ -108,9 +109,9 @@ static void add_own_variables(struct loader *loader, const struct draft *draft, 
 static void apply_with_variables(struct build *build) {
 	char name[sizeof("LASTCALL_SERVICE=") + SERVICE_NAME_MAX];
 	snprintf(name, sizeof(name), "LASTCALL_SERVICE=%s", build->section->name);
-	char *given[] = {name, NULL};
+	char *given[] = {name, nullptr};
 	struct env_layers layers = {.inherited = loader_inherited(build->loader), .given = given};
-	CLEANUP(env_finish) struct env env = {0};
+	[[gnu::cleanup(env_finish)]] struct env env = {0};
 	struct error error;
 	build->loader->out_of_memory |= env_start(&env, &layers, &error) < 0;
 	uint64_t environment = key_bit(KEY_ENV) | key_bit(KEY_ENV_FILE);
@@ -124,9 +125,9 @@ static struct service_config *build_service(struct loader *loader, const struct 
 	struct build build = {.loader = loader, .section = section, .draft = draft};
 	bool expands_now = false;
 	struct entry *entry;
-	for (size_t i = 0; (entry = loader_entry_for(loader, section, i)) != NULL; i++) {
+	for (size_t i = 0; (entry = loader_entry_for(loader, section, i)) != nullptr; i++) {
 		build.entries[entry->key] = entry;
-		if (strchr(entry->value, '$') != NULL) {
+		if (strchr(entry->value, '$') != nullptr) {
 			build.has_variables = true;
 			expands_now |= !expands_at_launch(&config_keys[entry->key], entry->value);
 		}
@@ -140,12 +141,12 @@ static struct service_config *build_service(struct loader *loader, const struct 
 	if (expands_now) {
 		apply_with_variables(&build);
 	} else {
-		apply_all(&build, UINT64_MAX, NULL);
+		apply_all(&build, UINT64_MAX, nullptr);
 	}
 	rules_apply(&build);
 	draft_settle(draft);
 	struct service_config *service = draft_pack(draft);
-	if (service != NULL) {
+	if (service != nullptr) {
 		launch_check(&build, service);
 		service->fingerprint = service_fingerprint(service, &draft->blank);
 	}
@@ -154,15 +155,15 @@ static struct service_config *build_service(struct loader *loader, const struct 
 
 static void *copy_of(struct loader *loader, const void *bytes, size_t size) {
 	void *copy = malloc(size);
-	loader->out_of_memory |= copy == NULL;
-	return copy != NULL ? memcpy(copy, bytes, size) : NULL;
+	loader->out_of_memory |= copy == nullptr;
+	return copy != nullptr ? memcpy(copy, bytes, size) : nullptr;
 }
 
 static void apply_supervisor_entry(struct loader *loader, struct draft *draft, struct entry *entry,
                                    struct entry *seen[KEY_COUNT]) {
 	struct env inherited = {.items = (char **)loader_inherited(loader)};
 	const struct entry *first = seen[entry->key];
-	if (first != NULL) {
+	if (first != nullptr) {
 		entry_fault(loader, entry, "it is repeated; the first is at %s:%u",
 		            loader_source(loader, first->place.source)->path, first->place.line);
 	} else if (entry->key == KEY_SOCKET && entry->place.source > 0) {
@@ -186,12 +187,13 @@ static void build_supervisor(struct loader *loader, struct draft *draft) {
 	struct config *config = loader->config;
 	const char *socket = draft->supervisor.socket, *group = draft->supervisor.socket_group;
 	config->shutdown_timeout_us = draft->supervisor.shutdown_timeout_us;
-	config->socket = socket != NULL ? copy_of(loader, socket, strlen(socket) + 1) : NULL;
-	config->socket_group = group != NULL ? copy_of(loader, group, strlen(group) + 1) : NULL;
+	config->socket = socket != nullptr ? copy_of(loader, socket, strlen(socket) + 1) : nullptr;
+	config->socket_group =
+		group != nullptr ? copy_of(loader, group, strlen(group) + 1) : nullptr;
 	if (draft->service.listen_count > 0) {
 		config->http = copy_of(loader, &draft->listen[0], sizeof(*config->http));
 	}
-	if (group != NULL && (loader->flags & CONFIG_LOOK_AROUND)) {
+	if (group != nullptr && (loader->flags & CONFIG_LOOK_AROUND)) {
 		launch_look_for_group(loader, seen[KEY_SOCKET_GROUP], group);
 	}
 }
@@ -200,7 +202,7 @@ static bool defaults_fit(struct loader *loader, size_t service_count) {
 	const struct section none = {0};
 	uint64_t size = 0;
 	struct entry *entry;
-	for (size_t i = 0; (entry = loader_entry_for(loader, &none, i)) != NULL; i++) {
+	for (size_t i = 0; (entry = loader_entry_for(loader, &none, i)) != nullptr; i++) {
 		size += (strlen(entry->value) + ENTRY_COST) * service_count;
 		if (size > DEFAULTS_COPIES_MAX) {
 			entry_fault(loader, entry,
@@ -219,18 +221,19 @@ void build_config(struct loader *loader, char *const *argv) {
 		return;
 	}
 	struct config *config = loader->config = calloc(1, sizeof(*config));
-	if (config == NULL || (config->services = calloc(count + 1, sizeof(void *))) == NULL) {
+	if (config == nullptr ||
+	    (config->services = calloc(count + 1, sizeof(void *))) == nullptr) {
 		loader->out_of_memory = true;
 		return;
 	}
-	CLEANUP(draft_finish) struct draft draft;
+	[[gnu::cleanup(draft_finish)]] struct draft draft;
 	draft_init(&draft);
 	draft.may_look_up = !(loader->flags & CONFIG_NO_LOOKUP);
 	build_supervisor(loader, &draft);
 	for (size_t i = 0; i < count; i++) {
 		config->services[i] = build_service(
 			loader, ARRAY_ITEMS(loader->services, struct section) + i, &draft, argv);
-		if (config->services[i] == NULL) {
+		if (config->services[i] == nullptr) {
 			loader->out_of_memory = true;
 			return;
 		}

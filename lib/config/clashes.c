@@ -5,11 +5,11 @@
 #include "config/loader.h"
 
 /* :PORT, 0.0.0.0:PORT and [::]:PORT. */
-#define WILDCARD_KINDS 3
+constexpr int WILDCARD_KINDS = 3;
 
 struct claim {
 	const struct address *address;
-	const struct section *section; /* NULL: the supervisor's own */
+	const struct section *section; /* nullptr: the supervisor's own */
 	size_t rank;                   /* which of the section's `listen` lines */
 	size_t serial;                 /* grows in the order written */
 };
@@ -36,11 +36,12 @@ static bool covers(const struct address *wide, const struct address *other) {
 }
 
 static struct entry *entry_of(const struct loader *loader, const struct claim *claim) {
-	struct entry *entry, *found = NULL;
+	struct entry *entry, *found = nullptr;
 	for (size_t i = 0, rank = 0;
-	     rank <= claim->rank && (entry = loader_entry_for(loader, claim->section, i)) != NULL;
+	     rank <= claim->rank &&
+	     (entry = loader_entry_for(loader, claim->section, i)) != nullptr;
 	     i++) {
-		if (entry->key == KEY_LISTEN && (!entry->idle || found == NULL)) {
+		if (entry->key == KEY_LISTEN && (!entry->idle || found == nullptr)) {
 			found = entry;
 			rank += !entry->idle;
 		}
@@ -50,7 +51,7 @@ static struct entry *entry_of(const struct loader *loader, const struct claim *c
 
 static void refuse(struct loader *loader, const struct claim *a, const struct claim *b) {
 	const struct claim *first = a->serial < b->serial ? a : b, *second = first == a ? b : a;
-	if (second->section == NULL) {
+	if (second->section == nullptr) {
 		loader_fault(loader, (struct place){0}, "http and socket are the same path");
 		return;
 	}
@@ -58,22 +59,22 @@ static void refuse(struct loader *loader, const struct claim *a, const struct cl
 	            "%s of %.80s clashes with %s of %.80s; each address can be used once",
 	            address_format(second->address).text, second->section->name,
 	            address_format(first->address).text,
-	            first->section != NULL ? first->section->name : "the supervisor");
+	            first->section != nullptr ? first->section->name : "the supervisor");
 }
 
 static void compare_neighbours(struct loader *loader, const struct claim *claims, size_t count) {
 	for (size_t i = 1, port_start = 0; i < count; i++) {
-		const struct claim *claim = &claims[i], *rival = NULL;
+		const struct claim *claim = &claims[i], *rival = nullptr;
 		if (port_of(claim->address) != port_of(claim[-1].address)) {
 			port_start = i;
 		}
 		for (size_t j = port_start; j < i && j < port_start + WILDCARD_KINDS; j++) {
-			rival = rival == NULL && covers(claims[j].address, claim->address)
+			rival = rival == nullptr && covers(claims[j].address, claim->address)
 			                ? &claims[j]
 			                : rival;
 		}
-		if (rival != NULL || address_equal(claim->address, claim[-1].address)) {
-			refuse(loader, rival != NULL ? rival : claim - 1, claim);
+		if (rival != nullptr || address_equal(claim->address, claim[-1].address)) {
+			refuse(loader, rival != nullptr ? rival : claim - 1, claim);
 		}
 	}
 }
@@ -85,14 +86,14 @@ static void add_claim(struct loader *loader, struct buf *claims, struct claim cl
 
 void clashes_check(struct loader *loader) {
 	const struct config *config = loader->config;
-	CLEANUP(buf_finish) struct buf claims = {0};
+	[[gnu::cleanup(buf_finish)]] struct buf claims = {0};
 	struct address control;
 	struct error error;
-	if (config->socket != NULL &&
-	    address_parse(config->socket, NULL, false, &control, &error) == 0) {
+	if (config->socket != nullptr &&
+	    address_parse(config->socket, nullptr, false, &control, &error) == 0) {
 		add_claim(loader, &claims, (struct claim){.address = &control});
 	}
-	if (config->http != NULL) {
+	if (config->http != nullptr) {
 		add_claim(loader, &claims, (struct claim){.address = config->http});
 	}
 	for (size_t i = 0; i < config->service_count; i++) {

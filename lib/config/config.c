@@ -14,14 +14,14 @@ struct service_config *service_config_ref(struct service_config *service) {
 
 /* A service and all that it points to are one allocation. */
 void service_config_unref(struct service_config *service) {
-	if (service != NULL && --service->references == 0) {
+	if (service != nullptr && --service->references == 0) {
 		strv_finish(&service->file_variables);
 		free(service);
 	}
 }
 
 void config_destroy(struct config *config) {
-	if (config == NULL) {
+	if (config == nullptr) {
 		return;
 	}
 	for (size_t i = 0; i < config->service_count; i++) {
@@ -50,7 +50,7 @@ static uint32_t *find_slot(const struct config *config, const char *name) {
 int config_index(struct config *config) {
 	config->name_slot_count = config->service_count * 2 + 1;
 	config->name_slots = calloc(config->name_slot_count, sizeof(*config->name_slots));
-	if (config->name_slots == NULL) {
+	if (config->name_slots == nullptr) {
 		return -ENOMEM;
 	}
 	for (size_t i = config->service_count; i > 0; i--) {
@@ -60,7 +60,7 @@ int config_index(struct config *config) {
 }
 
 ptrdiff_t config_find(const struct config *config, const char *name) {
-	if (config->name_slots != NULL) {
+	if (config->name_slots != nullptr) {
 		return (ptrdiff_t)*find_slot(config, name) - 1;
 	}
 	for (size_t i = 0; i < config->service_count; i++) {
@@ -74,7 +74,7 @@ ptrdiff_t config_find(const struct config *config, const char *name) {
 /* Raises `*longest` to the longest of `times` among the named services. */
 static void take_longest(const struct config *config, const char *const *names, const usec_t *times,
                          usec_t *longest) {
-	for (; *names != NULL; names++) {
+	for (; *names != nullptr; names++) {
 		ptrdiff_t index = config_find(config, *names);
 		if (index >= 0 && times[index] > *longest) {
 			*longest = times[index];
@@ -85,7 +85,7 @@ static void take_longest(const struct config *config, const char *const *names, 
 /* Raises each named service's entry in `times` to `time`. */
 static void raise_to(const struct config *config, const char *const *names, usec_t *times,
                      usec_t time) {
-	for (; *names != NULL; names++) {
+	for (; *names != nullptr; names++) {
 		ptrdiff_t index = config_find(config, *names);
 		if (index >= 0 && times[index] < time) {
 			times[index] = time;
@@ -96,7 +96,7 @@ static void raise_to(const struct config *config, const char *const *names, usec
 int config_stop_chains(const struct config *config, const usec_t *stop_us, usec_t *chain_us) {
 	/* How long each service waits for its turn. */
 	usec_t *wait_us = calloc(config->service_count + 1, sizeof(*wait_us));
-	if (wait_us == NULL) {
+	if (wait_us == nullptr) {
 		return -ENOMEM;
 	}
 	/* First the time from a service's turn to the end of all that must stop after it. */

@@ -4,12 +4,12 @@
 
 #include "config/service.h"
 
-#define CONFIG_INSTANCES_MAX 10000
+constexpr int CONFIG_INSTANCES_MAX = 10000;
 
 struct config {
-	char *path; /* absolute; NULL for a wrapped command */
+	char *path; /* absolute; nullptr for a wrapped command */
 	char *socket, *socket_group;
-	struct address *http;       /* NULL: off */
+	struct address *http;       /* nullptr: off */
 	usec_t shutdown_timeout_us; /* USEC_NEVER: none */
 
 	/* In the order written. */
@@ -35,16 +35,17 @@ enum config_flags {
 	CONFIG_NO_LOOKUP = 2,
 };
 
-/* `given`, else ./lastcall.ini, else /etc/lastcall/lastcall.ini. NULL if there is none. */
+/* `given`, else ./lastcall.ini, else /etc/lastcall/lastcall.ini. nullptr if there is none. */
 const char *config_locate(const char *given);
-/* Returns NULL if there were errors. The caller finishes `faults->text`. */
+/* Returns nullptr if there were errors. The caller finishes `faults->text`. */
 struct config *config_load(const char *path, enum config_flags flags, struct faults *faults);
 /* One essential service, from the wrapper's `--KEY VALUE` options and its command. */
 struct config *config_wrap(char *const *options, size_t option_count, char *const *argv,
                            struct faults *faults);
 void config_destroy(struct config *config);
 
-/* The config's `socket`, for free(), or NULL. It is quick, and overlooks faults in other keys. */
+/* The config's `socket`, for free(), or nullptr. It is quick, and overlooks faults in other keys.
+ */
 char *config_peek_socket(const char *path);
 
 /* The index of the service, or -1. */

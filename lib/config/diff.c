@@ -20,11 +20,11 @@ static void add_value(const struct service_config *service, const struct key *ke
 	}
 }
 
-/* The line that decides the variable which `line` sets, or NULL. */
+/* The line that decides the variable which `line` sets, or nullptr. */
 static const char *last_assignment(const char *const *lines, const char *line) {
 	size_t length = strcspn(line, "=") + 1;
-	const char *last = NULL;
-	for (; *lines != NULL; lines++) {
+	const char *last = nullptr;
+	for (; *lines != nullptr; lines++) {
 		last = strncmp(*lines, line, length) == 0 ? *lines : last;
 	}
 	return last;
@@ -38,16 +38,16 @@ static void add_variable(const char *key, const char *line, const char *what, st
 static bool add_variables(const char *key, const char *const *before, const char *const *after,
                           struct buf *text) {
 	size_t start = text->length;
-	for (const char *const *line = after; *line != NULL; line++) {
+	for (const char *const *line = after; *line != nullptr; line++) {
 		const char *old = last_assignment(before, *line);
 		if (last_assignment(after, *line) == *line &&
-		    (old == NULL || strcmp(old, *line) != 0)) {
-			add_variable(key, *line, old == NULL ? "added" : "changed", text);
+		    (old == nullptr || strcmp(old, *line) != 0)) {
+			add_variable(key, *line, old == nullptr ? "added" : "changed", text);
 		}
 	}
-	for (const char *const *line = before; *line != NULL; line++) {
+	for (const char *const *line = before; *line != nullptr; line++) {
 		if (last_assignment(before, *line) == *line &&
-		    last_assignment(after, *line) == NULL) {
+		    last_assignment(after, *line) == nullptr) {
 			add_variable(key, *line, "removed", text);
 		}
 	}
@@ -55,14 +55,14 @@ static bool add_variables(const char *key, const char *const *before, const char
 }
 
 static const char *const *file_variables(const struct service_config *service) {
-	static const char *const none[] = {NULL};
+	static const char *const none[] = {nullptr};
 	return service->file_variables.count > 0
 	               ? (const char *const *)service->file_variables.items
 	               : none;
 }
 
 static bool is_restored(const struct service_config *service) {
-	return service->command == NULL && service->argv == NULL;
+	return service->command == nullptr && service->argv == nullptr;
 }
 
 void service_config_diff(const struct service_config *before, const struct service_config *after,

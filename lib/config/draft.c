@@ -7,7 +7,7 @@
 #include "base/packer.h"
 #include "config/value.h"
 
-static const char *const no_items[] = {NULL};
+static const char *const no_items[] = {nullptr};
 
 static void *field_of(struct draft *draft, const struct key *key) {
 	char *settings = key->section == SECTION_SERVICE ? (char *)&draft->service
@@ -24,7 +24,8 @@ void draft_init(struct draft *draft) {
 	     key++) {
 		struct error never;
 		if (key->flags & KEY_PRESET) {
-			value_parse(draft, key, key->default_text, field_of(draft, key), &never);
+			(void)value_parse(draft, key, key->default_text, field_of(draft, key),
+			                  &never);
 		} else if (key->unset != 0) {
 			value_store(key, field_of(draft, key), key->unset);
 		}
@@ -48,7 +49,7 @@ void draft_begin(struct draft *draft, const char *name) {
 
 const char *draft_keep(struct draft *draft, struct buf *text) {
 	char *kept = buf_take(text);
-	return strv_take(&draft->owned, kept) == 0 ? kept : NULL;
+	return strv_take(&draft->owned, kept) == 0 ? kept : nullptr;
 }
 
 void draft_unset(struct draft *draft, enum key_id id) {
@@ -124,7 +125,7 @@ static struct service_config pack(struct packer *packer, const struct draft *dra
 	copy.env_files = pack_gathered(packer, &draft->env_files);
 	copy.needs = pack_gathered(packer, &draft->needs);
 	copy.after = pack_gathered(packer, &draft->after);
-	if (copy.argv != NULL) {
+	if (copy.argv != nullptr) {
 		copy.argv =
 			(const char *const *)pack_texts(packer, copy.argv, texts_count(copy.argv));
 	}
@@ -165,7 +166,7 @@ struct service_config *draft_pack(struct draft *draft) {
 	struct packer packer = {0};
 	pack(&packer, draft);
 	struct service_config *service = malloc(packer.used);
-	if (service != NULL) {
+	if (service != nullptr) {
 		packer.block = (char *)service;
 		*service = pack(&packer, draft);
 	}

@@ -6,9 +6,9 @@
 #include "config/config.h"
 #include "config/keys.h"
 
-#define SERVICE_ENV_MAX 1024
-#define SERVICE_ENV_FILES_MAX 64
-#define READY_FD_MAX 63
+constexpr int SERVICE_ENV_MAX = 1024;
+constexpr int SERVICE_ENV_FILES_MAX = 64;
+constexpr int READY_FD_MAX = 63;
 
 struct draft {
 	struct service_config service; /* its lists are kept below until it is packed */
@@ -20,7 +20,7 @@ struct draft {
 	struct address listen[SERVICE_LISTEN_MAX];
 	struct strv owned;
 
-	const char *folder; /* where relative paths start; NULL for the working directory */
+	const char *folder; /* where relative paths start; nullptr for the working directory */
 	bool may_look_up;
 };
 
@@ -28,15 +28,16 @@ void draft_init(struct draft *draft);
 void draft_finish(struct draft *draft);
 /* Forgets the last service. */
 void draft_begin(struct draft *draft, const char *name);
-/* Hands the text in `text` to the draft, until the next draft_begin. NULL without memory. */
+/* Hands the text in `text` to the draft, until the next draft_begin. nullptr without memory. */
 const char *draft_keep(struct draft *draft, struct buf *text);
 
 /* Parses a value whose variables need no more expanding. The draft may point into `text`. */
-int draft_set(struct draft *draft, const struct key *key, const char *text, struct error *error);
+[[nodiscard]] int draft_set(struct draft *draft, const struct key *key, const char *text,
+                            struct error *error);
 void draft_unset(struct draft *draft, enum key_id id);
 /* Fills in the defaults that depend on other keys. */
 void draft_settle(struct draft *draft);
-/* Copies the service into one allocation. NULL without memory. */
+/* Copies the service into one allocation. nullptr without memory. */
 struct service_config *draft_pack(struct draft *draft);
 
 static inline bool service_has(const struct service_config *service, enum key_id id) {

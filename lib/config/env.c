@@ -10,8 +10,8 @@
 #include "config/words.h"
 
 /* What Linux lets one variable be, and twice what it commonly allows for all of them. */
-#define ENTRY_SIZE_MAX (128 << 10)
-#define TOTAL_SIZE_MAX (4 << 20)
+constexpr int ENTRY_SIZE_MAX = 128 << 10;
+constexpr int TOTAL_SIZE_MAX = 4 << 20;
 
 size_t env_name_length(const char *text) {
 	size_t length = 0;
@@ -22,18 +22,18 @@ size_t env_name_length(const char *text) {
 }
 
 static char *const *find_entry(char *const *list, const char *name, size_t length) {
-	for (; list != NULL && *list != NULL; list++) {
+	for (; list != nullptr && *list != nullptr; list++) {
 		if (**list == *name && strncmp(*list, name, length) == 0 &&
 		    (*list)[length] == '=') {
 			return list;
 		}
 	}
-	return NULL;
+	return nullptr;
 }
 
 const char *env_find(const struct env *env, const char *name, size_t length) {
-	char *const *found = env != NULL ? find_entry(env->items, name, length) : NULL;
-	return found != NULL ? *found + length + 1 : NULL;
+	char *const *found = env != nullptr ? find_entry(env->items, name, length) : nullptr;
+	return found != nullptr ? *found + length + 1 : nullptr;
 }
 
 const char *env_get(const struct env *env, const char *name) {
@@ -55,13 +55,13 @@ bool env_is_private(const char *entry) {
 }
 
 static size_t count_entries(char *const *list) {
-	return list != NULL ? texts_count(list) : 0;
+	return list != nullptr ? texts_count(list) : 0;
 }
 
 char **env_inherit(void) {
 	size_t count = count_entries(environ);
 	char **inherited = calloc(count + 1, sizeof(*inherited));
-	for (size_t i = 0, kept = 0; inherited != NULL && i < count; i++) {
+	for (size_t i = 0, kept = 0; inherited != nullptr && i < count; i++) {
 		if (!env_is_private(environ[i])) {
 			inherited[kept++] = environ[i];
 		}
@@ -73,10 +73,10 @@ static int reserve(struct env *env, size_t more) {
 	if (env->count + more >= env->capacity) {
 		size_t capacity = env->capacity * 2 + more + 8;
 		char **items = reallocarray(env->items, capacity, sizeof(*items));
-		if (items == NULL) {
+		if (items == nullptr) {
 			return -ENOMEM;
 		}
-		items[env->count] = NULL;
+		items[env->count] = nullptr;
 		env->items = items;
 		env->capacity = capacity;
 	}
@@ -86,11 +86,11 @@ static int reserve(struct env *env, size_t more) {
 /* There must be room for it. */
 static void place(struct env *env, char *entry) {
 	char *const *found = find_entry(env->items, entry, strcspn(entry, "="));
-	if (found != NULL) {
+	if (found != nullptr) {
 		env->items[found - env->items] = entry;
 	} else {
 		env->items[env->count++] = entry;
-		env->items[env->count] = NULL;
+		env->items[env->count] = nullptr;
 	}
 }
 
@@ -104,7 +104,7 @@ int env_start(struct env *env, const struct env_layers *layers, struct error *er
 	for (; env->count < inherited; env->count++) {
 		env->items[env->count] = layers->inherited[env->count];
 	}
-	env->items[env->count] = NULL;
+	env->items[env->count] = nullptr;
 	for (size_t i = 0; i < account; i++) {
 		place(env, layers->account[i]);
 	}
@@ -129,14 +129,14 @@ int env_assign(struct env *env, struct buf *entry, struct error *error) {
 	if (strv_take(&env->owned, text) < 0 || reserve(env, 1) < 0) {
 		return error_no_memory(error);
 	}
-	if (find_entry(env->given, text, length) == NULL) {
+	if (find_entry(env->given, text, length) == nullptr) {
 		place(env, text);
 	}
 	return 0;
 }
 
 int env_add_line(struct env *env, const char *line, struct error *error) {
-	CLEANUP(buf_finish) struct buf entry = {0};
+	[[gnu::cleanup(buf_finish)]] struct buf entry = {0};
 	size_t length = strcspn(line, "=");
 	buf_add(&entry, line, length);
 	buf_add_char(&entry, '=');
@@ -148,7 +148,7 @@ int env_add_line(struct env *env, const char *line, struct error *error) {
 }
 
 int env_add_file(struct env *env, const char *file, struct error *error) {
-	CLEANUP(buf_finish) struct buf text = {0};
+	[[gnu::cleanup(buf_finish)]] struct buf text = {0};
 	int status = envfile_read(file, &text, error);
 	return status < 0 ? status : envfile_apply(file, buf_text(&text), env, error);
 }
@@ -156,10 +156,11 @@ int env_add_file(struct env *env, const char *file, struct error *error) {
 int env_build(struct env *env, const struct service_config *service,
               const struct env_layers *layers, struct error *error) {
 	int status = env_start(env, layers, error);
-	for (const char *const *file = service->env_files; status == 0 && *file != NULL; file++) {
+	for (const char *const *file = service->env_files; status == 0 && *file != nullptr;
+	     file++) {
 		status = env_add_file(env, *file, error);
 	}
-	for (const char *const *line = service->env; status == 0 && *line != NULL; line++) {
+	for (const char *const *line = service->env; status == 0 && *line != nullptr; line++) {
 		status = env_add_line(env, *line, error);
 	}
 	return status;

@@ -11,7 +11,7 @@
 
 struct parser {
 	const char *at;
-	struct env *env; /* NULL: variables stay as written, and are digested */
+	struct env *env; /* nullptr: variables stay as written, and are digested */
 	struct strv *digests;
 	struct buf entry; /* "KEY=value" */
 	struct error *error;
@@ -20,7 +20,7 @@ struct parser {
 size_t envfile_name_length(const char *text) {
 	size_t length = 0;
 	while (isalnum((unsigned char)text[length]) || (unsigned char)text[length] >= 0x80 ||
-	       (text[length] != '\0' && strchr("_.-", text[length]) != NULL)) {
+	       (text[length] != '\0' && strchr("_.-", text[length]) != nullptr)) {
 		if (blanks_length(text + length) > 0) {
 			break;
 		}
@@ -33,10 +33,10 @@ size_t envfile_name_length(const char *text) {
 static int read_dollar(struct parser *parser, const char *end) {
 	const char *name = parser->at + 1;
 	size_t length = env_name_length(name);
-	if (parser->env == NULL) {
+	if (parser->env == nullptr) {
 		/* Tells it from a dollar sign that is quoted or escaped. */
 		buf_add_char(&parser->entry, '\0');
-	} else if (*name == '{' || (length > 0 && env_find(parser->env, name, length) != NULL)) {
+	} else if (*name == '{' || (length > 0 && env_find(parser->env, name, length) != nullptr)) {
 		int status = words_expand_variable(&parser->at, parser->env, &parser->entry,
 		                                   parser->error);
 		if (status == 0 && parser->at > end) {
@@ -56,12 +56,13 @@ static int read_text(struct parser *parser, const char *end, bool escapes) {
 	/* env_assign refuses what has grown too long. */
 	while (status == 0 && parser->at < end && parser->entry.length <= ENVFILE_SIZE_MAX) {
 		const char *at = parser->at;
-		const char *escape = escapes && at[0] == '\\' ? strchr(escaped, at[1]) : NULL;
+		const char *escape = escapes && at[0] == '\\' ? strchr(escaped, at[1]) : nullptr;
 		if (at[0] == '$') {
 			status = read_dollar(parser, end);
 		} else {
-			buf_add(&parser->entry, escape != NULL ? &meant[escape - escaped] : at, 1);
-			parser->at += escape != NULL ? 2 : 1;
+			buf_add(&parser->entry, escape != nullptr ? &meant[escape - escaped] : at,
+			        1);
+			parser->at += escape != nullptr ? 2 : 1;
 		}
 	}
 	parser->at = end;
@@ -147,7 +148,7 @@ static int read_assignment(struct parser *parser) {
 	if (parser->entry.failed) {
 		return error_no_memory(parser->error);
 	}
-	if (parser->env != NULL) {
+	if (parser->env != nullptr) {
 		return env_assign(parser->env, &parser->entry, parser->error);
 	}
 	struct buf digest = {0};
@@ -161,7 +162,7 @@ static int parse(struct parser *parser, const char *file) {
 	int status = 0;
 	for (unsigned count = 0; status == 0 && *parser->at != '\0';) {
 		line = parser->at += blanks_length(parser->at);
-		if (strchr("#;\n", *line) == NULL) {
+		if (strchr("#;\n", *line) == nullptr) {
 			status = ++count <= ENVFILE_VARIABLES_MAX
 			                 ? read_assignment(parser)
 			                 : error_set(parser->error, E2BIG,

@@ -7,18 +7,20 @@
 
 #include "config/env.h"
 
-#define ENVFILE_SIZE_MAX (1 << 20)
-#define ENVFILE_VARIABLES_MAX 4096
+constexpr int ENVFILE_SIZE_MAX = 1 << 20;
+constexpr int ENVFILE_VARIABLES_MAX = 4096;
 
 static inline const char *envfile_path(const char *file) {
 	return file + (file[0] == '-');
 }
 
-/* An optional file that is absent gives no text at all: `text->data` stays NULL. */
-int envfile_read(const char *file, struct buf *text, struct error *error);
-int envfile_apply(const char *file, const char *text, struct env *env, struct error *error);
+/* An optional file that is absent gives no text at all: `text->data` stays nullptr. */
+[[nodiscard]] int envfile_read(const char *file, struct buf *text, struct error *error);
+[[nodiscard]] int envfile_apply(const char *file, const char *text, struct env *env,
+                                struct error *error);
 /* Checks the syntax, and adds "KEY=a hash of its value" to `digests` for each assignment. */
-int envfile_digest(const char *file, const char *text, struct strv *digests, struct error *error);
+[[nodiscard]] int envfile_digest(const char *file, const char *text, struct strv *digests,
+                                 struct error *error);
 
 /* The length of the name that starts an assignment, which may hold more than $NAME can. */
 size_t envfile_name_length(const char *text);

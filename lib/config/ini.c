@@ -12,14 +12,14 @@
 #include "config/textfile.h"
 #include "config/value.h"
 
-#define HEAD_MAX 100
+constexpr int HEAD_MAX = 100;
 
 struct reading {
 	struct loader *loader;
 	struct lines lines;
 	struct place place;
 	bool one_section, seen_section, seen_ours, seen_supervisor;
-	struct buf *sections; /* the last of these is being read; NULL in a faulty one */
+	struct buf *sections; /* the last of these is being read; nullptr in a faulty one */
 	unsigned first_lines[KEY_COUNT];
 	char *pending; /* the line that inih has, until it finds a key in it */
 };
@@ -48,20 +48,20 @@ static const char *recognise_section(const char *kind) {
 		}
 	}
 	return strcasecmp(kind, "unit") == 0 || strcasecmp(kind, "install") == 0 ? "a systemd unit"
-	                                                                         : NULL;
+	                                                                         : nullptr;
 }
 
 static void refuse_section(struct reading *reading, const char *kind, const char *name) {
 	const char *foreign = recognise_section(kind);
-	if (foreign != NULL && refuse_foreign(reading, foreign)) {
+	if (foreign != nullptr && refuse_foreign(reading, foreign)) {
 		return;
 	}
 	struct suggestion suggestion = {.typed = kind};
 	suggestion_offer(&suggestion, "service");
 	suggestion_offer(&suggestion, "supervisor");
 	suggestion_offer(&suggestion, "defaults");
-	const char *meant = suggestion.best != NULL ? suggestion.best : "service";
-	name = suggestion.best == NULL && *name == '\0' ? kind : name;
+	const char *meant = suggestion.best != nullptr ? suggestion.best : "service";
+	name = suggestion.best == nullptr && *name == '\0' ? kind : name;
 	loader_fault(reading->loader, reading->place,
 	             "unknown section \"%.80s\"; did you mean [%s%s%.80s]?", kind, meant,
 	             *name != '\0' ? " " : "", name);
@@ -72,12 +72,12 @@ static struct buf *open_service(struct reading *reading, const char *name) {
 	struct error error;
 	if (*name == '\0') {
 		const char *rest = reading->lines.next;
-		if (rest == NULL || loader->errors > 0 || strstr(rest, "ExecStart") == NULL ||
+		if (rest == nullptr || loader->errors > 0 || strstr(rest, "ExecStart") == nullptr ||
 		    !refuse_foreign(reading, "a systemd unit")) {
 			loader_fault(loader, reading->place,
 			             "the service has no name; write [service NAME]");
 		}
-		return NULL;
+		return nullptr;
 	}
 	if (ARRAY_COUNT(loader->services, struct section) == CONFIG_INSTANCES_MAX) {
 		loader_fault(loader, reading->place, "there may be at most %d services",
@@ -89,7 +89,7 @@ static struct buf *open_service(struct reading *reading, const char *name) {
 	return &loader->services;
 }
 
-/* The array that a section of this kind belongs in, or NULL after a fault. */
+/* The array that a section of this kind belongs in, or nullptr after a fault. */
 static struct buf *choose_sections(struct reading *reading, const char *kind, const char *name) {
 	struct loader *loader = reading->loader;
 	if (strcasecmp(kind, "service") == 0) {
@@ -98,7 +98,7 @@ static struct buf *choose_sections(struct reading *reading, const char *kind, co
 	bool is_defaults = strcasecmp(kind, "defaults") == 0;
 	if (!is_defaults && strcasecmp(kind, "supervisor") != 0) {
 		refuse_section(reading, kind, name);
-		return NULL;
+		return nullptr;
 	}
 	struct buf *sections = is_defaults ? &loader->defaults : &loader->supervisors;
 	if (*name != '\0') {
@@ -111,7 +111,7 @@ static struct buf *choose_sections(struct reading *reading, const char *kind, co
 		                             ->place;
 		loader_fault(loader, reading->place, "[%s] is repeated; the first is at %s:%u",
 		             kind, loader_source(loader, first.source)->path, first.line);
-		return NULL;
+		return nullptr;
 	}
 	reading->seen_supervisor |= !is_defaults;
 	return sections;
@@ -120,7 +120,7 @@ static struct buf *choose_sections(struct reading *reading, const char *kind, co
 static void read_header(struct reading *reading, char *line) {
 	struct loader *loader = reading->loader;
 	reading->seen_section = true;
-	reading->sections = NULL;
+	reading->sections = nullptr;
 	char *end = strchrnul(line, ']');
 	const char *rest = *end == ']' ? end + 1 + blanks_length(end + 1) : end;
 	if (*end != ']') {
@@ -139,7 +139,7 @@ static void read_header(struct reading *reading, char *line) {
 	struct section section = {name, reading->place,
 	                          (unsigned)ARRAY_COUNT(loader->entries, struct entry), 0};
 	struct buf *sections = choose_sections(reading, kind, name);
-	if (sections != NULL && loader_append(loader, sections, &section, sizeof(section))) {
+	if (sections != nullptr && loader_append(loader, sections, &section, sizeof(section))) {
 		reading->sections = sections;
 		reading->seen_ours = true;
 		memset(reading->first_lines, 0, sizeof(reading->first_lines));
@@ -149,12 +149,12 @@ static void read_header(struct reading *reading, char *line) {
 static void refuse_key(struct reading *reading, const char *name) {
 	struct loader *loader = reading->loader;
 	/* Suggestions cost time, and no one reads this far. */
-	const char *meant = loader->errors < 1000 ? key_suggest(name) : NULL;
+	const char *meant = loader->errors < 1000 ? key_suggest(name) : nullptr;
 	size_t first_word = strcspn(name, " \t");
 	const struct key *first = key_find(name, first_word);
-	if (first != NULL && (meant == NULL || meant == first->name)) {
+	if (first != nullptr && (meant == nullptr || meant == first->name)) {
 		loader_fault(loader, reading->place, "the = after \"%s\" is missing", first->name);
-	} else if (meant != NULL) {
+	} else if (meant != nullptr) {
 		loader_fault(loader, reading->place, "unknown key \"%s\"; did you mean \"%s\"?",
 		             name, meant);
 	} else {
@@ -191,7 +191,7 @@ static void add_entry(struct reading *reading, const struct key *key, const char
 }
 
 static enum value_syntax syntax_of(const struct key *key, const char *rest) {
-	switch (key != NULL ? key->kind : VALUE_TEXT) {
+	switch (key != nullptr ? key->kind : VALUE_TEXT) {
 	case VALUE_COMMAND:
 		return SYNTAX_COMMAND;
 	case VALUE_CHECK:
@@ -209,21 +209,21 @@ static enum value_syntax syntax_of(const struct key *key, const char *rest) {
 static int on_key(void *user, const char *section, const char *name, const char *head) {
 	struct reading *reading = user;
 	char *separator = strpbrk(reading->pending, "=:");
-	if (separator == NULL) {
+	if (separator == nullptr) {
 		return 1;
 	}
-	reading->pending = NULL;
+	reading->pending = nullptr;
 	const struct key *key = key_find(name, trimmed_length(name, strlen(name)));
 	const char *value =
 		lines_take_value(&reading->lines, separator + 1, syntax_of(key, separator + 1));
 	if (!reading->seen_section) {
-		if (*separator != ':' || key != NULL || !refuse_foreign(reading, "a Procfile")) {
+		if (*separator != ':' || key != nullptr || !refuse_foreign(reading, "a Procfile")) {
 			loader_fault(reading->loader, reading->place,
 			             "\"%s\" is in no section; put [service NAME] above it", name);
 		}
-	} else if (reading->sections != NULL && key == NULL) {
+	} else if (reading->sections != nullptr && key == nullptr) {
 		refuse_key(reading, name);
-	} else if (reading->sections != NULL) {
+	} else if (reading->sections != nullptr) {
 		add_entry(reading, key, value);
 	}
 	return 1;
@@ -232,14 +232,14 @@ static int on_key(void *user, const char *section, const char *name, const char 
 static char *next_head(char *head, int size, void *user) {
 	struct reading *reading = user;
 	struct loader *loader = reading->loader;
-	if (reading->pending != NULL) {
+	if (reading->pending != nullptr) {
 		loader_fault(loader, reading->place,
 		             "this line is not key = value; to continue the line above, end that "
 		             "with \\");
 	}
 	char *line;
 	while (!loader->gave_up && !loader->out_of_memory &&
-	       (line = lines_next(&reading->lines)) != NULL) {
+	       (line = lines_next(&reading->lines)) != nullptr) {
 		reading->place.line = reading->lines.number;
 		if (line[0] == '[' && reading->one_section && reading->seen_section) {
 			break;
@@ -254,7 +254,7 @@ static char *next_head(char *head, int size, void *user) {
 			return head;
 		}
 	}
-	return NULL;
+	return nullptr;
 }
 
 void ini_read(struct loader *loader, unsigned source, char *start, bool one_section) {

@@ -7,7 +7,7 @@
 #include "base/suggest.h"
 #include "config/config.h"
 
-#define FIELD(type, field) .offset = offsetof(type, field), .size = sizeof(((type *)NULL)->field)
+#define FIELD(type, field) .offset = offsetof(type, field), .size = sizeof(((type *)nullptr)->field)
 #define SUPERVISOR(value, field, key_flags)                                                        \
 	.section = SECTION_SUPERVISOR, .flags = (key_flags), .kind = VALUE_##value,                \
 	FIELD(struct config, field)
@@ -156,7 +156,7 @@ const struct key config_keys[KEY_COUNT] = {
 const struct key *key_find(const char *name, size_t length) {
 	char folded[24] = "";
 	if (length >= sizeof(folded)) {
-		return NULL;
+		return nullptr;
 	}
 	for (size_t i = 0; i < length; i++) {
 		folded[i] = (char)(name[i] == '-' ? '_' : tolower((unsigned char)name[i]));
@@ -166,7 +166,7 @@ const struct key *key_find(const char *name, size_t length) {
 			return key;
 		}
 	}
-	return NULL;
+	return nullptr;
 }
 
 struct short_text key_option(const char *name) {

@@ -114,9 +114,9 @@ struct key {
 /* Indexed by enum key_id, in the manual's order. */
 extern const struct key config_keys[KEY_COUNT];
 
-/* Ignores letter case, and takes '-' for '_'. NULL if there is no such key. */
+/* Ignores letter case, and takes '-' for '_'. nullptr if there is no such key. */
 const struct key *key_find(const char *name, size_t length);
-/* The name that a mistyped one most likely meant, or NULL. */
+/* The name that a mistyped one most likely meant, or nullptr. */
 const char *key_suggest(const char *typed);
 
 /* As the wrapper takes it: "--drain-delay". */

@@ -28,7 +28,7 @@ static bool is_number(const char *text) {
 }
 
 void launch_look_for_group(struct loader *loader, struct entry *entry, const char *group) {
-	if (!is_number(group) && getgrnam(group) == NULL) {
+	if (!is_number(group) && getgrnam(group) == nullptr) {
 		entry_warn(loader, entry, "this machine has no group %.80s", entry->value);
 	}
 }
@@ -36,16 +36,16 @@ void launch_look_for_group(struct loader *loader, struct entry *entry, const cha
 static void look_for_places(struct rehearsal *rehearsal) {
 	const struct service_config *service = rehearsal->service;
 	struct entry **entries = rehearsal->build->entries;
-	if (service->user != NULL && !is_number(service->user) &&
-	    preview_find_user(service->user) == NULL) {
+	if (service->user != nullptr && !is_number(service->user) &&
+	    preview_find_user(service->user) == nullptr) {
 		entry_warn(rehearsal->loader, entries[KEY_USER], "this machine has no user %.80s",
 		           entries[KEY_USER]->value);
 	}
-	if (service->group != NULL) {
+	if (service->group != nullptr) {
 		launch_look_for_group(rehearsal->loader, entries[KEY_GROUP], service->group);
 	}
 	struct stat info;
-	if (entries[KEY_DIRECTORY] != NULL &&
+	if (entries[KEY_DIRECTORY] != nullptr &&
 	    (stat(service->directory, &info) < 0 || !S_ISDIR(info.st_mode))) {
 		entry_warn(rehearsal->loader, entries[KEY_DIRECTORY],
 		           "this machine has no folder %.200s", entries[KEY_DIRECTORY]->value);
@@ -55,8 +55,8 @@ static void look_for_places(struct rehearsal *rehearsal) {
 /* 0, -ENOENT, or -EACCES for a file that is there and cannot be run. */
 static int try_program(const char *directory, const char *folder, size_t length,
                        const char *program) {
-	CLEANUP(buf_finish) struct buf relative = {0};
-	CLEANUP(buf_finish) struct buf path = {0};
+	[[gnu::cleanup(buf_finish)]] struct buf relative = {0};
+	[[gnu::cleanup(buf_finish)]] struct buf path = {0};
 	buf_printf(&relative, "%.*s%s%s", (int)length, folder, length > 0 ? "/" : "", program);
 	struct error error;
 	struct stat info;
@@ -70,8 +70,8 @@ static int try_program(const char *directory, const char *folder, size_t length,
 static void look_for_program(struct rehearsal *rehearsal, struct entry *entry, const char *command,
                              const char *program) {
 	const char *folders = env_get(&rehearsal->preview.env, "PATH");
-	bool searched = strchr(program, '/') == NULL;
-	folders = !searched ? "" : folders != NULL ? folders : DEFAULT_PATH;
+	bool searched = strchr(program, '/') == nullptr;
+	folders = !searched ? "" : folders != nullptr ? folders : DEFAULT_PATH;
 	bool seen = false;
 	for (size_t length = 0;; folders += length + 1) {
 		length = strcspn(folders, ":");
@@ -86,7 +86,7 @@ static void look_for_program(struct rehearsal *rehearsal, struct entry *entry, c
 	}
 	/* Shown as written, because it may come from a variable. */
 	int written = (int)strcspn(command, " \t");
-	bool expanded = strstr(command, program) == NULL;
+	bool expanded = strstr(command, program) == nullptr;
 	entry_warn(rehearsal->loader, entry, "the program %.*s %s",
 	           expanded ? written : (int)strlen(program), expanded ? command : program,
 	           seen       ? "is not executable"
@@ -97,16 +97,16 @@ static void look_for_program(struct rehearsal *rehearsal, struct entry *entry, c
 /* "sleep 10" or "/bin/app --fast", but not "/opt/my app/run". */
 static bool is_whole_command(const char *program) {
 	const char *space = strchr(program, ' ');
-	return space != NULL && (space[1] == '-' || space < strchrnul(program, '/'));
+	return space != nullptr && (space[1] == '-' || space < strchrnul(program, '/'));
 }
 
 static void check_command(struct rehearsal *rehearsal, enum key_id key, const char *command) {
-	if (command == NULL || (!rehearsal->looks_around &&
-	                        strpbrk(command, "'\"\\$;|&<>`=" NO_BREAK_SPACE) == NULL)) {
+	if (command == nullptr || (!rehearsal->looks_around &&
+	                           strpbrk(command, "'\"\\$;|&<>`=" NO_BREAK_SPACE) == nullptr)) {
 		return;
 	}
 	struct entry *entry = rehearsal->build->entries[key];
-	CLEANUP(strv_finish) struct strv words = {0};
+	[[gnu::cleanup(strv_finish)]] struct strv words = {0};
 	struct error error;
 	size_t name_length = env_name_length(command);
 	if (name_length > 0 && command[name_length] == '=') {
@@ -120,17 +120,17 @@ static void check_command(struct rehearsal *rehearsal, enum key_id key, const ch
 		entry_warn(rehearsal->loader, entry,
 		           "all of it is taken as the program's name, because neither quoted text "
 		           "nor a variable is split; if it has arguments, write them apart");
-	} else if (rehearsal->looks_around && strchr(words.items[0], '$') == NULL) {
+	} else if (rehearsal->looks_around && strchr(words.items[0], '$') == nullptr) {
 		look_for_program(rehearsal, entry, command, words.items[0]);
 	}
 }
 
 static void check_probe(struct rehearsal *rehearsal, enum key_id key, const struct check *check) {
-	CLEANUP(buf_finish) struct buf target = {0};
+	[[gnu::cleanup(buf_finish)]] struct buf target = {0};
 	struct error error;
 	if (check->kind == CHECK_EXEC) {
 		check_command(rehearsal, key, check->target);
-	} else if (check->target != NULL &&
+	} else if (check->target != nullptr &&
 	           words_expand_text(check->target, &rehearsal->preview.env, &target, &error) < 0) {
 		entry_fault(rehearsal->loader, rehearsal->build->entries[key], "%s", error.text);
 	}
@@ -140,7 +140,7 @@ static void check_probe(struct rehearsal *rehearsal, enum key_id key, const stru
 static struct entry *next_entry(struct rehearsal *rehearsal, enum key_id key, size_t *cursor) {
 	struct entry *entry;
 	while ((entry = loader_entry_for(rehearsal->loader, rehearsal->build->section, *cursor)) !=
-	       NULL) {
+	       nullptr) {
 		++*cursor;
 		if (entry->key == key && !entry->idle) {
 			return entry;
@@ -150,13 +150,13 @@ static struct entry *next_entry(struct rehearsal *rehearsal, enum key_id key, si
 }
 
 static void check_env_file(struct rehearsal *rehearsal, struct entry *entry, const char *file) {
-	CLEANUP(buf_finish) struct buf text = {0};
+	[[gnu::cleanup(buf_finish)]] struct buf text = {0};
 	struct env *env = &rehearsal->preview.env;
 	struct error error;
 	int status = envfile_read(file, &text, &error);
 	/* A oneshot may write it later, or only the supervisor's user may read it. */
 	bool absent = status == -ENOENT || status == -ENOTDIR || status == -EACCES;
-	env->incomplete |= status < 0 || text.data == NULL;
+	env->incomplete |= status < 0 || text.data == nullptr;
 	if (absent && rehearsal->looks_around) {
 		entry_warn(rehearsal->loader, entry, "%s", error.text);
 	}
@@ -186,7 +186,7 @@ static void expect(struct rehearsal *rehearsal, const char *name) {
 static bool hides_assignment(const char *line) {
 	const char *value = strchr(line, '=') + 1;
 	for (const char *at = value;
-	     *value != '"' && *value != '\'' && (at = strchr(at, ' ')) != NULL; at++) {
+	     *value != '"' && *value != '\'' && (at = strchr(at, ' ')) != nullptr; at++) {
 		size_t length = strspn(at + 1, "ABCDEFGHIJKLMNOPQRSTUVWXYZ_0123456789");
 		if (isupper((unsigned char)at[1]) && at[1 + length] == '=') {
 			return true;
@@ -204,14 +204,14 @@ static void check_env(struct rehearsal *rehearsal, bool expands) {
 		expect(rehearsal, "PORT");
 	}
 	size_t cursor = 0;
-	for (const char *const *file = rehearsal->service->env_files; *file != NULL; file++) {
+	for (const char *const *file = rehearsal->service->env_files; *file != nullptr; file++) {
 		check_env_file(rehearsal, next_entry(rehearsal, KEY_ENV_FILE, &cursor), *file);
 	}
 	cursor = 0;
-	for (const char *const *line = rehearsal->service->env; *line != NULL; line++) {
+	for (const char *const *line = rehearsal->service->env; *line != nullptr; line++) {
 		struct entry *entry = next_entry(rehearsal, KEY_ENV, &cursor);
 		struct error error;
-		if ((expands || strpbrk(*line, "'\"") != NULL) &&
+		if ((expands || strpbrk(*line, "'\"") != nullptr) &&
 		    env_add_line(env, *line, &error) < 0) {
 			entry_fault(rehearsal->loader, entry, "%s", error.text);
 			expect(rehearsal, *line);
@@ -231,7 +231,7 @@ void launch_check(struct build *build, struct service_config *service) {
 	                              .service = service,
 	                              .looks_around = (loader->flags & CONFIG_LOOK_AROUND) != 0};
 	bool expands =
-		build->has_variables || service->env_files[0] != NULL || rehearsal.looks_around;
+		build->has_variables || service->env_files[0] != nullptr || rehearsal.looks_around;
 	struct error error;
 	if (expands) {
 		loader->out_of_memory |=

@@ -7,11 +7,11 @@
 
 char *lines_next(struct lines *lines) {
 	char *line = lines->next;
-	if (line == NULL) {
-		return NULL;
+	if (line == nullptr) {
+		return nullptr;
 	}
 	char *end = strchrnul(line, '\n');
-	lines->next = *end != '\0' ? end + 1 : NULL;
+	lines->next = *end != '\0' ? end + 1 : nullptr;
 	lines->number++;
 	line += blanks_length(line);
 	line[trimmed_length(line, (size_t)(end - line))] = '\0';
@@ -32,7 +32,7 @@ static bool opens_quote(const char *line, size_t at, size_t length, enum value_s
 	}
 	return syntax == SYNTAX_COMMAND ||
 	       ((at == 0 || !isalnum((unsigned char)line[at - 1])) &&
-	        (line[length - 1] == '\\' || strchr(line + at + 1, line[at]) != NULL));
+	        (line[length - 1] == '\\' || strchr(line + at + 1, line[at]) != nullptr));
 }
 
 /* The length of `line` up to its comment. `*quote` carries an open quote from line to line. */
@@ -72,8 +72,8 @@ char *lines_take_value(struct lines *lines, char *rest, enum value_syntax syntax
 		/* One line among several can be commented out. */
 		do {
 			line = lines_next(lines);
-		} while (line != NULL && quote == '\0' && line_is_comment(line));
-	} while (line != NULL);
+		} while (line != nullptr && quote == '\0' && line_is_comment(line));
+	} while (line != nullptr);
 	rest[trimmed_length(rest, (size_t)(end - rest))] = '\0';
 	return rest + blanks_length(rest);
 }

@@ -5,7 +5,7 @@
 #include "base/util.h"
 
 struct lines {
-	char *next; /* NULL at the end */
+	char *next; /* nullptr at the end */
 	unsigned number;
 };
 
@@ -15,7 +15,7 @@ enum value_syntax {
 	SYNTAX_COMMAND, /* likewise; quotes are a shell's, and ';' starts no comment */
 };
 
-/* The next line without the blanks round it, or NULL. */
+/* The next line without the blanks round it, or nullptr. */
 char *lines_next(struct lines *lines);
 /* The value that starts at `rest`, just after the '=' in the last line, with its continuations. */
 char *lines_take_value(struct lines *lines, char *rest, enum value_syntax syntax);

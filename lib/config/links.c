@@ -5,10 +5,10 @@
 #include "base/suggest.h"
 #include "config/loader.h"
 
-#define CYCLE_NAMES_SHOWN 20
+constexpr int CYCLE_NAMES_SHOWN = 20;
 /* A suggestion looks at every service, and a fault at each of one service's entries. */
-#define ERRORS_WITH_ADVICE 100
-#define BROKEN_LINKS_MAX 1000
+constexpr int ERRORS_WITH_ADVICE = 100;
+constexpr int BROKEN_LINKS_MAX = 1000;
 
 static const struct section *section_of(const struct loader *loader, size_t index) {
 	return ARRAY_ITEMS(loader->services, struct section) + index;
@@ -16,9 +16,9 @@ static const struct section *section_of(const struct loader *loader, size_t inde
 
 static bool mentions(const char *list, const char *name) {
 	size_t length = strlen(name);
-	for (const char *at = list; (at = strstr(at, name)) != NULL; at++) {
-		if ((at == list || strchr(" \t,\"'", at[-1]) != NULL) &&
-		    strchr(" \t,\"'", at[length]) != NULL) {
+	for (const char *at = list; (at = strstr(at, name)) != nullptr; at++) {
+		if ((at == list || strchr(" \t,\"'", at[-1]) != nullptr) &&
+		    strchr(" \t,\"'", at[length]) != nullptr) {
 			return true;
 		}
 	}
@@ -27,14 +27,14 @@ static bool mentions(const char *list, const char *name) {
 
 struct entry *links_find_mention(const struct loader *loader, const struct section *section,
                                  enum key_id key, const char *name) {
-	struct entry *entry, *last = NULL, *named = NULL;
-	for (size_t i = 0; (entry = loader_entry_for(loader, section, i)) != NULL; i++) {
+	struct entry *entry, *last = nullptr, *named = nullptr;
+	for (size_t i = 0; (entry = loader_entry_for(loader, section, i)) != nullptr; i++) {
 		if (entry->key == key) {
 			last = entry;
 			named = mentions(entry->value, name) ? entry : named;
 		}
 	}
-	return named != NULL ? named : last;
+	return named != nullptr ? named : last;
 }
 
 static void check_names(struct loader *loader, const struct config *config) {
@@ -80,7 +80,7 @@ static void refuse_unknown(struct loader *loader, size_t index, enum key_id key,
 		}
 	}
 	const char *shown = mentions(entry->value, name) ? name : entry->value;
-	if (suggestion.best != NULL) {
+	if (suggestion.best != nullptr) {
 		entry_fault(loader, entry, "there is no service \"%.80s\"; did you mean \"%s\"?",
 		            shown, suggestion.best);
 	} else {
@@ -100,7 +100,7 @@ struct step {
 
 static void refuse_cycle(struct loader *loader, const struct step *first, const struct step *last) {
 	struct service_config *const *services = loader->config->services;
-	CLEANUP(buf_finish) struct buf cycle = {0};
+	[[gnu::cleanup(buf_finish)]] struct buf cycle = {0};
 	buf_add_text(&cycle, services[last->service]->name);
 	for (const struct step *step = first; step <= last; step++) {
 		if (step - first == CYCLE_NAMES_SHOWN && step < last) {
@@ -115,7 +115,7 @@ static void refuse_cycle(struct loader *loader, const struct step *first, const 
 	            "dependency cycle: %s", buf_text(&cycle));
 }
 
-#define ORDERED SIZE_MAX
+constexpr size_t ORDERED = SIZE_MAX;
 
 /* `depths` holds 0 for a service not yet seen, its place on the path plus one, or ORDERED. */
 static void walk_from(struct loader *loader, size_t root, struct step *path, size_t *depths,
@@ -125,12 +125,12 @@ static void walk_from(struct loader *loader, size_t root, struct step *path, siz
 	for (size_t depth = depths[root] = 1;
 	     depth > 0 && loader->broken_links < BROKEN_LINKS_MAX;) {
 		struct step *step = &path[depth - 1];
-		if (*step->next == NULL && step->key == KEY_NEEDS) {
+		if (*step->next == nullptr && step->key == KEY_NEEDS) {
 			*step = (struct step){step->service, KEY_AFTER,
 			                      config->services[step->service]->after};
 			continue;
 		}
-		if (*step->next == NULL) {
+		if (*step->next == nullptr) {
 			depths[step->service] = ORDERED;
 			config->start_order[(*ordered)++] = step->service;
 			depth--;
@@ -154,10 +154,10 @@ static void walk_from(struct loader *loader, size_t root, struct step *path, siz
 
 static void find_order(struct loader *loader, struct config *config) {
 	size_t count = config->service_count, ordered = 0;
-	struct step *path = reallocarray(NULL, count + 1, sizeof(*path));
+	struct step *path = reallocarray(nullptr, count + 1, sizeof(*path));
 	size_t *depths = calloc(count + 1, sizeof(*depths));
 	config->start_order = calloc(count + 1, sizeof(*config->start_order));
-	bool has_memory = path != NULL && depths != NULL && config->start_order != NULL;
+	bool has_memory = path != nullptr && depths != nullptr && config->start_order != nullptr;
 	for (size_t i = 0; has_memory && i < count; i++) {
 		if (depths[i] == 0) {
 			walk_from(loader, i, path, depths, &ordered);

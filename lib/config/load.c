@@ -14,8 +14,8 @@
 
 const char *config_locate(const char *given) {
 	static const char *const usual[] = {"./lastcall.ini", "/etc/lastcall/lastcall.ini"};
-	for (size_t i = 0; given == NULL && i < COUNT_OF(usual); i++) {
-		given = access(usual[i], F_OK) == 0 ? usual[i] : NULL;
+	for (size_t i = 0; given == nullptr && i < COUNT_OF(usual); i++) {
+		given = access(usual[i], F_OK) == 0 ? usual[i] : nullptr;
 	}
 	return given;
 }
@@ -24,22 +24,22 @@ const char *config_locate(const char *given) {
 static ptrdiff_t add_source(struct loader *loader, const char *path, struct buf *absolute) {
 	struct place place = {(unsigned)ARRAY_COUNT(loader->sources, struct source), 0};
 	struct source source = {.path = strdup(path)};
-	if (source.path == NULL ||
+	if (source.path == nullptr ||
 	    !loader_append(loader, &loader->sources, &source, sizeof(source))) {
 		free(source.path);
 		loader->out_of_memory = true;
 		return -1;
 	}
 	struct error error;
-	if (path_resolve(NULL, path, absolute, &error) < 0) {
+	if (path_resolve(nullptr, path, absolute, &error) < 0) {
 		loader_fault(loader, place, "%s", error.text);
 		return -1;
 	}
 	size_t length = (size_t)(strrchr(absolute->data, '/') - absolute->data);
 	char *folder = strndup(absolute->data, length > 0 ? length : 1);
 	loader_source(loader, place.source)->folder = folder;
-	loader->out_of_memory |= folder == NULL;
-	return folder != NULL ? (ptrdiff_t)place.source : -1;
+	loader->out_of_memory |= folder == nullptr;
+	return folder != nullptr ? (ptrdiff_t)place.source : -1;
 }
 
 static int read_source(struct loader *loader, size_t index, struct error *error) {
@@ -69,7 +69,7 @@ static int read_source(struct loader *loader, size_t index, struct error *error)
 	return status;
 }
 
-/* An earlier source that is the same file, or NULL. */
+/* An earlier source that is the same file, or nullptr. */
 static const struct source *find_twin(const struct loader *loader, size_t index) {
 	const struct source *source = loader_source(loader, index);
 	for (const struct source *other = loader_source(loader, 0); other < source; other++) {
@@ -77,7 +77,7 @@ static const struct source *find_twin(const struct loader *loader, size_t index)
 			return other;
 		}
 	}
-	return NULL;
+	return nullptr;
 }
 
 // NOLINTBEGIN(misc-no-recursion): includes nest, to CONFIG_INCLUDE_DEPTH_MAX.
@@ -91,7 +91,7 @@ static void include_file(struct loader *loader, struct place place, const char *
 		loader->gave_up = true;
 		return;
 	}
-	CLEANUP(buf_finish) struct buf absolute = {0};
+	[[gnu::cleanup(buf_finish)]] struct buf absolute = {0};
 	struct error error;
 	ptrdiff_t index = add_source(loader, path, &absolute);
 	if (index < 0) {
@@ -105,22 +105,22 @@ static void include_file(struct loader *loader, struct place place, const char *
 	}
 	/* A file is read once. `*.ini` may well match the file that holds it. */
 	const struct source *twin = find_twin(loader, (size_t)index);
-	if (twin != NULL && twin->in_progress && !matched) {
+	if (twin != nullptr && twin->in_progress && !matched) {
 		loader_fault(loader, place,
 		             "include: %s is already being read, so the includes form a cycle",
 		             path);
-	} else if (twin == NULL && depth > CONFIG_INCLUDE_DEPTH_MAX) {
+	} else if (twin == nullptr && depth > CONFIG_INCLUDE_DEPTH_MAX) {
 		loader_fault(loader, place,
 		             "include: includes are nested too deep; the limit is %d",
 		             CONFIG_INCLUDE_DEPTH_MAX);
-	} else if (twin == NULL) {
+	} else if (twin == nullptr) {
 		parse_source(loader, (size_t)index, depth);
 	}
 }
 
 static int make_pattern(const char *folder, const char *written, struct buf *pattern,
                         struct error *error) {
-	CLEANUP(buf_finish) struct buf escaped = {0};
+	[[gnu::cleanup(buf_finish)]] struct buf escaped = {0};
 	buf_add_escaped(&escaped, folder, WILDCARDS "\\");
 	return escaped.failed ? error_no_memory(error)
 	                      : path_resolve(escaped.data, written, pattern, error);
@@ -150,14 +150,14 @@ static int include_matches(struct loader *loader, struct place place, const char
 }
 
 static int include(struct loader *loader, struct entry entry, unsigned depth, struct error *error) {
-	CLEANUP(buf_finish) struct buf written = {0};
-	CLEANUP(buf_finish) struct buf path = {0};
+	[[gnu::cleanup(buf_finish)]] struct buf written = {0};
+	[[gnu::cleanup(buf_finish)]] struct buf path = {0};
 	int status = build_expand(loader, &entry, &written, error);
 	if (status < 0 || written.length == 0) {
 		return status;
 	}
 	const char *folder = loader_source(loader, entry.place.source)->folder;
-	if (strpbrk(written.data, WILDCARDS) != NULL) {
+	if (strpbrk(written.data, WILDCARDS) != nullptr) {
 		status = make_pattern(folder, written.data, &path, error);
 		return status < 0 ? status
 		                  : include_matches(loader, entry.place, path.data, depth, error);
@@ -200,14 +200,14 @@ static void check_not_empty(struct loader *loader) {
 
 struct config *config_load(const char *path, enum config_flags flags, struct faults *faults) {
 	struct loader loader = {.flags = flags};
-	CLEANUP(buf_finish) struct buf absolute = {0};
+	[[gnu::cleanup(buf_finish)]] struct buf absolute = {0};
 	struct error error;
 	if (add_source(&loader, path, &absolute) == 0 && read_source(&loader, 0, &error) == 0) {
 		parse_source(&loader, 0, 0);
 		check_not_empty(&loader);
-		build_config(&loader, NULL);
+		build_config(&loader, nullptr);
 	}
-	if (loader.config != NULL) {
+	if (loader.config != nullptr) {
 		loader.config->path = buf_take(&absolute);
 	}
 	return loader_finish(&loader, faults);
@@ -215,7 +215,7 @@ struct config *config_load(const char *path, enum config_flags flags, struct fau
 
 /* The start of the line that opens [supervisor], found without reading the other sections. */
 static char *find_supervisor(char *text) {
-	for (char *at = text; at != NULL && (at = strchr(at, '[')) != NULL; at++) {
+	for (char *at = text; at != nullptr && (at = strchr(at, '[')) != nullptr; at++) {
 		const char *kind = at + 1 + blanks_length(at + 1);
 		if (strncasecmp(kind, "supervisor", strlen("supervisor")) == 0) {
 			size_t before = trimmed_length(text, (size_t)(at - text));
@@ -224,14 +224,14 @@ static char *find_supervisor(char *text) {
 			}
 		}
 	}
-	return NULL;
+	return nullptr;
 }
 
 char *config_peek_socket(const char *path) {
 	struct loader loader = {0};
-	CLEANUP(buf_finish) struct buf absolute = {0};
-	CLEANUP(buf_finish) struct buf written = {0};
-	CLEANUP(buf_finish) struct buf socket = {0};
+	[[gnu::cleanup(buf_finish)]] struct buf absolute = {0};
+	[[gnu::cleanup(buf_finish)]] struct buf written = {0};
+	[[gnu::cleanup(buf_finish)]] struct buf socket = {0};
 	struct error error;
 	bool found = false;
 	if (add_source(&loader, path, &absolute) == 0 && read_source(&loader, 0, &error) == 0) {
@@ -249,5 +249,5 @@ char *config_peek_socket(const char *path) {
 	struct faults overlooked = {0};
 	loader_finish(&loader, &overlooked);
 	buf_finish(&overlooked.text);
-	return found ? buf_take(&socket) : NULL;
+	return found ? buf_take(&socket) : nullptr;
 }

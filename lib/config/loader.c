@@ -7,7 +7,7 @@
 
 #include "config/env.h"
 
-#define NOTES_MAX 1000
+constexpr int NOTES_MAX = 1000;
 
 struct note {
 	struct place place;
@@ -21,9 +21,9 @@ bool loader_append(struct loader *loader, struct buf *array, const void *item, s
 }
 
 char *const *loader_inherited(struct loader *loader) {
-	if (loader->inherited == NULL) {
+	if (loader->inherited == nullptr) {
 		loader->inherited = env_inherit();
-		loader->out_of_memory |= loader->inherited == NULL;
+		loader->out_of_memory |= loader->inherited == nullptr;
 	}
 	return loader->inherited;
 }
@@ -37,7 +37,7 @@ struct entry *loader_entry_for(const struct loader *loader, const struct section
 		}
 		index -= defaults->count;
 	}
-	return index < section->count ? loader_entry(loader, section->first + index) : NULL;
+	return index < section->count ? loader_entry(loader, section->first + index) : nullptr;
 }
 
 static void add_origin(struct loader *loader, struct place place, struct buf *text) {
@@ -47,7 +47,7 @@ static void add_origin(struct loader *loader, struct place place, struct buf *te
 	}
 }
 
-PRINTF_LIKE(5, 0)
+[[gnu::format(printf, 5, 0)]]
 static void add_note(struct loader *loader, bool is_error, struct place place,
                      const struct entry *entry, const char *format, va_list args) {
 	if (++*(is_error ? &loader->errors : &loader->warnings) > NOTES_MAX) {
@@ -57,7 +57,7 @@ static void add_note(struct loader *loader, bool is_error, struct place place,
 	struct note note = {.place = place, .start = text->length};
 	add_origin(loader, place, text);
 	buf_add_text(text, is_error ? "" : "warning: ");
-	if (entry != NULL) {
+	if (entry != nullptr) {
 		const char *name = config_keys[entry->key].name;
 		buf_printf(text, "%s: ", loader->wrapping ? key_option(name).text : name);
 	}
@@ -79,14 +79,14 @@ static void add_note(struct loader *loader, bool is_error, struct place place,
 void loader_fault(struct loader *loader, struct place place, const char *format, ...) {
 	va_list args;
 	va_start(args, format);
-	add_note(loader, true, place, NULL, format, args);
+	add_note(loader, true, place, nullptr, format, args);
 	va_end(args);
 }
 
 void loader_warn(struct loader *loader, struct place place, const char *format, ...) {
 	va_list args;
 	va_start(args, format);
-	add_note(loader, false, place, NULL, format, args);
+	add_note(loader, false, place, nullptr, format, args);
 	va_end(args);
 }
 
@@ -160,7 +160,7 @@ struct config *loader_finish(struct loader *loader, struct faults *faults) {
 	free(loader->inherited);
 	if (loader->errors > 0) {
 		config_destroy(loader->config);
-		return NULL;
+		return nullptr;
 	}
 	return loader->config;
 }

@@ -10,10 +10,10 @@
 
 #include "config/draft.h"
 
-#define CONFIG_LINE_MAX (64 << 10)
-#define CONFIG_SIZE_MAX (16 << 20)
-#define CONFIG_INCLUDE_DEPTH_MAX 8
-#define CONFIG_FILES_MAX 10000
+constexpr int CONFIG_LINE_MAX = 64 << 10;
+constexpr int CONFIG_SIZE_MAX = 16 << 20;
+constexpr int CONFIG_INCLUDE_DEPTH_MAX = 8;
+constexpr int CONFIG_FILES_MAX = 10000;
 
 struct source {
 	char *path; /* as messages show it */
@@ -51,7 +51,7 @@ struct loader {
 	size_t size;                                /* of all files */
 	bool gave_up; /* what was read is no base for further checks */
 
-	char **inherited; /* NULL until a variable is used */
+	char **inherited; /* nullptr until a variable is used */
 	struct config *config;
 
 	struct buf notes, note_text;
@@ -83,14 +83,14 @@ char *const *loader_inherited(struct loader *loader);
 /* Entry number `index` of those that apply to `section`: first from [defaults], then its own. */
 struct entry *loader_entry_for(const struct loader *loader, const struct section *section,
                                size_t index);
-void loader_fault(struct loader *loader, struct place place, const char *format, ...)
-	PRINTF_LIKE(3, 4);
-void loader_warn(struct loader *loader, struct place place, const char *format, ...)
-	PRINTF_LIKE(3, 4);
-void entry_fault(struct loader *loader, struct entry *entry, const char *format, ...)
-	PRINTF_LIKE(3, 4);
-void entry_warn(struct loader *loader, struct entry *entry, const char *format, ...)
-	PRINTF_LIKE(3, 4);
+[[gnu::format(printf, 3, 4)]] void loader_fault(struct loader *loader, struct place place,
+                                                const char *format, ...);
+[[gnu::format(printf, 3, 4)]] void loader_warn(struct loader *loader, struct place place,
+                                               const char *format, ...);
+[[gnu::format(printf, 3, 4)]] void entry_fault(struct loader *loader, struct entry *entry,
+                                               const char *format, ...);
+[[gnu::format(printf, 3, 4)]] void entry_warn(struct loader *loader, struct entry *entry,
+                                              const char *format, ...);
 /* Hands over the faults in the order of the lines, and the config if there was no error. */
 struct config *loader_finish(struct loader *loader, struct faults *faults);
 
@@ -100,7 +100,7 @@ void ini_read(struct loader *loader, unsigned source, char *start, bool one_sect
 
 /* name.c: how many bytes at the start of `text` are one character of a name; 0 if none is. */
 size_t name_character_length(const char *text);
-int name_check(const char *name, struct error *error);
+[[nodiscard]] int name_check(const char *name, struct error *error);
 
 /* One service being built. */
 struct build {
@@ -112,11 +112,12 @@ struct build {
 	bool has_variables;
 };
 
-/* build.c: makes the loader's config from its sections. `argv` is the wrapped command, or NULL. */
+/* build.c: makes the loader's config from its sections. `argv` is the wrapped command, or nullptr.
+ */
 void build_config(struct loader *loader, char *const *argv);
 /* build.c: expands a value of the [supervisor] section. */
-int build_expand(struct loader *loader, const struct entry *entry, struct buf *out,
-                 struct error *error);
+[[nodiscard]] int build_expand(struct loader *loader, const struct entry *entry, struct buf *out,
+                               struct error *error);
 /* rules.c: checks keys against each other, and drops defaults that do not apply. */
 void rules_apply(struct build *build);
 /* launch.c: finds what would make a launch fail, and fills in the env files' digest. */

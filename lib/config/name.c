@@ -8,7 +8,7 @@
 size_t name_character_length(const char *text) {
 	unsigned char lead = (unsigned char)text[0];
 	if (lead < 0x80) {
-		return isalnum(lead) || (lead != '\0' && strchr("_-.@+", lead) != NULL);
+		return isalnum(lead) || (lead != '\0' && strchr("_-.@+", lead) != nullptr);
 	}
 	/* U+0080 to U+00BF and U+2000 to U+2FFF hold controls, spaces and signs, not letters. */
 	return lead == 0xc2 || lead == 0xe2 ? 0 : utf8_length(text, strnlen(text, 4));

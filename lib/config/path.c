@@ -25,11 +25,11 @@ int path_resolve(const char *folder, const char *path, struct buf *out, struct e
 	if (path[0] != '/') {
 		/* As the shell spells it, so that a `current` link in it is followed anew each
 		 * time. */
-		char *current = folder == NULL ? get_current_dir_name() : NULL;
-		if (folder == NULL && current == NULL) {
+		char *current = folder == nullptr ? get_current_dir_name() : nullptr;
+		if (folder == nullptr && current == nullptr) {
 			return error_system(error, errno, "cannot find the working directory");
 		}
-		add_parts(out, folder != NULL ? folder : current);
+		add_parts(out, folder != nullptr ? folder : current);
 		free(current);
 	}
 	add_parts(out, path);

@@ -15,11 +15,11 @@ struct passwd *preview_find_user(const char *user) {
 static void format_variable(struct buf *entry, const char *name, const char *value) {
 	size_t length = strcspn(name, "=");
 	buf_add(entry, name, length);
-	buf_add_text(entry, value != NULL ? "=" : "=$");
-	buf_add(entry, value != NULL ? value : name, value != NULL ? strlen(value) : length);
+	buf_add_text(entry, value != nullptr ? "=" : "=$");
+	buf_add(entry, value != nullptr ? value : name, value != nullptr ? strlen(value) : length);
 }
 
-/* A NULL value makes a placeholder. */
+/* A nullptr value makes a placeholder. */
 static bool add(struct strv *list, const char *name, const char *value) {
 	struct buf entry = {0};
 	format_variable(&entry, name, value);
@@ -34,24 +34,24 @@ static bool add_number(struct strv *list, const char *name, int64_t number) {
 }
 
 static bool add_account(struct strv *list, const struct passwd *user) {
-	return add(list, "HOME", user != NULL ? user->pw_dir : NULL) &&
-	       add(list, "USER", user != NULL ? user->pw_name : NULL) &&
-	       add(list, "LOGNAME", user != NULL ? user->pw_name : NULL);
+	return add(list, "HOME", user != nullptr ? user->pw_dir : nullptr) &&
+	       add(list, "USER", user != nullptr ? user->pw_name : nullptr) &&
+	       add(list, "LOGNAME", user != nullptr ? user->pw_name : nullptr);
 }
 
 static bool add_given(struct strv *list, const struct service_config *service) {
 	bool ok = add(list, "LASTCALL_SERVICE", service->name) &&
 	          add(list, "LASTCALL_INSTANCE", "0") && add(list, "LASTCALL_GENERATION", "1") &&
 	          add_number(list, "LASTCALL_GRACE", grace_seconds(service->grace_us)) &&
-	          add(list, "NOTIFY_SOCKET", NULL);
+	          add(list, "NOTIFY_SOCKET", nullptr);
 	if (service->watchdog_us > 0) {
 		ok = ok && add_number(list, "WATCHDOG_USEC", service->watchdog_us);
 	}
 	if (service->handoff != HANDOFF_SOCKET) {
-		ok = ok && add(list, "PORT", NULL);
+		ok = ok && add(list, "PORT", nullptr);
 	} else if (service->listen_count > 0) {
 		ok = ok && add_number(list, "LISTEN_FDS", service->listen_count) &&
-		     add(list, "LISTEN_PID", NULL) && add(list, "LISTEN_FDNAMES", NULL);
+		     add(list, "LISTEN_PID", nullptr) && add(list, "LISTEN_FDNAMES", nullptr);
 	}
 	return ok;
 }
@@ -60,9 +60,9 @@ int preview_start(struct preview *preview, const struct service_config *service,
                   char *const *inherited, bool look_up_user, struct error *error) {
 	*preview = (struct preview){0};
 	if (!add_given(&preview->given, service) ||
-	    (service->user != NULL &&
+	    (service->user != nullptr &&
 	     !add_account(&preview->account,
-	                  look_up_user ? preview_find_user(service->user) : NULL))) {
+	                  look_up_user ? preview_find_user(service->user) : nullptr))) {
 		return error_no_memory(error);
 	}
 	struct env_layers layers = {inherited, preview->account.items, preview->given.items};
@@ -70,8 +70,8 @@ int preview_start(struct preview *preview, const struct service_config *service,
 }
 
 int preview_expect(struct preview *preview, const char *name, struct error *error) {
-	CLEANUP(buf_finish) struct buf entry = {0};
-	format_variable(&entry, name, NULL);
+	[[gnu::cleanup(buf_finish)]] struct buf entry = {0};
+	format_variable(&entry, name, nullptr);
 	return env_assign(&preview->env, &entry, error);
 }
 

@@ -11,14 +11,14 @@ struct preview {
 };
 
 /* Stops short of the service's env files and lines. Looking up its user may block. */
-int preview_start(struct preview *preview, const struct service_config *service,
-                  char *const *inherited, bool look_up_user, struct error *error);
+[[nodiscard]] int preview_start(struct preview *preview, const struct service_config *service,
+                                char *const *inherited, bool look_up_user, struct error *error);
 /* Adds a variable that only a launch can fill in. */
-int preview_expect(struct preview *preview, const char *name, struct error *error);
+[[nodiscard]] int preview_expect(struct preview *preview, const char *name, struct error *error);
 bool preview_is_placeholder(const char *entry);
 void preview_finish(struct preview *preview);
 
-/* By name or number; NULL if this machine has no such user. */
+/* By name or number; nullptr if this machine has no such user. */
 struct passwd *preview_find_user(const char *user);
 
 #endif

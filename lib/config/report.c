@@ -14,7 +14,7 @@
 static int find_longest_chain(const struct config *config, usec_t *longest_us) {
 	size_t count = config->service_count;
 	usec_t *stop_us = calloc(2 * count + 1, sizeof(*stop_us));
-	if (stop_us == NULL) {
+	if (stop_us == nullptr) {
 		return -ENOMEM;
 	}
 	usec_t *chain_us = stop_us + count;
@@ -32,7 +32,7 @@ static int find_longest_chain(const struct config *config, usec_t *longest_us) {
 
 static void add_string(struct buf *out, const char *before, const char *text) {
 	buf_add_text(out, before);
-	if (text != NULL) {
+	if (text != nullptr) {
 		buf_add_json(out, text, strlen(text));
 	} else {
 		buf_add_text(out, "null");
@@ -42,9 +42,9 @@ static void add_string(struct buf *out, const char *before, const char *text) {
 static void add_env(struct buf *out, const struct env *env) {
 	const char *separator = "";
 	buf_add_text(out, ", \"env\": {");
-	for (char *const *entry = env->items; *entry != NULL; entry++) {
+	for (char *const *entry = env->items; *entry != nullptr; entry++) {
 		const char *equals = strchr(*entry, '=');
-		if (equals != NULL && !preview_is_placeholder(*entry)) {
+		if (equals != nullptr && !preview_is_placeholder(*entry)) {
 			buf_add_text(out, separator);
 			buf_add_json(out, *entry, (size_t)(equals - *entry));
 			add_string(out, ": ", equals + 1);
@@ -59,10 +59,11 @@ static int foresee(const struct service_config *service, char *const *inherited,
                    struct preview *preview, struct strv *argv, struct error *error) {
 	int status = preview_start(preview, service, inherited, true, error);
 	preview->env.incomplete = true;
-	for (const char *const *file = service->env_files; status == 0 && *file != NULL; file++) {
+	for (const char *const *file = service->env_files; status == 0 && *file != nullptr;
+	     file++) {
 		status = env_add_file(&preview->env, *file, error) == -ENOMEM ? -ENOMEM : 0;
 	}
-	for (const char *const *line = service->env; status == 0 && *line != NULL; line++) {
+	for (const char *const *line = service->env; status == 0 && *line != nullptr; line++) {
 		status = env_add_line(&preview->env, *line, error);
 	}
 	return status < 0 ? status : words_expand(service->command, &preview->env, argv, error);
@@ -70,8 +71,8 @@ static int foresee(const struct service_config *service, char *const *inherited,
 
 static int add_service(struct buf *out, const struct service_config *service,
                        char *const *inherited, bool show_env, struct error *error) {
-	CLEANUP(preview_finish) struct preview preview = {0};
-	CLEANUP(strv_finish) struct strv argv = {0};
+	[[gnu::cleanup(preview_finish)]] struct preview preview = {0};
+	[[gnu::cleanup(strv_finish)]] struct strv argv = {0};
 	int status = foresee(service, inherited, &preview, &argv, error);
 	if (status < 0) {
 		return error_wrap(error, -status, "%s", service->name);
@@ -96,7 +97,7 @@ static int add_service(struct buf *out, const struct service_config *service,
 static int add_json(struct buf *out, const struct config *config, usec_t chain_us, bool show_env,
                     struct error *error) {
 	char **inherited = env_inherit();
-	int status = inherited != NULL ? 0 : error_no_memory(error);
+	int status = inherited != nullptr ? 0 : error_no_memory(error);
 	buf_add_text(out, "{\"services\": [");
 	for (size_t i = 0; status == 0 && i < config->service_count; i++) {
 		buf_add_text(out, i > 0 ? ",\n  " : "\n  ");
@@ -130,10 +131,10 @@ enum result config_report(const char *path, bool json, bool show_env, struct buf
 	struct config *config = config_load(path, CONFIG_LOOK_AROUND, &faults);
 	buf_add(err, faults.text.data, faults.text.length);
 	buf_finish(&faults.text);
-	if (config == NULL) {
+	if (config == nullptr) {
 		return RESULT_USAGE;
 	}
-	CLEANUP(buf_finish) struct buf report = {0};
+	[[gnu::cleanup(buf_finish)]] struct buf report = {0};
 	struct error error;
 	usec_t chain_us = 0;
 	int status = find_longest_chain(config, &chain_us) < 0 ? error_no_memory(&error) : 0;

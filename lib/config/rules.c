@@ -8,7 +8,7 @@
 #include "config/loader.h"
 
 static bool is_own(const struct build *build, enum key_id key) {
-	return build->entries[key] != NULL &&
+	return build->entries[key] != nullptr &&
 	       section_holds(build->loader, build->section, build->entries[key]);
 }
 
@@ -28,8 +28,8 @@ static void overlook(struct build *build, enum key_id key, const char *why) {
 
 /* Of two keys at odds, the one to point at: the service's own, if only one of them is. */
 static struct entry *culprit(const struct build *build, enum key_id first, enum key_id second) {
-	bool second_wins =
-		build->entries[first] == NULL || (!is_own(build, first) && is_own(build, second));
+	bool second_wins = build->entries[first] == nullptr ||
+	                   (!is_own(build, first) && is_own(build, second));
 	return build->entries[second_wins ? second : first];
 }
 
@@ -45,7 +45,7 @@ static void check_type(struct build *build, const struct service_config *service
 	}
 	if (service->type != TYPE_FORKING) {
 		overlook(build, KEY_PID_FILE, "without type = forking");
-	} else if (service->pid_file != NULL && service->instances > 1) {
+	} else if (service->pid_file != nullptr && service->instances > 1) {
 		entry_fault(build->loader, culprit(build, KEY_PID_FILE, KEY_INSTANCES),
 		            "%u instances cannot share one pid_file", service->instances);
 	}
@@ -135,7 +135,7 @@ static void drop_self(struct build *build, enum key_id key, struct buf *list) {
 
 void rules_apply(struct build *build) {
 	const struct service_config *service = &build->draft->service;
-	if (build->entries[KEY_COMMAND] == NULL && service->argv == NULL) {
+	if (build->entries[KEY_COMMAND] == nullptr && service->argv == nullptr) {
 		loader_fault(build->loader, build->section->place, "[service %.80s] has no command",
 		             service->name);
 	}

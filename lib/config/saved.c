@@ -6,7 +6,7 @@
 #include "config/words.h"
 
 void service_config_save(const struct service_config *service, struct buf *text) {
-	CLEANUP(buf_finish) struct buf value = {0};
+	[[gnu::cleanup(buf_finish)]] struct buf value = {0};
 	for (const struct key *key = &config_keys[KEY_COMMAND]; key < config_keys + KEY_COUNT;
 	     key++) {
 		if (!service_has(service, key_id(key)) || (key->flags & KEY_SECRET)) {
@@ -27,8 +27,8 @@ static int restore_keys(struct draft *draft, const struct strv *words, struct er
 	for (size_t i = 0; i < words->count; i += 2) {
 		const char *name = words->items[i], *value = words->items[i + 1];
 		const struct key *key = key_find(name, strlen(name));
-		if (key == NULL || key->section != SECTION_SERVICE || (key->flags & KEY_SECRET) ||
-		    value == NULL) {
+		if (key == nullptr || key->section != SECTION_SERVICE ||
+		    (key->flags & KEY_SECRET) || value == nullptr) {
 			return error_set(error, EINVAL, "\"%.80s\" does not belong there", name);
 		}
 		int status = draft_set(draft, key, value, error);
@@ -41,8 +41,8 @@ static int restore_keys(struct draft *draft, const struct strv *words, struct er
 
 int service_config_restore(const char *name, uint64_t fingerprint, const char *text,
                            struct service_config **service, struct error *error) {
-	CLEANUP(strv_finish) struct strv words = {0};
-	CLEANUP(draft_finish) struct draft draft;
+	[[gnu::cleanup(strv_finish)]] struct strv words = {0};
+	[[gnu::cleanup(draft_finish)]] struct draft draft;
 	draft_init(&draft);
 	draft_begin(&draft, name);
 	draft.folder = "/";
@@ -56,5 +56,5 @@ int service_config_restore(const char *name, uint64_t fingerprint, const char *t
 	draft_settle(&draft);
 	draft.service.fingerprint = fingerprint;
 	*service = draft_pack(&draft);
-	return *service != NULL ? 0 : error_no_memory(error);
+	return *service != nullptr ? 0 : error_no_memory(error);
 }

@@ -9,14 +9,14 @@
 #include "base/strv.h"
 #include "config/address.h"
 
-#define SERVICE_NAME_MAX 255
-#define SERVICE_LISTEN_MAX 32
+constexpr int SERVICE_NAME_MAX = 255;
+constexpr int SERVICE_LISTEN_MAX = 32;
 /* Of a service that has `listen`: the steering program must name each of them. */
-#define SERVICE_LISTENING_INSTANCES_MAX 256
+constexpr int SERVICE_LISTENING_INSTANCES_MAX = 256;
 /* Where programs are looked for when a service has no $PATH. */
 #define DEFAULT_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 /* A umask, nice or oom_score_adj that is left as the supervisor has it. */
-#define SETTING_INHERITED INT16_MIN
+constexpr int SETTING_INHERITED = INT16_MIN;
 
 enum service_type {
 	TYPE_SIMPLE,
@@ -82,7 +82,8 @@ struct limit {
 	struct rlimit value;
 };
 
-/* Paths are absolute, with links left in them. Lists of strings end in NULL and are never NULL. */
+/* Paths are absolute, with links left in them. Lists of strings end in nullptr and are never
+ * nullptr. */
 struct service_config {
 	unsigned references;
 	unsigned instances;
@@ -94,9 +95,9 @@ struct service_config {
 	uint64_t keys_given; /* one bit for each entry of config_keys that was written */
 	const char *name;
 
-	const char *command;     /* unexpanded; NULL if wrapped or read back from saved state */
-	const char *const *argv; /* a wrapped command's words, taken as they are; else NULL */
-	const char *directory;   /* NULL: the supervisor's own */
+	const char *command;     /* unexpanded; nullptr if wrapped or read back from saved state */
+	const char *const *argv; /* a wrapped command's words, taken as they are; else nullptr */
+	const char *directory;   /* nullptr: the supervisor's own */
 	const char *pid_file, *user, *group;
 	const char *on_shutdown; /* unexpanded */
 	const char *const *env, *const *env_files;
@@ -131,7 +132,7 @@ struct service_config {
 };
 
 struct service_config *service_config_ref(struct service_config *service);
-/* Accepts NULL. */
+/* Accepts nullptr. */
 void service_config_unref(struct service_config *service);
 
 /*
@@ -140,8 +141,8 @@ void service_config_unref(struct service_config *service);
  */
 void service_config_save(const struct service_config *service, struct buf *text);
 /* Reads that text back. It looks at no file and no variable. */
-int service_config_restore(const char *name, uint64_t fingerprint, const char *text,
-                           struct service_config **service, struct error *error);
+[[nodiscard]] int service_config_restore(const char *name, uint64_t fingerprint, const char *text,
+                                         struct service_config **service, struct error *error);
 
 /* Adds an indented line for each key that differs. Variables are named, their values never shown.
  */

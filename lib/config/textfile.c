@@ -70,7 +70,7 @@ static int read_bytes(struct textfile *file, int fd, struct buf *text, struct er
 static void unify_line_ends(struct buf *text) {
 	const char *end = text->data + text->length;
 	char *to = memchr(text->data, '\r', text->length);
-	if (to == NULL) {
+	if (to == nullptr) {
 		return;
 	}
 	for (const char *from = to; from < end; from++) {
@@ -98,7 +98,7 @@ static int clean(struct textfile *file, struct buf *text, struct error *error) {
 	unify_line_ends(text);
 	if (strlen(data) < text->length) {
 		file->faulty_line = 1;
-		for (; (data = strchr(data, '\n')) != NULL; data++) {
+		for (; (data = strchr(data, '\n')) != nullptr; data++) {
 			file->faulty_line++;
 		}
 		return error_set(

@@ -21,7 +21,7 @@ struct textfile {
 };
 
 /* Lines end in '\n' alone, and there is no BOM and no NUL. An error does not name the file. */
-int textfile_read(struct textfile *file, struct buf *text, struct error *error);
+[[nodiscard]] int textfile_read(struct textfile *file, struct buf *text, struct error *error);
 
 /* The length of the blanks that start `text`. The no-break spaces of pasted text count. */
 size_t blanks_length(const char *text);

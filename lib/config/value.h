@@ -5,8 +5,8 @@
 #include "config/draft.h"
 
 /* `field` is the key's place in the draft. */
-int value_parse(struct draft *draft, const struct key *key, const char *text, void *field,
-                struct error *error);
+[[nodiscard]] int value_parse(struct draft *draft, const struct key *key, const char *text,
+                              void *field, struct error *error);
 /* Adds item number `index` as value_parse reads it. False if the key has no such item. */
 bool value_format(const struct service_config *service, const struct key *key, size_t index,
                   struct buf *out);
@@ -19,13 +19,13 @@ uint64_t service_fingerprint(const struct service_config *service,
 void value_store(const struct key *key, void *field, int64_t number);
 int64_t value_load(const struct key *key, const void *field);
 
-int check_parse(struct draft *draft, const struct key *key, const char *text, struct check *check,
-                struct error *error);
+[[nodiscard]] int check_parse(struct draft *draft, const struct key *key, const char *text,
+                              struct check *check, struct error *error);
 void check_format(const struct check *check, struct buf *out);
 /* The kind of check that `text` starts with, or CHECK_NONE. */
 enum check_kind check_kind_of(const char *text);
 
-int limit_parse(struct draft *draft, const char *text, struct error *error);
+[[nodiscard]] int limit_parse(struct draft *draft, const char *text, struct error *error);
 void limit_format(const struct limit *limit, struct buf *out);
 
 #endif

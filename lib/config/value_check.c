@@ -44,7 +44,7 @@ static int refuse_kind(const char *text, enum check_kind first, struct error *er
 	}
 	const char *forms =
 		first == CHECK_TCP ? PROBES : "started, accept, notify, fd N, delay TIME, " PROBES;
-	if (suggestion.best != NULL) {
+	if (suggestion.best != nullptr) {
 		return error_set(error, EINVAL, "unknown check \"%s\"; did you mean \"%s\"?", word,
 		                 suggestion.best);
 	}
@@ -57,7 +57,7 @@ static int vet_url(const char *url, struct error *error) {
 		                 "probes speak no TLS; use http://, tcp, or exec with curl");
 	}
 	bool has_host = has_scheme(url) && strcspn(url + strlen(SCHEME), "/:") > 0;
-	if ((url[0] != '/' && !has_host) || strpbrk(url, " \t\r\n") != NULL) {
+	if ((url[0] != '/' && !has_host) || strpbrk(url, " \t\r\n") != nullptr) {
 		return error_set(
 			error, EINVAL,
 			"\"%.80s\" is neither a URL that starts with " SCHEME " nor a /PATH", url);
@@ -67,11 +67,11 @@ static int vet_url(const char *url, struct error *error) {
 
 /* A target with no variables can be judged now. It is kept bare, with a socket's path absolute. */
 static int vet_target(struct draft *draft, struct check *check, struct error *error) {
-	if (strchr(check->target, '$') != NULL) {
+	if (strchr(check->target, '$') != nullptr) {
 		return 0;
 	}
-	CLEANUP(buf_finish) struct buf target = {0};
-	int status = words_expand_text(check->target, NULL, &target, error);
+	[[gnu::cleanup(buf_finish)]] struct buf target = {0};
+	int status = words_expand_text(check->target, nullptr, &target, error);
 	if (status < 0) {
 		return status;
 	}
@@ -87,7 +87,7 @@ static int vet_target(struct draft *draft, struct check *check, struct error *er
 		words_quote(&target, address.un.sun_path);
 	}
 	check->target = draft_keep(draft, &target);
-	return check->target != NULL ? 0 : error_no_memory(error);
+	return check->target != nullptr ? 0 : error_no_memory(error);
 }
 
 static int parse_argument(struct draft *draft, const char *argument, struct check *check,
@@ -136,7 +136,7 @@ void check_format(const struct check *check, struct buf *out) {
 		buf_printf(out, " %d", check->fd);
 	} else if (check->kind == CHECK_DELAY) {
 		buf_printf(out, " %s", format_duration(check->delay_us).text);
-	} else if (check->target != NULL) {
+	} else if (check->target != nullptr) {
 		buf_printf(out, " %s", check->target);
 	}
 }

@@ -11,12 +11,12 @@ static uint64_t add_number(uint64_t hash, uint64_t number) {
 }
 
 static uint64_t add_text(uint64_t hash, const char *text) {
-	return text != NULL ? hash_add(hash, text, strlen(text) + 1) : hash;
+	return text != nullptr ? hash_add(hash, text, strlen(text) + 1) : hash;
 }
 
 /* Blanks between words count as one, so that laying a command out anew changes nothing. */
 static uint64_t add_command(uint64_t hash, const char *command) {
-	if (command == NULL) {
+	if (command == nullptr) {
 		return hash;
 	}
 	char quote = '\0';
@@ -43,7 +43,7 @@ static uint64_t add_command(uint64_t hash, const char *command) {
 /* Whether `line` sets the same variable as `earlier`, or may use it. */
 static bool builds_on(const char *line, const char *earlier) {
 	size_t length = strcspn(earlier, "=");
-	for (const char *at = line; (at = strchr(at, '$')) != NULL; at++) {
+	for (const char *at = line; (at = strchr(at, '$')) != nullptr; at++) {
 		if (strncmp(at + 1 + (at[1] == '{'), earlier, length) == 0) {
 			return true;
 		}
@@ -54,9 +54,9 @@ static bool builds_on(const char *line, const char *earlier) {
 /* A sum, so that the order of two lines counts only where one builds on the other. */
 static uint64_t digest_env(const char *const *lines) {
 	uint64_t sum = 0;
-	for (size_t i = 0; lines[i] != NULL; i++) {
+	for (size_t i = 0; lines[i] != nullptr; i++) {
 		uint64_t hash = hash_text(lines[i]), bases = 0;
-		bool has_variables = strchr(lines[i], '$') != NULL;
+		bool has_variables = strchr(lines[i], '$') != nullptr;
 		for (size_t j = 0; j < i; j++) {
 			if ((has_variables || lines[i][0] == lines[j][0]) &&
 			    builds_on(lines[i], lines[j])) {
@@ -92,7 +92,7 @@ static uint64_t digest_limits(const struct service_config *service) {
 }
 
 static uint64_t add_list(uint64_t hash, const char *const *items) {
-	for (; items != NULL && *items != NULL; items++) {
+	for (; items != nullptr && *items != nullptr; items++) {
 		hash = add_text(hash, *items);
 	}
 	return hash;

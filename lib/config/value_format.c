@@ -54,7 +54,7 @@ static const char *name_log(const struct service_config *service, const struct l
 	case LOG_KIND_WITH_STDOUT:
 		break;
 	}
-	return NULL;
+	return nullptr;
 }
 
 static void format_codes(const uint64_t codes[4], struct buf *out) {
@@ -68,10 +68,10 @@ static void format_codes(const uint64_t codes[4], struct buf *out) {
 }
 
 static bool format_text(const char *text, struct buf *out) {
-	if (text != NULL) {
+	if (text != nullptr) {
 		buf_add_text(out, text);
 	}
-	return text != NULL;
+	return text != nullptr;
 }
 
 bool value_format(const struct service_config *service, const struct key *key, size_t index,

@@ -42,7 +42,7 @@ static int find_resource(const char *name, struct error *error) {
 		}
 		suggestion_offer(&suggestion, names[resource]);
 	}
-	if (suggestion.best != NULL) {
+	if (suggestion.best != nullptr) {
 		return error_set(error, EINVAL, "unknown limit \"%s\"; did you mean \"%s\"?", name,
 		                 suggestion.best);
 	}

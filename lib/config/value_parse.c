@@ -48,7 +48,7 @@ static int parse_choice(const struct key *key, const char *text, int64_t *number
 	char words[64], *rest = words;
 	memcpy(words, key->hint, strlen(key->hint) + 1);
 	struct suggestion suggestion = {.typed = text};
-	for (*number = 0; rest != NULL; ++*number) {
+	for (*number = 0; rest != nullptr; ++*number) {
 		const char *word = strsep(&rest, "|");
 		suggestion_offer(&suggestion, word);
 		/* No distance at all: only letter case or '_' for '-' differs. */
@@ -56,7 +56,7 @@ static int parse_choice(const struct key *key, const char *text, int64_t *number
 			return 0;
 		}
 	}
-	if (suggestion.best != NULL) {
+	if (suggestion.best != nullptr) {
 		return error_set(error, EINVAL, "\"%.80s\" is not one of %s; did you mean \"%s\"?",
 		                 text, key->hint, suggestion.best);
 	}
@@ -123,10 +123,10 @@ static int parse_integer(const struct key *key, const char *text, void *field,
 /* `kept` gets the first `prefix` bytes of `text` as they are, and the rest as an absolute path. */
 static int parse_path(struct draft *draft, const char *text, size_t prefix, const char **kept,
                       struct error *error) {
-	CLEANUP(buf_finish) struct buf path = {0};
+	[[gnu::cleanup(buf_finish)]] struct buf path = {0};
 	buf_add(&path, text, prefix);
 	int status = path_resolve(draft->folder, text + prefix, &path, error);
-	if (status == 0 && (*kept = draft_keep(draft, &path)) == NULL) {
+	if (status == 0 && (*kept = draft_keep(draft, &path)) == nullptr) {
 		return error_no_memory(error);
 	}
 	return status;
@@ -152,7 +152,7 @@ static int parse_log(struct draft *draft, const struct key *key, const char *tex
 		{"/dev/fd/2", LOG_KIND_CONSOLE, LOG_KIND_INHERIT, LOG_FORMAT_PLAIN},
 		{"/proc/self/fd/2", LOG_KIND_CONSOLE, LOG_KIND_INHERIT, LOG_FORMAT_PLAIN},
 	};
-	struct log_target parsed = {LOG_KIND_FILE, LOG_FORMAT_TIMESTAMP, NULL};
+	struct log_target parsed = {LOG_KIND_FILE, LOG_FORMAT_TIMESTAMP, nullptr};
 	for (size_t i = 0; i < COUNT_OF(words); i++) {
 		if (strcasecmp(text, words[i].word) == 0) {
 			parsed.kind = key_id(key) == KEY_LOG ? words[i].out : words[i].err;
@@ -187,16 +187,16 @@ static int parse_codes(const char *text, uint64_t codes[4], struct error *error)
 	return 0;
 }
 
-/* `item` is NULL if there was no memory for it. */
+/* `item` is nullptr if there was no memory for it. */
 static int gather(struct buf *list, const char *item, size_t count_max, struct error *error) {
 	if (list->length / sizeof(item) >= count_max) {
 		return error_set(error, E2BIG, "a service may have at most %zu of these",
 		                 count_max);
 	}
-	if (item != NULL) {
+	if (item != nullptr) {
 		buf_add(list, &item, sizeof(item));
 	}
-	return item == NULL || list->failed ? error_no_memory(error) : 0;
+	return item == nullptr || list->failed ? error_no_memory(error) : 0;
 }
 
 static int parse_names(struct draft *draft, const char *text, struct buf *list,
@@ -205,7 +205,7 @@ static int parse_names(struct draft *draft, const char *text, struct buf *list,
 	while (status == 0 && *(text += strspn(text, LIST_SEPARATORS)) != '\0') {
 		size_t length = strcspn(text, LIST_SEPARATORS);
 		char *name = strndup(text, length);
-		status = gather(list, strv_take(&draft->owned, name) == 0 ? name : NULL,
+		status = gather(list, strv_take(&draft->owned, name) == 0 ? name : nullptr,
 		                CONFIG_INSTANCES_MAX, error);
 		text += length;
 	}
@@ -232,7 +232,7 @@ static int parse_env(struct draft *draft, const char *text, struct error *error)
 }
 
 static int parse_env_file(struct draft *draft, const char *text, struct error *error) {
-	const char *file = NULL;
+	const char *file = nullptr;
 	int status = parse_path(draft, text, text[0] == '-', &file, error);
 	return status < 0 ? status : gather(&draft->env_files, file, SERVICE_ENV_FILES_MAX, error);
 }

@@ -9,9 +9,9 @@
 
 #define BLANKS " \t\r\n"
 /* Of ${A:-${B:-...}}. */
-#define NESTING_MAX 16
+constexpr int NESTING_MAX = 16;
 /* No more than this could be passed to a program. */
-#define EXPANSION_MAX (2 << 20)
+constexpr int EXPANSION_MAX = 2 << 20;
 
 struct scan {
 	const char *text, *at;
@@ -21,18 +21,18 @@ struct scan {
 	bool quoted;            /* the word had quotes, so it counts even if it is empty */
 	unsigned depth;
 	size_t expanded;
-	struct buf *out; /* NULL inside a default that is not used */
+	struct buf *out; /* nullptr inside a default that is not used */
 	struct error *error;
 };
 
 static int scan_variable(struct scan *scan, bool in_quotes);
 
 static bool is_one_of(char c, const char *set) {
-	return c != '\0' && strchr(set, c) != NULL;
+	return c != '\0' && strchr(set, c) != nullptr;
 }
 
 static void emit(struct scan *scan, const char *bytes, size_t size) {
-	if (scan->out != NULL) {
+	if (scan->out != nullptr) {
 		buf_add(scan->out, bytes, size);
 	}
 }
@@ -50,7 +50,7 @@ static int refuse_open_quote(struct scan *scan, char quote) {
 
 static int scan_single_quotes(struct scan *scan) {
 	const char *end = strchr(scan->at + 1, '\'');
-	if (end == NULL) {
+	if (end == nullptr) {
 		return refuse_open_quote(scan, '\'');
 	}
 	emit(scan, scan->at + 1, (size_t)(end - scan->at - 1));
@@ -105,7 +105,7 @@ static int scan_default(struct scan *scan, bool used, bool in_quotes) {
 		                 NESTING_MAX);
 	}
 	struct buf *out = scan->out;
-	scan->out = used ? out : NULL;
+	scan->out = used ? out : nullptr;
 	int status = 0;
 	while (status == 0 && *scan->at != '}') {
 		if (*scan->at == '\0') {
@@ -121,7 +121,7 @@ static int scan_default(struct scan *scan, bool used, bool in_quotes) {
 }
 
 static int emit_value(struct scan *scan, const char *value) {
-	size_t size = scan->out != NULL ? strlen(value) : 0;
+	size_t size = scan->out != nullptr ? strlen(value) : 0;
 	scan->expanded += size;
 	if (scan->expanded > EXPANSION_MAX) {
 		return error_set(scan->error, E2BIG, "the variables expand to more than %d MiB",
@@ -143,7 +143,7 @@ static int scan_variable(struct scan *scan, bool in_quotes) {
 	const char *value = env_find(scan->env, name, length), *end = name + length;
 	bool colon = end[0] == ':';
 	if (braced && length > 0 && end[colon] == '-') {
-		bool used = value == NULL || (colon && value[0] == '\0');
+		bool used = value == nullptr || (colon && value[0] == '\0');
 		scan->at = end + colon + 1;
 		int status = scan_default(scan, used, in_quotes);
 		return status < 0 || used ? status : emit_value(scan, value);
@@ -153,11 +153,11 @@ static int scan_variable(struct scan *scan, bool in_quotes) {
 		                 "a ${ starts neither ${NAME} nor ${NAME:-default}; "
 		                 "write $$ for a dollar sign");
 	}
-	if (value != NULL) {
+	if (value != nullptr) {
 		scan->at = end + braced;
 		return emit_value(scan, value);
 	}
-	if (scan->out == NULL || (scan->env != NULL && scan->env->incomplete)) {
+	if (scan->out == nullptr || (scan->env != nullptr && scan->env->incomplete)) {
 		return pass(scan, (size_t)(end + braced - start));
 	}
 	int shown = length < 100 ? (int)length : 100;
@@ -169,7 +169,7 @@ static int scan_variable(struct scan *scan, bool in_quotes) {
 // NOLINTEND(misc-no-recursion)
 
 static int refuse_operator(struct scan *scan) {
-	CLEANUP(buf_finish) struct buf quoted = {0};
+	[[gnu::cleanup(buf_finish)]] struct buf quoted = {0};
 	words_quote(&quoted, scan->text);
 	int length = scan->at[0] == '$' || scan->at[1] == scan->at[0] ? 2 : 1;
 	return error_set(scan->error, EINVAL,
@@ -200,7 +200,7 @@ static int scan_word(struct scan *scan) {
 }
 
 static int scan_words(struct scan scan, struct strv *words) {
-	CLEANUP(buf_finish) struct buf word = {0};
+	[[gnu::cleanup(buf_finish)]] struct buf word = {0};
 	scan.out = &word;
 	for (scan.at = scan.text; *(scan.at += strspn(scan.at, BLANKS)) != '\0'; buf_clear(&word)) {
 		int status = scan_word(&scan);
@@ -239,15 +239,15 @@ int words_split(const char *line, struct strv *words, struct error *error) {
 static int scan_plain_text(struct scan *scan) {
 	int status = 0;
 	while (status == 0 && *scan->at != '\0') {
-		const char *at = scan->at, *end = NULL;
+		const char *at = scan->at, *end = nullptr;
 		if (*at == '\'' && (at == scan->text || !isalnum((unsigned char)at[-1]))) {
 			end = strchr(at + 1, '\'');
 		}
 		if (*at == '$') {
 			status = scan_variable(scan, true);
 		} else {
-			status = pass(scan, end != NULL ? (size_t)(end + 1 - at)
-			                                : 1 + strcspn(at + 1, "$'"));
+			status = pass(scan, end != nullptr ? (size_t)(end + 1 - at)
+			                                   : 1 + strcspn(at + 1, "$'"));
 		}
 	}
 	return status;

@@ -17,7 +17,7 @@ static void refuse_option(struct loader *loader, const char *name, size_t length
 	char typed[64] = "";
 	memcpy(typed, name, length < sizeof(typed) ? length : sizeof(typed) - 1);
 	const char *key = key_suggest(typed);
-	if (key == NULL || (key_find(key, strlen(key))->flags & KEY_NO_OPTION)) {
+	if (key == nullptr || (key_find(key, strlen(key))->flags & KEY_NO_OPTION)) {
 		loader_fault(loader, (struct place){0},
 		             "unknown option --%s; see lastcall run --help", typed);
 		return;
@@ -27,7 +27,7 @@ static void refuse_option(struct loader *loader, const char *name, size_t length
 	             key_option(key).text);
 }
 
-/* Reads one option, and returns how many words it took. `key` stays NULL after a fault. */
+/* Reads one option, and returns how many words it took. `key` stays nullptr after a fault. */
 static size_t read_option(struct loader *loader, char *const *words, size_t count,
                           const struct key **key, const char **value) {
 	if (!is_option(words[0])) {
@@ -38,12 +38,12 @@ static size_t read_option(struct loader *loader, char *const *words, size_t coun
 	}
 	const char *name = words[0] + 2, *equals = strchrnul(name, '=');
 	bool takes_next = *equals == '\0' && count > 1 && !is_option(words[1]);
-	*value = takes_next ? words[1] : *equals == '=' ? equals + 1 : NULL;
+	*value = takes_next ? words[1] : *equals == '=' ? equals + 1 : nullptr;
 	*key = key_find(name, (size_t)(equals - name));
-	if (*key == NULL || ((*key)->flags & KEY_NO_OPTION)) {
+	if (*key == nullptr || ((*key)->flags & KEY_NO_OPTION)) {
 		refuse_option(loader, name, (size_t)(equals - name));
-		*key = NULL;
-	} else if (*value == NULL) {
+		*key = nullptr;
+	} else if (*value == nullptr) {
 		*value = (*key)->flags & KEY_BOOLEAN ? "yes" : "";
 	}
 	return takes_next ? 2 : 1;
@@ -54,13 +54,13 @@ static void read_options(struct loader *loader, char *const *options, size_t cou
                          struct section *service) {
 	const char *single[KEY_COUNT] = {0};
 	for (size_t i = 0; i < count;) {
-		const struct key *key = NULL;
-		const char *value = NULL;
+		const struct key *key = nullptr;
+		const char *value = nullptr;
 		i += read_option(loader, options + i, count - i, &key, &value);
-		if (key == NULL) {
+		if (key == nullptr) {
 			continue;
 		}
-		if (single[key_id(key)] != NULL && !(key->flags & KEY_REPEATABLE)) {
+		if (single[key_id(key)] != nullptr && !(key->flags & KEY_REPEATABLE)) {
 			entry_fault(loader, &(struct entry){.key = key_id(key)},
 			            "it is given twice");
 		} else if (key->section == SECTION_SERVICE) {
@@ -70,7 +70,7 @@ static void read_options(struct loader *loader, char *const *options, size_t cou
 	}
 	struct section supervisor = {0};
 	for (enum key_id id = 0; id < KEY_COUNT; id++) {
-		if (config_keys[id].section == SECTION_SUPERVISOR && single[id] != NULL) {
+		if (config_keys[id].section == SECTION_SUPERVISOR && single[id] != nullptr) {
 			add_entry(loader, &supervisor, id, single[id]);
 		}
 	}
@@ -78,7 +78,7 @@ static void read_options(struct loader *loader, char *const *options, size_t cou
 
 static const char *name_after(const char *program, char name[SERVICE_NAME_MAX + 1]) {
 	const char *slash = strrchr(program, '/');
-	const char *at = slash != NULL ? slash + 1 : program;
+	const char *at = slash != nullptr ? slash + 1 : program;
 	at += strspn(at, "-");
 	size_t used = 0;
 	while (*at != '\0' && used + 4 <= SERVICE_NAME_MAX) {
@@ -95,7 +95,7 @@ static const char *name_after(const char *program, char name[SERVICE_NAME_MAX + 
 struct config *config_wrap(char *const *options, size_t option_count, char *const *argv,
                            struct faults *faults) {
 	struct loader loader = {.wrapping = true};
-	if (argv == NULL || argv[0] == NULL) {
+	if (argv == nullptr || argv[0] == nullptr) {
 		loader_fault(&loader, (struct place){0}, "no command follows --");
 		return loader_finish(&loader, faults);
 	}

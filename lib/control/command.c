@@ -162,29 +162,29 @@ const struct command commands[COMMAND_COUNT] = {
 // clang-format on
 
 const struct command_option command_options[OPTION_COUNT] = {
-	[OPTION_ALL] = {"all", 'a', NULL, "Every service"},
+	[OPTION_ALL] = {"all", 'a', nullptr, "Every service"},
 	[OPTION_GRACE] = {"grace", 0, "TIME", "Allow this long, in place of each service's grace"},
-	[OPTION_NO_WAIT] = {"no-wait", 0, NULL, "Return once the request is accepted"},
+	[OPTION_NO_WAIT] = {"no-wait", 0, nullptr, "Return once the request is accepted"},
 	[OPTION_FOR] = {"for", 0, "STATE", "stopped (the default) or ready"},
 	[OPTION_TIMEOUT] = {"timeout", 0, "TIME", "Give up after this long, and exit 3"},
-	[OPTION_DRY_RUN] = {"dry-run", 0, NULL, "Print the difference and change nothing"},
-	[OPTION_FOLLOW] = {"follow", 'f', NULL, "Go on showing output as it comes"},
+	[OPTION_DRY_RUN] = {"dry-run", 0, nullptr, "Print the difference and change nothing"},
+	[OPTION_FOLLOW] = {"follow", 'f', nullptr, "Go on showing output as it comes"},
 	[OPTION_LINES] = {"lines", 'n', "N", "Start with each service's last N lines (100)"},
-	[OPTION_JSON] = {"json", 0, NULL, "Print JSON"},
-	[OPTION_NAMES] = {"names", 0, NULL, "Print only the services' names"},
-	[OPTION_SHOW_ENV] = {"show-env", 0, NULL, "With --json, add variables and their values"},
+	[OPTION_JSON] = {"json", 0, nullptr, "Print JSON"},
+	[OPTION_NAMES] = {"names", 0, nullptr, "Print only the services' names"},
+	[OPTION_SHOW_ENV] = {"show-env", 0, nullptr, "With --json, add variables and their values"},
 	[OPTION_FROM] = {"from", 0, "FORMAT", "supervisord, systemd or procfile (guessed)"},
 	/* `reexec` asks a new binary whether it can read this socket's saved state. */
-	[OPTION_STATE] = {"state", 0, "SOCKET", NULL},
+	[OPTION_STATE] = {"state", 0, "SOCKET", nullptr},
 	[OPTION_CONFIG] = {"config", 'c', "FILE",
                            "The config (./lastcall.ini, /etc/lastcall/lastcall.ini)"},
 	[OPTION_SOCKET] = {"socket", 's', "PATH",
                            "The control socket ($LASTCALL_SOCKET, the config's)"},
-	[OPTION_HELP] = {"help", 'h', NULL, "Show this help"},
-	[OPTION_VERSION] = {"version", 'V', NULL, "Show the version"},
-	[OPTION_TAGGED] = {"tagged", 0, NULL, NULL},
-	[OPTION_COLOR] = {"color", 0, NULL, NULL},
-	[OPTION_PROGRESS] = {"progress", 0, NULL, NULL},
+	[OPTION_HELP] = {"help", 'h', nullptr, "Show this help"},
+	[OPTION_VERSION] = {"version", 'V', nullptr, "Show the version"},
+	[OPTION_TAGGED] = {"tagged", 0, nullptr, nullptr},
+	[OPTION_COLOR] = {"color", 0, nullptr, nullptr},
+	[OPTION_PROGRESS] = {"progress", 0, nullptr, nullptr},
 };
 
 /* What other tools call our commands. */
@@ -201,7 +201,7 @@ enum command_id command_find(const char *name, struct error *error) {
 	for (enum command_id id = 0; id < COMMAND_COUNT; id++) {
 		const char *alias = commands[id].alias;
 		if (strcmp(name, commands[id].name) == 0 ||
-		    (alias != NULL && strcmp(name, alias) == 0)) {
+		    (alias != nullptr && strcmp(name, alias) == 0)) {
 			return id;
 		}
 	}
@@ -209,7 +209,7 @@ enum command_id command_find(const char *name, struct error *error) {
 	struct suggestion suggestion = {.typed = name};
 	for (enum command_id id = 0; id < COMMAND_COUNT; id++) {
 		suggestion_offer(&suggestion, commands[id].name);
-		if (commands[id].alias != NULL) {
+		if (commands[id].alias != nullptr) {
 			suggestion_offer(&suggestion, commands[id].alias);
 		}
 	}
@@ -218,7 +218,7 @@ enum command_id command_find(const char *name, struct error *error) {
 			suggestion.best = habits[i].ours;
 		}
 	}
-	if (suggestion.best != NULL) {
+	if (suggestion.best != nullptr) {
 		error_set(error, EINVAL, "unknown command '%s'; did you mean '%s'?", name,
 		          suggestion.best);
 	} else {

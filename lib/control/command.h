@@ -5,7 +5,7 @@
 #include "base/buf.h"
 #include "base/error.h"
 
-#define LOGS_DEFAULT_LINES 100
+constexpr int LOGS_DEFAULT_LINES = 100;
 
 enum command_id {
 	COMMAND_RUN,
@@ -89,8 +89,8 @@ struct command {
 struct command_option {
 	const char *name;
 	char letter;
-	const char *value;   /* what --help calls it; NULL if it takes none */
-	const char *summary; /* NULL: --help leaves it out */
+	const char *value;   /* what --help calls it; nullptr if it takes none */
+	const char *summary; /* nullptr: --help leaves it out */
 };
 
 extern const struct command commands[COMMAND_COUNT];
@@ -99,11 +99,11 @@ extern const struct command_option command_options[OPTION_COUNT];
 /* A parsed request. Its texts point into the words that it came from. */
 struct invocation {
 	enum command_id id; /* COMMAND_COUNT if none was named */
-	/* Each option's value: NULL if it was not given, "" if it takes none. */
+	/* Each option's value: nullptr if it was not given, "" if it takes none. */
 	const char *given[OPTION_COUNT];
 	char **operands; /* for `run`, the --KEY VALUE words */
 	size_t operand_count;
-	char **wrapped; /* the words after `run ... --`, or NULL */
+	char **wrapped; /* the words after `run ... --`, or nullptr */
 
 	usec_t grace_us, timeout_us; /* USEC_UNSET if not given */
 	size_t lines;
@@ -115,17 +115,17 @@ struct invocation {
 enum command_id command_find(const char *name, struct error *error);
 
 /*
- * `words` ends in NULL. `common` is OPTIONS_OF_CLI or OPTIONS_OF_SOCKET. The caller finishes the
+ * `words` ends in nullptr. `common` is OPTIONS_OF_CLI or OPTIONS_OF_SOCKET. The caller finishes the
  * invocation whatever the result. With --help or --version, operands and values go unchecked.
  */
-int invocation_parse(struct invocation *invocation, char **words, unsigned common,
-                     struct error *error);
+[[nodiscard]] int invocation_parse(struct invocation *invocation, char **words, unsigned common,
+                                   struct error *error);
 void invocation_finish(struct invocation *invocation);
 /* Adds the request as the socket takes it, without the newline. */
 void invocation_format(const struct invocation *invocation, struct buf *line);
 
 static inline bool invocation_has(const struct invocation *invocation, enum option_id option) {
-	return invocation->given[option] != NULL;
+	return invocation->given[option] != nullptr;
 }
 
 #endif

@@ -30,22 +30,22 @@ void describe_state(struct buf *text, enum state state, bool color) {
 }
 
 static bool at_fault(const struct slot *slot, const struct instance *instance) {
-	return instance == NULL &&
+	return instance == nullptr &&
 	       (slot_state(slot) == STATE_BACKOFF || slot_state(slot) == STATE_FAILED);
 }
 
 const char *failure_of(const struct slot *slot, const struct instance *instance) {
-	if (instance != NULL) {
+	if (instance != nullptr) {
 		return instance->failure;
 	}
-	return at_fault(slot, instance) ? slot->failure : NULL;
+	return at_fault(slot, instance) ? slot->failure : nullptr;
 }
 
 usec_t time_left(const struct slot *slot, const struct instance *instance, usec_t now_us) {
 	usec_t until_us;
-	if (instance != NULL && instance_step(instance) > 0) {
+	if (instance != nullptr && instance_step(instance) > 0) {
 		until_us = instance->record->deadline_us;
-	} else if (instance == NULL && slot_state(slot) == STATE_BACKOFF) {
+	} else if (instance == nullptr && slot_state(slot) == STATE_BACKOFF) {
 		until_us = slot->record.retry_at_us;
 	} else {
 		return USEC_UNSET;
@@ -84,11 +84,11 @@ void describe_detail(struct buf *text, const struct slot *slot, const struct ins
                      usec_t now_us) {
 	size_t start = text->length;
 	usec_t left_us = time_left(slot, instance, now_us);
-	bool stopping = instance != NULL && left_us != USEC_UNSET;
-	const struct service *blocker = stopping ? NULL : slot_blocker(slot);
+	bool stopping = instance != nullptr && left_us != USEC_UNSET;
+	const struct service *blocker = stopping ? nullptr : slot_blocker(slot);
 	if (stopping) {
 		describe_stop(text, instance, left_us);
-	} else if (blocker != NULL) {
+	} else if (blocker != nullptr) {
 		buf_add_text(text, slot->record.stop_reason != STOP_NONE ? "stops after "
 		                   : slot->record.upgrade_queued         ? "upgrades after "
 		                                                         : "starts after ");
@@ -98,15 +98,15 @@ void describe_detail(struct buf *text, const struct slot *slot, const struct ins
 	}
 
 	const char *failure = failure_of(slot, instance);
-	if (failure != NULL) {
+	if (failure != nullptr) {
 		describe_text(part(text, start), failure);
 	} else if (at_fault(slot, instance) && slot->record.last_exit.kind != EXIT_KIND_NONE) {
 		/* Saved state keeps the status, but not the words. */
 		buf_add_text(part(text, start), exit_describe(slot->record.last_exit).text);
-	} else if (instance == NULL && slot->record.last_exit.overdue) {
+	} else if (instance == nullptr && slot->record.last_exit.overdue) {
 		buf_add_text(part(text, start), "killed at the deadline");
 	}
-	if (instance != NULL && instance->status != NULL && instance->status[0] != '\0') {
+	if (instance != nullptr && instance->status != nullptr && instance->status[0] != '\0') {
 		describe_text(part(text, start), instance->status);
 	}
 }
@@ -119,12 +119,12 @@ void describe_identity(struct buf *json, const struct slot *slot, const struct i
 	buf_add_text(json, ", \"instance\": ");
 	buf_add_number(json, slot->record.index);
 	buf_add_text(json, ", \"generation\": ");
-	buf_add_number(json,
-	               instance != NULL ? instance->record->generation : slot->record.generation);
+	buf_add_number(json, instance != nullptr ? instance->record->generation
+	                                         : slot->record.generation);
 	buf_add_text(json, ", \"state\": \"");
 	buf_add_text(json, state_name(state));
 	buf_add_text(json, "\", \"pid\": ");
-	if (instance != NULL && instance->pid > 0) {
+	if (instance != nullptr && instance->pid > 0) {
 		buf_add_number(json, instance->pid);
 	} else {
 		buf_add_text(json, "null");

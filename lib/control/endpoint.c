@@ -13,8 +13,8 @@
 #include "net/inet.h"
 #include "os/fd.h"
 
-#define HTTP_CLIENTS_MAX 64
-#define HTTP_HEAD_MAX (16U << 10)
+constexpr int HTTP_CLIENTS_MAX = 64;
+constexpr unsigned HTTP_HEAD_MAX = 16U << 10;
 #define PLAIN_TEXT "text/plain; charset=utf-8"
 
 struct endpoint {
@@ -79,7 +79,7 @@ static char *decode_path(char *target) {
 	for (const char *from = target; *from != '\0' && *from != '?'; from++) {
 		if (from[0] == '%' && isxdigit((unsigned char)from[1]) &&
 		    isxdigit((unsigned char)from[2]) && strncmp(from, "%00", 3) != 0) {
-			*to++ = (char)strtol((char[]){from[1], from[2], '\0'}, NULL, 16);
+			*to++ = (char)strtol((char[]){from[1], from[2], '\0'}, nullptr, 16);
 			from += 2;
 		} else {
 			*to++ = *from;
@@ -94,7 +94,7 @@ static void answer(struct response *response, const struct core *core, char *hea
 	const char *method = strsep(&line, " ");
 	char *target = strsep(&line, " ");
 	response->head_only = strcmp(method, "HEAD") == 0;
-	if (line == NULL || strncmp(line, "HTTP/1.", strlen("HTTP/1.")) != 0) {
+	if (line == nullptr || strncmp(line, "HTTP/1.", strlen("HTTP/1.")) != 0) {
 		set_response(response, "400 Bad Request", "this is not an HTTP/1 request");
 	} else if (!response->head_only && strcmp(method, "GET") != 0) {
 		set_response(response, "405 Method Not Allowed", "this endpoint is read-only");
@@ -120,8 +120,8 @@ static void send_response(struct peer *peer, struct response *response) {
 static bool head_complete(const struct buf *in, size_t fresh) {
 	size_t from = in->length - fresh > 2 ? in->length - fresh - 2 : 0;
 	const char *bytes = buf_text(in) + from;
-	return memmem(bytes, in->length - from, "\n\r\n", 3) != NULL ||
-	       memmem(bytes, in->length - from, "\n\n", 2) != NULL;
+	return memmem(bytes, in->length - from, "\n\r\n", 3) != nullptr ||
+	       memmem(bytes, in->length - from, "\n\n", 2) != nullptr;
 }
 
 static void on_received(struct peer *peer, size_t fresh) {
@@ -151,7 +151,7 @@ static const struct pool_kind visitors = {
 
 static int listen_on_tcp(const struct address *given, struct error *error) {
 	struct address address = inet_resolve_family(given);
-	CLEANUP(fd_close) int fd = stream_socket(&address);
+	[[gnu::cleanup(fd_close)]] int fd = stream_socket(&address);
 	if (fd < 0 || socket_set(fd, SOL_SOCKET, SO_REUSEADDR, 1) < 0 ||
 	    bind(fd, &address.any, address.length) < 0 || listen(fd, SOMAXCONN) < 0) {
 		return error_system(error, errno, "cannot listen on %s",
@@ -163,7 +163,7 @@ static int listen_on_tcp(const struct address *given, struct error *error) {
 int endpoint_create(struct endpoint **endpoint, struct ev_loop *loop, const struct core *core,
                     const struct address *address, struct error *error) {
 	struct endpoint *made = calloc(1, sizeof(*made));
-	if (made == NULL) {
+	if (made == nullptr) {
 		return error_no_memory(error);
 	}
 	int listener = address->any.sa_family == AF_UNIX
@@ -181,7 +181,7 @@ int endpoint_create(struct endpoint **endpoint, struct ev_loop *loop, const stru
 }
 
 void endpoint_destroy(struct endpoint *endpoint) {
-	if (endpoint == NULL) {
+	if (endpoint == nullptr) {
 		return;
 	}
 	if (endpoint->address.any.sa_family == AF_UNIX) {

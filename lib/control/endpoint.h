@@ -8,8 +8,9 @@
 
 struct endpoint;
 
-int endpoint_create(struct endpoint **endpoint, struct ev_loop *loop, const struct core *core,
-                    const struct address *address, struct error *error);
+[[nodiscard]] int endpoint_create(struct endpoint **endpoint, struct ev_loop *loop,
+                                  const struct core *core, const struct address *address,
+                                  struct error *error);
 void endpoint_destroy(struct endpoint *endpoint);
 
 #endif

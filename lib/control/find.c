@@ -15,7 +15,7 @@ static bool absent(int status) {
 
 /* Any user can take a derived name first, and must not be told our requests or be believed. */
 static int connect_to(const char *socket, bool derived) {
-	CLEANUP(fd_close) int fd = local_connect(socket, 0);
+	[[gnu::cleanup(fd_close)]] int fd = local_connect(socket, 0);
 	if (fd >= 0 && derived) {
 		uid_t owner = unix_peer(fd).uid;
 		if (owner != 0 && owner != geteuid()) {
@@ -32,7 +32,7 @@ static bool try_socket(struct finding *finding, const char *socket, bool derived
 		finding->fd = fd;
 		return true;
 	}
-	if (absent(fd) && finding->abandoned == NULL && place_has_state(socket)) {
+	if (absent(fd) && finding->abandoned == nullptr && place_has_state(socket)) {
 		finding->abandoned = strdup(socket);
 	}
 	/* Root's folder is closed to us whether or not it holds this socket. */
@@ -56,7 +56,7 @@ static bool try_socket(struct finding *finding, const char *socket, bool derived
 
 static bool try_derived(struct finding *finding, const char *config,
                         int (*list)(struct strv *sockets, const char *config)) {
-	CLEANUP(strv_finish) struct strv sockets = {0};
+	[[gnu::cleanup(strv_finish)]] struct strv sockets = {0};
 	if (list(&sockets, config) < 0) {
 		buf_add_text(&finding->why, "out of memory");
 		return false;
@@ -74,7 +74,7 @@ static void explain_silence(struct finding *finding, const char *subject, bool n
 		return;
 	}
 	buf_printf(&finding->why, "no supervisor answers %s %s; ", named ? "on" : "for", subject);
-	if (finding->abandoned != NULL) {
+	if (finding->abandoned != nullptr) {
 		buf_add_text(&finding->why,
 		             "one has died there, and its services may still run: `lastcall run` "
 		             "takes them over, and `lastcall shutdown` stops them");
@@ -89,22 +89,22 @@ static void find_by_config(struct finding *finding, const char *config) {
 		return;
 	}
 	char *socket = config_peek_socket(config);
-	bool found = (socket != NULL && try_socket(finding, socket, false)) ||
+	bool found = (socket != nullptr && try_socket(finding, socket, false)) ||
 	             try_derived(finding, config, place_search);
 	if (!found && access(config, F_OK) < 0 && finding->why.length == 0) {
 		buf_printf(&finding->why, "no supervisor answers for %s: %s", config,
 		           strerror(errno));
 	} else if (!found) {
-		explain_silence(finding, socket != NULL ? socket : config, socket != NULL);
+		explain_silence(finding, socket != nullptr ? socket : config, socket != nullptr);
 	}
 	free(socket);
 }
 
 static void find_the_only_one(struct finding *finding) {
-	CLEANUP(strv_finish) struct strv sockets = {0};
-	CLEANUP(buf_finish) struct buf choices = {0};
+	[[gnu::cleanup(strv_finish)]] struct strv sockets = {0};
+	[[gnu::cleanup(buf_finish)]] struct buf choices = {0};
 	size_t count = 0;
-	if (place_search(&sockets, NULL) < 0) {
+	if (place_search(&sockets, nullptr) < 0) {
 		buf_add_text(&finding->why, "out of memory");
 		return;
 	}
@@ -118,7 +118,7 @@ static void find_the_only_one(struct finding *finding) {
 		count++;
 		char *config = place_config_of(sockets.items[i]);
 		buf_printf(&choices, "\n  -s %s  (pid %d%s%s)", sockets.items[i], unix_peer(fd).pid,
-		           config != NULL ? ", " : "", config != NULL ? config : "");
+		           config != nullptr ? ", " : "", config != nullptr ? config : "");
 		free(config);
 	}
 	if (count == 0) {
@@ -136,14 +136,14 @@ static void find_the_only_one(struct finding *finding) {
 void finding_init(struct finding *finding, const char *socket, const char *config) {
 	*finding = (struct finding){.fd = -1};
 	socket = place_named(socket);
-	if (socket != NULL) {
+	if (socket != nullptr) {
 		if (!try_socket(finding, socket, false)) {
 			explain_silence(finding, socket, true);
 		}
 		return;
 	}
-	config = config != NULL ? config : config_locate(NULL);
-	if (config != NULL) {
+	config = config != nullptr ? config : config_locate(nullptr);
+	if (config != nullptr) {
 		find_by_config(finding, config);
 	} else {
 		find_the_only_one(finding);

@@ -5,10 +5,10 @@
 
 #include "config/keys.h"
 
-#define COMMAND_COLUMN 19
-#define OPTION_COLUMN 24
-#define KEY_COLUMN 31
-#define TERMINAL_WIDTH 80
+constexpr int COMMAND_COLUMN = 19;
+constexpr int OPTION_COLUMN = 24;
+constexpr int KEY_COLUMN = 31;
+constexpr int TERMINAL_WIDTH = 80;
 
 /* Goes to a column of the line that began at `start`, or of a new one if it is past that. */
 static void move_to(struct buf *text, size_t start, size_t column) {
@@ -24,7 +24,7 @@ static void move_to(struct buf *text, size_t start, size_t column) {
 static void add_wrapped(struct buf *text, const char *words, size_t column) {
 	size_t room = TERMINAL_WIDTH - column;
 	const char *space;
-	while (strlen(words) > room && (space = memrchr(words, ' ', room + 1)) != NULL) {
+	while (strlen(words) > room && (space = memrchr(words, ' ', room + 1)) != nullptr) {
 		buf_printf(text, "%.*s\n%*s", (int)(space - words), words, (int)column, "");
 		words = space + 1;
 	}
@@ -35,7 +35,7 @@ static void add_options(struct buf *text, unsigned options) {
 	buf_add_text(text, "\nOptions:\n");
 	for (enum option_id id = 0; id < OPTION_COUNT; id++) {
 		const struct command_option *option = &command_options[id];
-		if (!(options & 1U << id) || option->summary == NULL) {
+		if (!(options & 1U << id) || option->summary == nullptr) {
 			continue;
 		}
 		size_t start = text->length;
@@ -45,7 +45,7 @@ static void add_options(struct buf *text, unsigned options) {
 			buf_add_text(text, "      ");
 		}
 		buf_printf(text, "--%s %s", option->name,
-		           option->value != NULL ? option->value : "");
+		           option->value != nullptr ? option->value : "");
 		move_to(text, start, OPTION_COLUMN);
 		add_wrapped(text, option->summary, OPTION_COLUMN);
 	}
@@ -60,7 +60,7 @@ static void add_keys(struct buf *text) {
 		size_t start = text->length;
 		buf_printf(text, "  %s %s", key_option(key->name).text, key->hint);
 		move_to(text, start, KEY_COLUMN);
-		CLEANUP(buf_finish) struct buf words = {0};
+		[[gnu::cleanup(buf_finish)]] struct buf words = {0};
 		buf_printf(&words, "%s (%s)", key->help, key->default_text);
 		add_wrapped(text, buf_text(&words), KEY_COLUMN);
 	}
@@ -71,7 +71,7 @@ static void describe(enum command_id id, struct buf *text) {
 	buf_printf(text, "Usage: lastcall %s%s%s\n\n%s.\n%s\n", command->name,
 	           command->synopsis[0] != '\0' ? " " : "", command->synopsis, command->summary,
 	           command->details);
-	if (command->alias != NULL) {
+	if (command->alias != nullptr) {
 		buf_printf(text, "`%s` is the same command.\n", command->alias);
 	}
 	if (command->operands == OPERANDS_SERVICES || command->operands == OPERANDS_ANY_SERVICES ||
@@ -96,7 +96,7 @@ void help_overview(struct buf *text) {
 	for (enum command_id id = 0; id < COMMAND_COUNT; id++) {
 		size_t start = text->length;
 		buf_printf(text, "  %s", commands[id].name);
-		if (commands[id].alias != NULL) {
+		if (commands[id].alias != nullptr) {
 			buf_printf(text, ", %s", commands[id].alias);
 		}
 		move_to(text, start, COMMAND_COLUMN);

@@ -7,7 +7,8 @@
 /* Whether it is `help`, or has --help or --version. */
 bool help_wanted(const struct invocation *invocation);
 /* Returns 0, or -EINVAL if it asks about a command that does not exist. */
-int help_answer(const struct invocation *invocation, struct buf *text, struct error *error);
+[[nodiscard]] int help_answer(const struct invocation *invocation, struct buf *text,
+                              struct error *error);
 void help_overview(struct buf *text);
 
 #endif

@@ -34,11 +34,12 @@ static enum option_id find_option(const char *name, size_t length) {
 static int refuse_option(const struct parser *parser, const char *dashes, const char *name) {
 	struct suggestion suggestion = {.typed = name};
 	for (enum option_id id = 0; id < OPTION_COUNT; id++) {
-		if ((allowed_options(parser) & 1U << id) && command_options[id].summary != NULL) {
+		if ((allowed_options(parser) & 1U << id) &&
+		    command_options[id].summary != nullptr) {
 			suggestion_offer(&suggestion, command_options[id].name);
 		}
 	}
-	if (suggestion.best != NULL) {
+	if (suggestion.best != nullptr) {
 		return error_set(parser->error, EINVAL, "unknown option %s%s; did you mean --%s?",
 		                 dashes, name, suggestion.best);
 	}
@@ -51,19 +52,19 @@ static int refuse_option(const struct parser *parser, const char *dashes, const 
 	                 commands[id].name, dashes, name, commands[id].name);
 }
 
-/* `value` is what was joined to the option, or NULL. */
+/* `value` is what was joined to the option, or nullptr. */
 static int take_option(struct parser *parser, enum option_id id, const char *value) {
 	const struct command_option *option = &command_options[id];
-	if (option->value == NULL) {
+	if (option->value == nullptr) {
 		parser->invocation->given[id] = "";
-		return value == NULL ? 0
-		                     : error_set(parser->error, EINVAL, "--%s takes no value",
-		                                 option->name);
+		return value == nullptr ? 0
+		                        : error_set(parser->error, EINVAL, "--%s takes no value",
+		                                    option->name);
 	}
-	if (value == NULL && *parser->next != NULL) {
+	if (value == nullptr && *parser->next != nullptr) {
 		value = *parser->next++;
 	}
-	if (value == NULL || value[0] == '\0') {
+	if (value == nullptr || value[0] == '\0') {
 		return error_set(parser->error, EINVAL, "--%s needs a value: --%s %s", option->name,
 		                 option->name, option->value);
 	}
@@ -78,16 +79,16 @@ static void take_operand(struct parser *parser, char *word) {
 static int parse_long(struct parser *parser, char *word) {
 	const char *name = word + 2;
 	size_t length = strcspn(name, "=");
-	const char *value = name[length] == '=' ? name + length + 1 : NULL;
+	const char *value = name[length] == '=' ? name + length + 1 : nullptr;
 	enum option_id id = find_option(name, length);
 	if (parser->invocation->id == COMMAND_RUN && !(allowed_options(parser) & 1U << id)) {
 		/* One of the config's keys, which config_wrap will judge. */
 		take_operand(parser, word);
 		const struct key *key = key_find(name, length);
 		const char *next = *parser->next;
-		bool bare =
-			key != NULL && (key->flags & KEY_BOOLEAN) && next != NULL && next[0] == '-';
-		if (value == NULL && next != NULL && strcmp(next, "--") != 0 && !bare) {
+		bool bare = key != nullptr && (key->flags & KEY_BOOLEAN) && next != nullptr &&
+		            next[0] == '-';
+		if (value == nullptr && next != nullptr && strcmp(next, "--") != 0 && !bare) {
 			take_operand(parser, *parser->next++);
 		}
 		return 0;
@@ -106,10 +107,10 @@ static int parse_letters(struct parser *parser, const char *word) {
 		if (id == OPTION_COUNT) {
 			return refuse_option(parser, "-", word + 1);
 		}
-		if (command_options[id].value != NULL) {
-			return take_option(parser, id, at[1] != '\0' ? at + 1 : NULL);
+		if (command_options[id].value != nullptr) {
+			return take_option(parser, id, at[1] != '\0' ? at + 1 : nullptr);
 		}
-		take_option(parser, id, NULL);
+		take_option(parser, id, nullptr);
 	}
 	return 0;
 }
@@ -132,7 +133,7 @@ static int parse_plain(struct parser *parser, char *word) {
 static int parse_words(struct parser *parser) {
 	bool options_ended = false;
 	int status = 0;
-	while (status == 0 && *parser->next != NULL) {
+	while (status == 0 && *parser->next != nullptr) {
 		char *word = *parser->next++;
 		if (options_ended || word[0] != '-' || word[1] == '\0') {
 			status = parse_plain(parser, word);
@@ -168,7 +169,7 @@ static int check_services(const struct invocation *invocation, struct error *err
 }
 
 static int check_wrapper(const struct invocation *invocation, struct error *error) {
-	if (invocation->wrapped == NULL) {
+	if (invocation->wrapped == nullptr) {
 		return invocation->operand_count == 0
 		               ? 0
 		               : error_set(error, EINVAL,
@@ -176,7 +177,7 @@ static int check_wrapper(const struct invocation *invocation, struct error *erro
 		                           "`lastcall run --help`",
 		                           invocation->operands[0]);
 	}
-	if (invocation->wrapped[0] == NULL) {
+	if (invocation->wrapped[0] == nullptr) {
 		return error_set(error, EINVAL, "run needs a command after `--`");
 	}
 	if (invocation_has(invocation, OPTION_CONFIG)) {
@@ -275,7 +276,7 @@ int invocation_parse(struct invocation *invocation, char **words, unsigned commo
 		.timeout_us = USEC_UNSET,
 		.lines = LOGS_DEFAULT_LINES,
 	};
-	if (invocation->operands == NULL) {
+	if (invocation->operands == nullptr) {
 		return error_no_memory(error);
 	}
 
@@ -294,7 +295,7 @@ int invocation_parse(struct invocation *invocation, char **words, unsigned commo
 
 void invocation_finish(struct invocation *invocation) {
 	free(invocation->operands);
-	invocation->operands = NULL;
+	invocation->operands = nullptr;
 }
 
 void invocation_format(const struct invocation *invocation, struct buf *line) {
@@ -305,7 +306,7 @@ void invocation_format(const struct invocation *invocation, struct buf *line) {
 		    ((command->options | OPTIONS_OF_SOCKET) & 1U << id)) {
 			buf_add_text(line, " --");
 			buf_add_text(line, command_options[id].name);
-			if (command_options[id].value != NULL) {
+			if (command_options[id].value != nullptr) {
 				buf_add_char(line, ' ');
 				words_quote(line, invocation->given[id]);
 			}

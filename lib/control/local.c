@@ -8,7 +8,7 @@
 #include "os/unix.h"
 
 int local_connect(const char *path, int flags) {
-	CLEANUP(fd_close) int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | flags, 0);
+	[[gnu::cleanup(fd_close)]] int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | flags, 0);
 	return fd < 0 || unix_connect(fd, path) < 0 ? -errno : fd_take(&fd);
 }
 
@@ -23,7 +23,7 @@ static int remove_stale(const char *path, struct error *error) {
 		                 path);
 	}
 	/* If our own pid listens there, it is a copy that has outlived an exec. */
-	CLEANUP(fd_close) int fd = local_connect(path, SOCK_NONBLOCK);
+	[[gnu::cleanup(fd_close)]] int fd = local_connect(path, SOCK_NONBLOCK);
 	bool stale = fd == -ECONNREFUSED || (fd >= 0 && unix_peer(fd).pid == getpid());
 	if (stale && unlink(path) < 0) {
 		return error_system(error, errno, "cannot remove the old socket %s", path);
@@ -48,7 +48,8 @@ int local_listen(const char *path, gid_t group, struct error *error) {
 		return status;
 	}
 	/* The file takes its mode from the descriptor, so it is never open to others. */
-	CLEANUP(fd_close) int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+	[[gnu::cleanup(fd_close)]] int fd =
+		socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
 	if (fd < 0 || fchmod(fd, 0600) < 0 || unix_bind(fd, path) < 0) {
 		return errno == ENAMETOOLONG
 		               ? error_set(error, errno,
@@ -74,10 +75,10 @@ void local_remove(const char *path) {
 
 static bool peer_in_group(int fd, gid_t group) {
 	socklen_t size = 0;
-	getsockopt(fd, SOL_SOCKET, SO_PEERGROUPS, NULL, &size);
-	gid_t *groups = size > 0 ? malloc(size) : NULL;
+	getsockopt(fd, SOL_SOCKET, SO_PEERGROUPS, nullptr, &size);
+	gid_t *groups = size > 0 ? malloc(size) : nullptr;
 	bool found = false;
-	if (groups != NULL && getsockopt(fd, SOL_SOCKET, SO_PEERGROUPS, groups, &size) == 0) {
+	if (groups != nullptr && getsockopt(fd, SOL_SOCKET, SO_PEERGROUPS, groups, &size) == 0) {
 		for (size_t i = 0; i < size / sizeof(*groups); i++) {
 			found = found || groups[i] == group;
 		}

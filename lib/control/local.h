@@ -13,7 +13,7 @@ int local_connect(const char *path, int flags);
  * Returns a non-blocking listener for the owner and `group` (-1: none). It replaces a socket file
  * that nothing answers on, and no other file.
  */
-int local_listen(const char *path, gid_t group, struct error *error);
+[[nodiscard]] int local_listen(const char *path, gid_t group, struct error *error);
 void local_remove(const char *path);
 
 /* Whether the peer is our own user, root, or a member of `group`. */

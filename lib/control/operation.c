@@ -5,11 +5,11 @@
 #include "control/session.h"
 #include "core/view.h"
 
-#define PROGRESS_SECONDS 0.2
+constexpr double PROGRESS_SECONDS = 0.2;
 
 static void show_last_output(struct session *session, struct instance *culprit) {
 	const struct control_spec *spec = &session->control->spec;
-	CLEANUP(buf_finish) struct buf text = {0};
+	[[gnu::cleanup(buf_finish)]] struct buf text = {0};
 	buf_printf(&text, "Last output of %s:\n", slot_label(culprit->slot).text);
 	size_t heading = text.length;
 	spec->ops->tail(spec->data, culprit, &text);
@@ -20,12 +20,12 @@ static void show_last_output(struct session *session, struct instance *culprit) 
 
 static void on_answer(struct request *request, const struct answer *answer) {
 	struct session *session = CONTAINER_OF(request, struct session, request);
-	request->answered = NULL;
+	request->answered = nullptr;
 	if (answer->result == RESULT_OK) {
 		session_ok(session);
 		return;
 	}
-	if (answer->culprit != NULL) {
+	if (answer->culprit != nullptr) {
 		show_last_output(session, answer->culprit);
 	}
 	session_fail(session, answer->result, "%s", answer->message);
@@ -33,7 +33,7 @@ static void on_answer(struct request *request, const struct answer *answer) {
 
 static void on_progress(struct ev_loop *loop, ev_timer *timer, int events) {
 	struct session *session = CONTAINER_OF(timer, struct session, progress);
-	CLEANUP(buf_finish) struct buf text = {0};
+	[[gnu::cleanup(buf_finish)]] struct buf text = {0};
 	progress_describe(&text, session->control->spec.core, &session->request);
 	if (peer_unsent(&session->peer) == 0 && !text.failed) {
 		session_print(session, CHANNEL_PROGRESS, &text);
@@ -42,7 +42,7 @@ static void on_progress(struct ev_loop *loop, ev_timer *timer, int events) {
 
 static void on_timeout(struct ev_loop *loop, ev_timer *timer, int events) {
 	struct session *session = CONTAINER_OF(timer, struct session, timeout);
-	CLEANUP(buf_finish) struct buf text = {0};
+	[[gnu::cleanup(buf_finish)]] struct buf text = {0};
 	progress_describe(&text, session->control->spec.core, &session->request);
 	session_fail(session, RESULT_WRONG_STATE, "timed out after %s: %s",
 	             format_duration(session->invocation.timeout_us).text, buf_text(&text));
@@ -78,7 +78,7 @@ static void await_answer(struct session *session) {
 }
 
 void operation_begin(struct session *session, enum verb verb) {
-	CLEANUP(selection_finish) struct selection selection = {0};
+	[[gnu::cleanup(selection_finish)]] struct selection selection = {0};
 	if (session->invocation.operand_count > 0 && !session_select(session, &selection)) {
 		return;
 	}
@@ -93,14 +93,15 @@ void operation_begin(struct session *session, enum verb verb) {
 
 void reload_begin(struct session *session) {
 	const struct control_spec *spec = &session->control->spec;
-	struct request *request =
-		session_has(session, OPTION_DRY_RUN) ? NULL : prepare_request(session, VERB_RELOAD);
-	CLEANUP(buf_finish) struct buf text = {0};
+	struct request *request = session_has(session, OPTION_DRY_RUN)
+	                                  ? nullptr
+	                                  : prepare_request(session, VERB_RELOAD);
+	[[gnu::cleanup(buf_finish)]] struct buf text = {0};
 	enum result result = spec->ops->reload(spec->data, request, &text);
 	session_print(session, result == RESULT_OK ? CHANNEL_OUT : CHANNEL_ERROR, &text);
 	if (result != RESULT_OK) {
 		session_fail(session, result, "not reloaded; nothing has changed");
-	} else if (request == NULL) {
+	} else if (request == nullptr) {
 		session_ok(session);
 	} else {
 		await_answer(session);
@@ -108,11 +109,11 @@ void reload_begin(struct session *session) {
 }
 
 void signal_answer(struct session *session) {
-	CLEANUP(selection_finish) struct selection selection = {0};
+	[[gnu::cleanup(selection_finish)]] struct selection selection = {0};
 	if (!session_select(session, &selection)) {
 		return;
 	}
-	const struct target *missed = NULL;
+	const struct target *missed = nullptr;
 	bool any = false;
 	for (size_t i = 0; i < selection.count; i++) {
 		const struct target *target = &selection.targets[i];
@@ -122,10 +123,10 @@ void signal_answer(struct session *session) {
 				core_signal(target->service->slots[at], session->invocation.signal);
 		}
 		any |= reached;
-		missed = missed == NULL && !reached ? target : missed;
+		missed = missed == nullptr && !reached ? target : missed;
 	}
 
-	if (missed == NULL || (any && session_has(session, OPTION_ALL))) {
+	if (missed == nullptr || (any && session_has(session, OPTION_ALL))) {
 		session_ok(session);
 	} else if (session_has(session, OPTION_ALL)) {
 		session_fail(session, RESULT_FAILED, "no service is running");

@@ -68,7 +68,7 @@ static struct name socket_name(enum folder folder, uint64_t hash) {
 /* The folder that holds the socket if it is a derived one with a file, else FOLDER_COUNT. */
 static enum folder folder_of(const char *socket) {
 	const char *slash = strrchr(socket, '/');
-	uint64_t hash = slash != NULL ? strtoull(slash + 1, NULL, 16) : 0;
+	uint64_t hash = slash != nullptr ? strtoull(slash + 1, nullptr, 16) : 0;
 	for (enum folder folder = 0; folder < FOLDER_ABSTRACT; folder++) {
 		if (strcmp(socket, socket_name(folder, hash).text) == 0) {
 			return folder;
@@ -105,8 +105,8 @@ static bool same_config(const char *a, const char *b) {
 }
 
 const char *place_named(const char *given) {
-	const char *named = given != NULL ? given : getenv("LASTCALL_SOCKET");
-	return named != NULL && named[0] != '\0' ? named : NULL;
+	const char *named = given != nullptr ? given : getenv("LASTCALL_SOCKET");
+	return named != nullptr && named[0] != '\0' ? named : nullptr;
 }
 
 bool place_has_state(const char *socket) {
@@ -117,13 +117,13 @@ bool place_has_state(const char *socket) {
 
 char *place_config_of(const char *socket) {
 	char path[PATH_MAX];
-	return socket[0] != '@' && read_link(socket, CONFIG_SUFFIX, path) ? strdup(path) : NULL;
+	return socket[0] != '@' && read_link(socket, CONFIG_SUFFIX, path) ? strdup(path) : nullptr;
 }
 
 int place_derived(struct strv *sockets, const char *config_path) {
-	CLEANUP(buf_finish) struct buf path = {0};
+	[[gnu::cleanup(buf_finish)]] struct buf path = {0};
 	struct error error;
-	int status = path_resolve(NULL, config_path, &path, &error);
+	int status = path_resolve(nullptr, config_path, &path, &error);
 	if (status < 0) {
 		return status == -ENOMEM ? status : 0;
 	}
@@ -142,16 +142,16 @@ static bool links_to(const char *socket, const char *suffix, const char *config_
 
 static int search_folder(struct strv *sockets, enum folder folder, const char *config_path) {
 	DIR *entries = opendir(folder_name(folder).text);
-	if (entries == NULL) {
+	if (entries == nullptr) {
 		return 0;
 	}
-	const char *wanted = config_path != NULL ? SOCKET_SUFFIX CONFIG_SUFFIX : SOCKET_SUFFIX;
+	const char *wanted = config_path != nullptr ? SOCKET_SUFFIX CONFIG_SUFFIX : SOCKET_SUFFIX;
 	int status = 0;
-	for (struct dirent *entry; status == 0 && (entry = readdir(entries)) != NULL;) {
+	for (struct dirent *entry; status == 0 && (entry = readdir(entries)) != nullptr;) {
 		char *suffix;
 		struct name socket = socket_name(folder, strtoull(entry->d_name, &suffix, 16));
 		if (strcmp(suffix, wanted) == 0 &&
-		    (config_path == NULL || links_to(socket.text, CONFIG_SUFFIX, config_path) ||
+		    (config_path == nullptr || links_to(socket.text, CONFIG_SUFFIX, config_path) ||
 		     links_to(socket.text, ORIGIN_SUFFIX, config_path))) {
 			status = strv_add(sockets, socket.text);
 		}
@@ -162,14 +162,14 @@ static int search_folder(struct strv *sockets, enum folder folder, const char *c
 
 static int search_abstract(struct strv *sockets) {
 	FILE *table = fopen("/proc/net/unix", "re");
-	if (table == NULL) {
+	if (table == nullptr) {
 		return 0;
 	}
 	int status = 0;
-	for (char line[512]; status == 0 && fgets(line, sizeof(line), table) != NULL;) {
+	for (char line[512]; status == 0 && fgets(line, sizeof(line), table) != nullptr;) {
 		/* This flag marks a listener; its connections are listed under the same name. */
 		char *name = strstr(line, " " ABSTRACT_FOLDER "-");
-		if (name != NULL && strstr(line, " 00010000 ") != NULL) {
+		if (name != nullptr && strstr(line, " 00010000 ") != nullptr) {
 			status = strv_take(sockets, strndup(name + 1, strcspn(name + 1, "\n")));
 		}
 	}
@@ -178,7 +178,7 @@ static int search_abstract(struct strv *sockets) {
 }
 
 int place_search(struct strv *sockets, const char *config_path) {
-	int status = config_path == NULL ? search_abstract(sockets) : 0;
+	int status = config_path == nullptr ? search_abstract(sockets) : 0;
 	for (enum folder folder = 0; folder < FOLDER_ABSTRACT && status == 0; folder++) {
 		status = search_folder(sockets, folder, config_path);
 	}
@@ -195,7 +195,7 @@ static bool folder_usable(enum folder folder) {
 
 /* Sets `*path` to where an earlier supervisor of this config has left its state, if one has. */
 static int find_state(char **path, const char *config_path) {
-	CLEANUP(strv_finish) struct strv sockets = {0};
+	[[gnu::cleanup(strv_finish)]] struct strv sockets = {0};
 	if (place_derived(&sockets, config_path) < 0 || place_search(&sockets, config_path) < 0) {
 		return -ENOMEM;
 	}
@@ -204,7 +204,7 @@ static int find_state(char **path, const char *config_path) {
 		if (folder != FOLDER_COUNT && place_has_state(sockets.items[i]) &&
 		    folder_usable(folder)) {
 			*path = strdup(sockets.items[i]);
-			return *path != NULL ? 0 : -ENOMEM;
+			return *path != nullptr ? 0 : -ENOMEM;
 		}
 	}
 	return 0;
@@ -234,8 +234,8 @@ static void make_links(const char *socket, char *config) {
 	char *name = basename(config);
 	name[-1] = '\0';
 	char folder[PATH_MAX];
-	CLEANUP(buf_finish) struct buf origin = {0};
-	if (realpath(config, folder) != NULL && strcmp(folder, config) != 0) {
+	[[gnu::cleanup(buf_finish)]] struct buf origin = {0};
+	if (realpath(config, folder) != nullptr && strcmp(folder, config) != 0) {
 		buf_printf(&origin, "%s/%s", folder, name);
 		(void)!symlink(buf_text(&origin), link_name(socket, ORIGIN_SUFFIX).text);
 	}
@@ -243,30 +243,30 @@ static void make_links(const char *socket, char *config) {
 }
 
 static int derive_socket(char **path, const char *config_path, struct error *error) {
-	CLEANUP(buf_finish) struct buf config = {0};
-	if (config_path != NULL) {
+	[[gnu::cleanup(buf_finish)]] struct buf config = {0};
+	if (config_path != nullptr) {
 		int status = find_state(path, config_path) < 0 ? error_no_memory(error) : 0;
-		if (status == 0 && *path == NULL) {
-			status = path_resolve(NULL, config_path, &config, error);
+		if (status == 0 && *path == nullptr) {
+			status = path_resolve(nullptr, config_path, &config, error);
 		}
-		if (status < 0 || *path != NULL) {
+		if (status < 0 || *path != nullptr) {
 			return status;
 		}
 	}
 	enum folder folder = make_derived_folder();
-	uint64_t hash = config.data != NULL ? hash_text(config.data) : wrapper_hash();
+	uint64_t hash = config.data != nullptr ? hash_text(config.data) : wrapper_hash();
 	struct name socket = socket_name(folder, hash);
-	if (config.data != NULL && folder != FOLDER_ABSTRACT) {
+	if (config.data != nullptr && folder != FOLDER_ABSTRACT) {
 		make_links(socket.text, config.data);
 	}
 	*path = strdup(socket.text);
-	return *path != NULL ? 0 : error_no_memory(error);
+	return *path != nullptr ? 0 : error_no_memory(error);
 }
 
 /* Whatever the umask, others may pass through: it is the socket's own mode that keeps them out. */
 static int make_folders(char *path, struct error *error) {
 	int status = 0;
-	for (char *slash = path; status == 0 && (slash = strchr(slash + 1, '/')) != NULL;) {
+	for (char *slash = path; status == 0 && (slash = strchr(slash + 1, '/')) != nullptr;) {
 		*slash = '\0';
 		if (mkdir(path, 0755) == 0 ? chmod(path, 0755) < 0 : errno != EEXIST) {
 			status = error_system(error, errno, "cannot make the socket's folder %s",
@@ -279,13 +279,13 @@ static int make_folders(char *path, struct error *error) {
 
 int place_socket(char **path, const char *given, const char *configured, const char *config_path,
                  bool derive, struct error *error) {
-	*path = NULL;
+	*path = nullptr;
 	const char *named = place_named(given);
-	named = named != NULL ? named : configured;
-	if (named == NULL) {
+	named = named != nullptr ? named : configured;
+	if (named == nullptr) {
 		return derive ? derive_socket(path, config_path, error) : 0;
 	}
-	CLEANUP(buf_finish) struct buf full = {0};
+	[[gnu::cleanup(buf_finish)]] struct buf full = {0};
 	if (named[0] == '@') {
 		buf_add_text(&full, named);
 	} else {
@@ -298,7 +298,7 @@ int place_socket(char **path, const char *given, const char *configured, const c
 		}
 	}
 	*path = buf_take(&full);
-	return *path != NULL ? 0 : error_no_memory(error);
+	return *path != nullptr ? 0 : error_no_memory(error);
 }
 
 void place_share(const char *socket) {

@@ -10,17 +10,17 @@
 
 /*
  * For a supervisor: `given` (-s), else $LASTCALL_SOCKET, else `configured`; else, if `derive`, one
- * made from `config_path` (NULL for a wrapped command), which is an abstract @name if no folder is
- * writable. It makes the folder. `*path` is absolute and for free(); NULL if there is none.
+ * made from `config_path` (nullptr for a wrapped command), which is an abstract @name if no folder
+ * is writable. It makes the folder. `*path` is absolute and for free(); nullptr if there is none.
  */
-int place_socket(char **path, const char *given, const char *configured, const char *config_path,
-                 bool derive, struct error *error);
+[[nodiscard]] int place_socket(char **path, const char *given, const char *configured,
+                               const char *config_path, bool derive, struct error *error);
 /* Lets other users reach a derived socket, whose own mode then decides. */
 void place_share(const char *socket);
 /* Removes the socket, and what place_socket left beside it. */
 void place_remove(const char *socket);
 
-/* `given`, else $LASTCALL_SOCKET, else NULL. */
+/* `given`, else $LASTCALL_SOCKET, else nullptr. */
 const char *place_named(const char *given);
 bool place_has_state(const char *socket);
 
@@ -28,10 +28,10 @@ bool place_has_state(const char *socket);
 
 /* Those derived from this spelling of the config's path. */
 int place_derived(struct strv *sockets, const char *config_path);
-/* Those derived from any other path to the same config; with NULL, from anything at all. */
+/* Those derived from any other path to the same config; with nullptr, from anything at all. */
 int place_search(struct strv *sockets, const char *config_path);
 
-/* The config from which a socket was derived, for free(), or NULL. */
+/* The config from which a socket was derived, for free(), or nullptr. */
 char *place_config_of(const char *socket);
 
 #endif

@@ -11,17 +11,17 @@
 #include "os/fd.h"
 #include "os/loop.h"
 
-#define READ_SIZE 4096
-#define READS_PER_TURN 16
+constexpr int READ_SIZE = 4096;
+constexpr int READS_PER_TURN = 16;
 /* Of finished replies that their clients have yet to read. */
-#define UNREAD_REPLIES_MAX (32U << 20)
+constexpr unsigned UNREAD_REPLIES_MAX = 32U << 20;
 /* A client that has been silent for less than this may just not have had its turn on a CPU. */
-#define PATIENCE_US USEC_PER_SEC
-#define PAUSE_US (100 * USEC_PER_MS)
+constexpr usec_t PATIENCE_US = USEC_PER_SEC;
+constexpr usec_t PAUSE_US = 100 * USEC_PER_MS;
 
 static struct peer *first_peer(const struct list *peers) {
 	// NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it misses that destroy() unlists a peer.
-	return list_empty(peers) ? NULL : CONTAINER_OF(peers->next, struct peer, link);
+	return list_empty(peers) ? nullptr : CONTAINER_OF(peers->next, struct peer, link);
 }
 
 static void keep_spares(struct pool *pool) {
@@ -81,14 +81,14 @@ static bool flush(struct peer *peer) {
 static void destroy(struct peer *peer) {
 	struct pool *pool = peer->pool;
 	int fd = peer->reader.fd;
-	if (pool->kind->closed != NULL) {
+	if (pool->kind->closed != nullptr) {
 		pool->kind->closed(peer);
 	}
 	ev_io_stop(pool->loop, &peer->reader);
 	ev_io_stop(pool->loop, &peer->writer);
 	/* A child that has yet to exec may hold a copy, and then close() alone does neither. */
 	if (peer->ended && pool->hangups.fd >= 0) {
-		epoll_ctl(pool->hangups.fd, EPOLL_CTL_DEL, fd, NULL);
+		epoll_ctl(pool->hangups.fd, EPOLL_CTL_DEL, fd, nullptr);
 	}
 	shutdown(fd, SHUT_RDWR);
 	close(fd);
@@ -105,7 +105,7 @@ void peer_close(struct peer *peer) {
 }
 
 static void evict(struct peer *peer) {
-	if (peer->pool->kind->evicted != NULL) {
+	if (peer->pool->kind->evicted != nullptr) {
 		peer->pool->kind->evicted(peer);
 	}
 	peer_close(peer);
@@ -138,7 +138,7 @@ static void on_writable(struct ev_loop *loop, ev_io *watcher, int events) {
 		return;
 	}
 	ev_io_stop(loop, watcher);
-	if (peer->stage == PEER_BUSY && peer->pool->kind->drained != NULL) {
+	if (peer->stage == PEER_BUSY && peer->pool->kind->drained != nullptr) {
 		peer->pool->kind->drained(peer);
 	} else if (peer->stage == PEER_FINISHING && peer->linger && !peer->ended) {
 		shutdown(watcher->fd, SHUT_WR);
@@ -229,10 +229,10 @@ static bool make_room(struct pool *pool, usec_t patience_us) {
 	usec_t now = clock_now();
 	struct peer *peer = first_peer(&pool->idle);
 	bool few = patience_us == 0 && pool->idle_count < pool->kind->peer_max / 16;
-	if (peer == NULL || (few && now - peer->since_us < PATIENCE_US)) {
+	if (peer == nullptr || (few && now - peer->since_us < PATIENCE_US)) {
 		peer = first_peer(&pool->busy);
 	}
-	if (peer == NULL || now - peer->since_us < patience_us) {
+	if (peer == nullptr || now - peer->since_us < patience_us) {
 		return false;
 	}
 	evict(peer);
@@ -240,7 +240,7 @@ static bool make_room(struct pool *pool, usec_t patience_us) {
 }
 
 static int accept_now(struct pool *pool) {
-	return accept4(pool->listener.fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+	return accept4(pool->listener.fd, nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC);
 }
 
 static int accept_with_spare(struct pool *pool) {
@@ -265,7 +265,7 @@ static void pause_accepting(struct pool *pool) {
 
 static void add_peer(struct pool *pool, int fd) {
 	struct peer *peer = calloc(1, pool->kind->peer_size);
-	if (peer == NULL) {
+	if (peer == nullptr) {
 		send_now(fd, pool->kind->no_memory, strlen(pool->kind->no_memory));
 		close(fd);
 		return;
@@ -293,7 +293,7 @@ static void on_connection(struct ev_loop *loop, ev_io *watcher, int events) {
 		if (errno != EAGAIN && errno != EINTR && errno != ECONNABORTED) {
 			pause_accepting(pool);
 		}
-	} else if (pool->kind->admit == NULL || pool->kind->admit(pool, fd)) {
+	} else if (pool->kind->admit == nullptr || pool->kind->admit(pool, fd)) {
 		add_peer(pool, fd);
 	} else {
 		close(fd);

@@ -12,7 +12,7 @@
 #include "base/list.h"
 
 /* Descriptors kept back, so that clients get in when the process has run out. */
-#define POOL_SPARE_COUNT 3
+constexpr int POOL_SPARE_COUNT = 3;
 
 enum peer_stage {
 	PEER_ASKING,
@@ -42,7 +42,7 @@ struct pool_kind {
 	/* `fresh` more bytes are in `in`, or it has `ended`. It limits the size. */
 	void (*received)(struct peer *peer, size_t fresh);
 
-	/* The rest may be NULL. */
+	/* The rest may be nullptr. */
 	bool (*admit)(struct pool *pool, int fd);
 	/* A busy peer has been sent all of `out`. */
 	void (*drained)(struct peer *peer);

@@ -4,7 +4,7 @@
 #include "control/session.h"
 #include "os/clock.h"
 
-#define SHOWN_MAX 3
+constexpr int SHOWN_MAX = 3;
 
 struct progress {
 	struct buf *text;
@@ -15,11 +15,11 @@ struct progress {
 
 /* The one that is starting or stopping, where there is such; the starting one matters more. */
 static const struct instance *busy_instance(const struct slot *slot) {
-	const struct instance *found = NULL;
+	const struct instance *found = nullptr;
 	for (unsigned i = 0; i < 2; i++) {
 		const struct instance *instance = slot->instances[i];
-		enum state state = instance != NULL ? instance_state(instance) : STATE_READY;
-		if (state == STATE_STARTING || (state != STATE_READY && found == NULL)) {
+		enum state state = instance != nullptr ? instance_state(instance) : STATE_READY;
+		if (state == STATE_STARTING || (state != STATE_READY && found == nullptr)) {
 			found = instance;
 		}
 	}
@@ -29,30 +29,30 @@ static const struct instance *busy_instance(const struct slot *slot) {
 static void add_slot(struct progress *progress, const struct slot *slot) {
 	const struct instance *instance = busy_instance(slot);
 	bool on_trial = slot->record.upgrade == UPGRADE_TRIAL;
-	if ((instance != NULL || on_trial) != progress->under_way ||
+	if ((instance != nullptr || on_trial) != progress->under_way ||
 	    progress->count++ >= SHOWN_MAX) {
 		return;
 	}
 	struct buf *text = progress->text;
 	buf_printf(text, "%s%s", progress->count > 1 ? "; " : "", slot_label(slot).text);
-	if (instance == NULL && on_trial) {
+	if (instance == nullptr && on_trial) {
 		buf_add_text(text, " is trying its new instance");
 		return;
 	}
-	enum state state = instance != NULL ? instance_state(instance) : slot_state(slot);
-	if (instance != NULL && slot->record.upgrade != UPGRADE_NONE) {
+	enum state state = instance != nullptr ? instance_state(instance) : slot_state(slot);
+	if (instance != nullptr && slot->record.upgrade != UPGRADE_NONE) {
 		buf_printf(text, " (%s)",
 		           instance->record->generation == slot->record.generation ? "new" : "old");
 	}
 	buf_printf(text, " is %s%s", state == STATE_BACKOFF ? "in " : "", state_name(state));
 
-	CLEANUP(buf_finish) struct buf detail = {0};
+	[[gnu::cleanup(buf_finish)]] struct buf detail = {0};
 	if (state == STATE_STARTING) {
 		buf_printf(text, " (%s)",
 		           format_elapsed(progress->now_us - instance->record->started_us).text);
 	}
 	describe_detail(&detail, slot,
-	                instance != NULL ? instance : slot->instances[slot->record.current],
+	                instance != nullptr ? instance : slot->instances[slot->record.current],
 	                progress->now_us);
 	buf_printf(text, "%s%s", detail.length > 0 ? ": " : "", buf_text(&detail));
 }
@@ -68,7 +68,7 @@ static void add_awaited(struct progress *progress, const struct core *core,
 		const struct service *service = core->services[i];
 		for (size_t at = 0; at < service->slot_count; at++) {
 			const struct slot *slot = service->slots[at];
-			if (slot->instances[0] != NULL || slot->instances[1] != NULL) {
+			if (slot->instances[0] != nullptr || slot->instances[1] != nullptr) {
 				add_slot(progress, slot);
 			}
 		}

@@ -12,7 +12,7 @@ static int refuse_service(const struct core *core, const char *name, struct erro
 	for (size_t i = 0; i < core->config->service_count; i++) {
 		suggestion_offer(&suggestion, core->services[i]->config->name);
 	}
-	if (suggestion.best != NULL) {
+	if (suggestion.best != nullptr) {
 		return error_set(error, ENOENT, "no such service '%s'; did you mean '%s'?", name,
 		                 suggestion.best);
 	}
@@ -28,7 +28,7 @@ static int find_instance(const struct service *service, const char *digits) {
 	if (length == 0 || digits[length] != '\0' || (digits[0] == '0' && length > 1)) {
 		return -1;
 	}
-	unsigned long index = strtoul(digits, NULL, 10);
+	unsigned long index = strtoul(digits, nullptr, 10);
 	return index < service->slot_count && slot_visible(service->slots[index]) ? (int)index : -1;
 }
 
@@ -41,7 +41,7 @@ int target_find(const struct core *core, const char *name, struct target *target
 	}
 	*(char *)mempcpy(service, name, length) = '\0';
 	*target = (struct target){core_find(core, service), -1};
-	if (target->service == NULL) {
+	if (target->service == nullptr) {
 		return refuse_service(core, service, error);
 	}
 	if (name[length] == '\0') {
@@ -67,7 +67,7 @@ static int compare_targets(const void *left, const void *right) {
 
 static int drop_repeats(struct selection *selection, struct error *error) {
 	struct target **sorted = calloc(selection->count, sizeof(struct target *));
-	if (sorted == NULL) {
+	if (sorted == nullptr) {
 		return error_no_memory(error);
 	}
 	for (size_t i = 0; i < selection->count; i++) {
@@ -77,7 +77,7 @@ static int drop_repeats(struct selection *selection, struct error *error) {
 	for (size_t i = 1, kept = 0; i < selection->count; i++) {
 		if (sorted[i]->service == sorted[kept]->service &&
 		    (sorted[kept]->instance < 0 || sorted[i]->instance == sorted[kept]->instance)) {
-			sorted[i]->service = NULL;
+			sorted[i]->service = nullptr;
 		} else {
 			kept = i;
 		}
@@ -86,7 +86,7 @@ static int drop_repeats(struct selection *selection, struct error *error) {
 
 	size_t count = 0;
 	for (size_t i = 0; i < selection->count; i++) {
-		if (selection->targets[i].service != NULL) {
+		if (selection->targets[i].service != nullptr) {
 			selection->targets[count++] = selection->targets[i];
 		}
 	}
@@ -98,7 +98,7 @@ int selection_init(struct selection *selection, const struct core *core, char *c
                    size_t name_count, struct error *error) {
 	size_t count = name_count > 0 ? name_count : core->service_count;
 	*selection = (struct selection){.targets = calloc(count + 1, sizeof(struct target))};
-	if (selection->targets == NULL) {
+	if (selection->targets == nullptr) {
 		return error_no_memory(error);
 	}
 	for (size_t i = 0; i < count; i++) {

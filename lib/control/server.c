@@ -10,10 +10,10 @@
 #include "control/session.h"
 #include "os/fd.h"
 
-#define CONTROL_CLIENTS_MAX 256
-#define CONTROL_REQUEST_MAX (1U << 20)
+constexpr int CONTROL_CLIENTS_MAX = 256;
+constexpr unsigned CONTROL_REQUEST_MAX = 1U << 20;
 /* Batches of output that a follower is still sent when the supervisor ends. */
-#define LAST_BATCHES_MAX 16
+constexpr int LAST_BATCHES_MAX = 16;
 
 static struct session *session_of(struct peer *peer) {
 	return CONTAINER_OF(peer, struct session, peer);
@@ -24,7 +24,7 @@ static void send_line(int fd, const char *line) {
 }
 
 static void answer_help(struct session *session) {
-	CLEANUP(buf_finish) struct buf text = {0};
+	[[gnu::cleanup(buf_finish)]] struct buf text = {0};
 	struct error error;
 	if (help_answer(&session->invocation, &text, &error) < 0) {
 		session_fail(session, RESULT_USAGE, "%s", error.text);
@@ -37,7 +37,7 @@ static void answer_help(struct session *session) {
 static void begin_reexec(struct session *session) {
 	struct control *control = session->control;
 	struct error error;
-	if (control->reexec != NULL) {
+	if (control->reexec != nullptr) {
 		session_fail(session, RESULT_FAILED, "a reexec is already under way");
 	} else if (control->spec.ops->reexec(control->spec.data, &error) < 0) {
 		session_fail(session, RESULT_FAILED, "%s", error.text);
@@ -115,7 +115,8 @@ static void carry_out(struct session *session, char *line, size_t length) {
 	struct error error;
 	int status = words_split(line, &session->words, &error);
 	if (status == 0) {
-		char **words = session->words.count > 0 ? session->words.items : (char *[]){NULL};
+		char **words =
+			session->words.count > 0 ? session->words.items : (char *[]){nullptr};
 		status = invocation_parse(&session->invocation, words, OPTIONS_OF_SOCKET, &error);
 	}
 	if (status < 0) {
@@ -130,13 +131,13 @@ static void on_received(struct peer *peer, size_t fresh) {
 	struct session *session = session_of(peer);
 	struct buf *in = &peer->in;
 	session->control = CONTAINER_OF(peer->pool, struct control, pool);
-	const char *end = fresh > 0 ? memchr(in->data + in->length - fresh, '\n', fresh) : NULL;
-	size_t length = end != NULL ? (size_t)(end - in->data) : in->length;
+	const char *end = fresh > 0 ? memchr(in->data + in->length - fresh, '\n', fresh) : nullptr;
+	size_t length = end != nullptr ? (size_t)(end - in->data) : in->length;
 	if (length > CONTROL_REQUEST_MAX) {
 		peer->linger = true;
 		session_fail(session, RESULT_USAGE,
 		             "the request is too long; the limit is %u bytes", CONTROL_REQUEST_MAX);
-	} else if (end != NULL) {
+	} else if (end != nullptr) {
 		carry_out(session, in->data, length);
 	} else if (peer->ended && length > 0) {
 		session_fail(session, RESULT_USAGE,
@@ -154,7 +155,7 @@ static bool on_admit(struct pool *pool, int fd) {
 }
 
 static void on_drained(struct peer *peer) {
-	if (session_of(peer)->reader != NULL) {
+	if (session_of(peer)->reader != nullptr) {
 		logs_continue(session_of(peer));
 	}
 }
@@ -193,7 +194,7 @@ static const struct pool_kind sessions = {
 int control_create(struct control **control, const struct control_spec *spec, struct error *error) {
 	size_t path_size = strlen(spec->path) + 1;
 	struct control *made = calloc(1, sizeof(*made) + path_size);
-	if (made == NULL) {
+	if (made == nullptr) {
 		return error_no_memory(error);
 	}
 	int listener = local_listen(spec->path, spec->group, error);
@@ -213,7 +214,7 @@ int control_create(struct control **control, const struct control_spec *spec, st
 }
 
 static void say_farewell(struct session *session) {
-	for (int i = 0; i < LAST_BATCHES_MAX && session->reader != NULL; i++) {
+	for (int i = 0; i < LAST_BATCHES_MAX && session->reader != nullptr; i++) {
 		if (!logs_continue(session)) {
 			break;
 		}
@@ -221,7 +222,7 @@ static void say_farewell(struct session *session) {
 	if (session->answered) {
 		return;
 	}
-	if (session->reader != NULL || list_linked(&session->subscription)) {
+	if (session->reader != nullptr || list_linked(&session->subscription)) {
 		session_ok(session);
 	} else {
 		session_fail(session, RESULT_NO_SUPERVISOR, "the supervisor has shut down");
@@ -229,7 +230,7 @@ static void say_farewell(struct session *session) {
 }
 
 void control_destroy(struct control *control) {
-	if (control == NULL) {
+	if (control == nullptr) {
 		return;
 	}
 	place_remove(control->spec.path);
@@ -241,7 +242,7 @@ void control_destroy(struct control *control) {
 }
 
 void control_reexec_failed(struct control *control, const char *why) {
-	if (control->reexec != NULL) {
+	if (control->reexec != nullptr) {
 		session_fail(control->reexec, RESULT_FAILED, "%s", why);
 	}
 }
@@ -257,7 +258,7 @@ int control_hand_over(struct control *control) {
 			}
 		}
 	}
-	return control->reexec != NULL ? control->reexec->peer.reader.fd : -1;
+	return control->reexec != nullptr ? control->reexec->peer.reader.fd : -1;
 }
 
 void control_reexec_done(int fd) {

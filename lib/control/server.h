@@ -38,7 +38,8 @@ struct control_spec {
 };
 
 /* The caller holds the state's lock, so a socket file that nothing answers on is replaced. */
-int control_create(struct control **control, const struct control_spec *spec, struct error *error);
+[[nodiscard]] int control_create(struct control **control, const struct control_spec *spec,
+                                 struct error *error);
 /* Removes the socket, and sends what it can of the last answers without blocking. */
 void control_destroy(struct control *control);
 /* Passes an event to its subscribers. */

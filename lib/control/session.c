@@ -15,9 +15,9 @@ void session_print(struct session *session, enum channel channel, const struct b
 	for (size_t at = 0; at < lines->length;) {
 		const char *line = lines->data + at;
 		const char *end = memchr(line, '\n', lines->length - at);
-		size_t length = end != NULL ? (size_t)(end - line) : lines->length - at;
+		size_t length = end != nullptr ? (size_t)(end - line) : lines->length - at;
 		char *room = buf_reserve(out, length + 2);
-		if (room == NULL) {
+		if (room == nullptr) {
 			break;
 		}
 		room[0] = (char)channel;
@@ -30,21 +30,21 @@ void session_print(struct session *session, enum channel channel, const struct b
 
 void session_detach(struct session *session) {
 	struct control *control = session->control;
-	if (control == NULL) {
+	if (control == nullptr) {
 		return;
 	}
-	if (session->request.answered != NULL) {
+	if (session->request.answered != nullptr) {
 		core_forget(&session->request);
 	}
 	ev_timer_stop(control->spec.loop, &session->timeout);
 	ev_timer_stop(control->spec.loop, &session->progress);
 	list_remove(&session->subscription);
-	if (session->reader != NULL) {
+	if (session->reader != nullptr) {
 		log_reader_destroy(session->reader);
-		session->reader = NULL;
+		session->reader = nullptr;
 	}
 	if (control->reexec == session) {
-		control->reexec = NULL;
+		control->reexec = nullptr;
 	}
 }
 
@@ -65,7 +65,7 @@ void session_ok(struct session *session) {
 }
 
 void session_fail(struct session *session, enum result result, const char *format, ...) {
-	CLEANUP(buf_finish) struct buf message = {0};
+	[[gnu::cleanup(buf_finish)]] struct buf message = {0};
 	va_list args;
 	va_start(args, format);
 	buf_vprintf(&message, format, args);

@@ -42,8 +42,8 @@ static inline bool session_has(const struct session *session, enum option_id opt
 void session_print(struct session *session, enum channel channel, const struct buf *lines);
 /* Each sends the last line and ends the session's work. The session outlives the call. */
 void session_ok(struct session *session);
-void session_fail(struct session *session, enum result result, const char *format, ...)
-	PRINTF_LIKE(3, 4);
+[[gnu::format(printf, 3, 4)]] void session_fail(struct session *session, enum result result,
+                                                const char *format, ...);
 /* Returns false, having answered, if a name is unknown. The caller finishes it either way. */
 bool session_select(struct session *session, struct selection *selection);
 /* Lets go of the core, the logs and the timers. An operation goes on without it. */

@@ -7,11 +7,11 @@
 #include "control/session.h"
 #include "os/clock.h"
 
-#define STATE_WIDTH 8
-#define PID_WIDTH 9
-#define UPTIME_WIDTH 8
-#define RESTARTS_WIDTH 10
-#define GAP 2
+constexpr int STATE_WIDTH = 8;
+constexpr int PID_WIDTH = 9;
+constexpr int UPTIME_WIDTH = 8;
+constexpr int RESTARTS_WIDTH = 10;
+constexpr int GAP = 2;
 
 struct listing {
 	struct buf text;
@@ -28,7 +28,7 @@ struct listing {
 
 static void add_spaces(struct buf *text, size_t count) {
 	char *room = buf_reserve(text, count);
-	if (room != NULL) {
+	if (room != nullptr) {
 		memset(room, ' ', count);
 		buf_commit(text, count);
 	}
@@ -83,7 +83,7 @@ static const char *uptime_text(struct listing *listing, const struct instance *i
 }
 
 static enum state row_state(const struct slot *slot, const struct instance *instance) {
-	return instance != NULL ? instance_state(instance) : slot_state(slot);
+	return instance != nullptr ? instance_state(instance) : slot_state(slot);
 }
 
 static void measure_row(struct listing *listing, const struct slot *slot,
@@ -104,12 +104,12 @@ static void add_text_row(struct listing *listing, const struct slot *slot,
 	enum state state = row_state(slot, instance);
 	describe_state(text, state, listing->color);
 	size_t pid_width = PID_WIDTH + STATE_WIDTH - strlen(state_name(state));
-	if (instance != NULL && instance->pid > 0) {
+	if (instance != nullptr && instance->pid > 0) {
 		add_right_number(text, (uint32_t)instance->pid, pid_width);
 	} else {
 		add_right(text, "-", pid_width);
 	}
-	add_right(text, instance != NULL ? uptime_text(listing, instance) : "-", UPTIME_WIDTH);
+	add_right(text, instance != nullptr ? uptime_text(listing, instance) : "-", UPTIME_WIDTH);
 	add_right_number(text, slot->record.restarts, RESTARTS_WIDTH);
 
 	add_spaces(text, GAP);
@@ -122,7 +122,7 @@ static void add_text_row(struct listing *listing, const struct slot *slot,
 }
 
 static void add_member(struct buf *json, const char *opening, const char *value) {
-	if (value != NULL) {
+	if (value != nullptr) {
 		buf_add_text(json, opening);
 		buf_add_json(json, value, strlen(value));
 	}
@@ -152,10 +152,11 @@ static void add_json_detail(struct listing *listing, const struct slot *slot,
                             const struct instance *instance) {
 	struct buf *json = &listing->text;
 	const struct service *blocker = slot_blocker(slot);
-	add_member(json, ", \"status\": ", instance != NULL ? instance->status : NULL);
+	add_member(json, ", \"status\": ", instance != nullptr ? instance->status : nullptr);
 	add_member(json, ", \"reason\": ", failure_of(slot, instance));
-	add_member(json, ", \"waiting_for\": ", blocker != NULL ? blocker->config->name : NULL);
-	if (instance != NULL && instance_step(instance) > 0) {
+	add_member(json,
+	           ", \"waiting_for\": ", blocker != nullptr ? blocker->config->name : nullptr);
+	if (instance != nullptr && instance_step(instance) > 0) {
 		buf_add_text(json, ", \"step\": ");
 		buf_add_number(json, instance_step(instance));
 		buf_add_text(json, ", \"connections\": ");
@@ -178,7 +179,7 @@ static void add_json_row(struct listing *listing, const struct slot *slot,
 	buf_add_text(json, listing->row_count++ > 0 ? ", {" : "{");
 	describe_identity(json, slot, instance, row_state(slot, instance));
 	buf_add_text(json, ", \"uptime\": ");
-	if (instance != NULL) {
+	if (instance != nullptr) {
 		buf_add_seconds(json, uptime_of(listing, instance));
 	} else {
 		buf_add_text(json, "null");
@@ -195,17 +196,17 @@ static void add_json_row(struct listing *listing, const struct slot *slot,
 static void add_slot(struct listing *listing, const struct slot *slot) {
 	const struct instance *first = slot->instances[0];
 	const struct instance *second = slot->instances[1];
-	if (second != NULL &&
-	    (first == NULL || second->record->generation < first->record->generation)) {
+	if (second != nullptr &&
+	    (first == nullptr || second->record->generation < first->record->generation)) {
 		second = first;
 		first = slot->instances[1];
 	}
 	listing->add_row(listing, slot, first);
-	if (second != NULL) {
+	if (second != nullptr) {
 		listing->add_row(listing, slot, second);
 	}
 	enum state state = slot_state(slot);
-	if (listing->unready == NULL && !slot->record.retired && state != STATE_READY &&
+	if (listing->unready == nullptr && !slot->record.retired && state != STATE_READY &&
 	    state != STATE_DONE) {
 		listing->unready = slot;
 	}
@@ -249,7 +250,7 @@ static void list_names(struct listing *listing, const struct selection *selectio
 }
 
 void status_answer(struct session *session) {
-	CLEANUP(selection_finish) struct selection selection = {0};
+	[[gnu::cleanup(selection_finish)]] struct selection selection = {0};
 	if (!session_select(session, &selection)) {
 		return;
 	}
@@ -269,7 +270,7 @@ void status_answer(struct session *session) {
 	buf_finish(&listing.text);
 
 	bool named = session->invocation.operand_count > 0 || session_has(session, OPTION_ALL);
-	if (named && listing.unready != NULL) {
+	if (named && listing.unready != nullptr) {
 		session_fail(session, RESULT_WRONG_STATE, "%s is not ready",
 		             slot_label(listing.unready).text);
 	} else {

@@ -9,15 +9,15 @@
 #include "os/clock.h"
 
 /* One loop turn can change every instance, and even the quickest subscriber reads only after it. */
-#define BACKLOG_BASE (256U << 10)
-#define BACKLOG_PER_INSTANCE 1024U
+constexpr unsigned BACKLOG_BASE = 256U << 10;
+constexpr unsigned BACKLOG_PER_INSTANCE = 1024U;
 
 static int compare_names(const void *a, const void *b) {
 	return strcmp(*(char *const *)a, *(char *const *)b);
 }
 
 void events_begin(struct session *session) {
-	CLEANUP(selection_finish) struct selection selection = {0};
+	[[gnu::cleanup(selection_finish)]] struct selection selection = {0};
 	if (!session_select(session, &selection)) {
 		return;
 	}
@@ -30,7 +30,7 @@ void events_begin(struct session *session) {
 
 static bool subscribes_to(const struct session *session, const char *name) {
 	return bsearch(&name, session->invocation.operands, session->invocation.operand_count,
-	               sizeof(char *), compare_names) != NULL;
+	               sizeof(char *), compare_names) != nullptr;
 }
 
 static bool wants(const struct session *session, const struct slot *slot) {
@@ -58,7 +58,7 @@ static bool fallen_behind(struct session *session) {
 }
 
 static void send_event(struct session *session, const struct event *event) {
-	CLEANUP(buf_finish) struct buf line = {0};
+	[[gnu::cleanup(buf_finish)]] struct buf line = {0};
 	if (session_has(session, OPTION_JSON)) {
 		buf_add_text(&line, "{\"time\": \"");
 		buf_add_time(&line, clock_wall_ms());
@@ -71,7 +71,7 @@ static void send_event(struct session *session, const struct event *event) {
 		buf_add_time(&line, clock_wall_ms());
 		buf_printf(&line, " %s ", slot_label(event->slot).text);
 		describe_state(&line, event->state, session_has(session, OPTION_COLOR));
-		if (event->instance != NULL && event->instance->pid > 0) {
+		if (event->instance != nullptr && event->instance->pid > 0) {
 			buf_printf(&line, " (pid %d)", event->instance->pid);
 		}
 		buf_add_text(&line, ": ");
@@ -96,7 +96,7 @@ void control_publish(struct control *control, const struct event *event) {
 }
 
 bool logs_continue(struct session *session) {
-	CLEANUP(buf_finish) struct buf text = {0};
+	[[gnu::cleanup(buf_finish)]] struct buf text = {0};
 	enum log_read next = log_reader_read(session->reader, &text);
 	if (text.length > 0 || text.failed) {
 		/* What is sent leads back here, so each batch waits for a loop turn of its own. */
@@ -126,12 +126,12 @@ static void on_output(void *data) {
 }
 
 void logs_begin(struct session *session) {
-	CLEANUP(selection_finish) struct selection selection = {0};
+	[[gnu::cleanup(selection_finish)]] struct selection selection = {0};
 	if (!session_select(session, &selection)) {
 		return;
 	}
 	struct log_selection *sources = calloc(selection.count + 1, sizeof(*sources));
-	if (sources == NULL) {
+	if (sources == nullptr) {
 		session_fail(session, RESULT_FAILED, "the supervisor is out of memory");
 		return;
 	}
@@ -152,7 +152,7 @@ void logs_begin(struct session *session) {
 		log_reader_create(&session->reader, session->control->spec.logger, &query, &error);
 	free(sources);
 	if (status < 0) {
-		session->reader = NULL;
+		session->reader = nullptr;
 		session_fail(session, RESULT_FAILED, "%s", error.text);
 		return;
 	}

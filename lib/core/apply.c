@@ -39,12 +39,12 @@ static bool stock_slots(struct service *service, size_t wanted, struct plan *pla
 		return true;
 	}
 	struct slot **slots = reallocarray(service->slots, wanted, sizeof(struct slot *));
-	if (slots == NULL) {
+	if (slots == nullptr) {
 		return false;
 	}
 	service->slots = slots;
 	for (; count + service->stocked < wanted; service->stocked++) {
-		if ((slots[count + service->stocked] = malloc(sizeof(struct slot))) == NULL) {
+		if ((slots[count + service->stocked] = malloc(sizeof(struct slot))) == nullptr) {
 			return false;
 		}
 		plan->new_slot_count++;
@@ -53,12 +53,12 @@ static bool stock_slots(struct service *service, size_t wanted, struct plan *pla
 }
 
 static void discard(struct plan *plan, const struct config *config) {
-	for (size_t i = 0; plan->services != NULL && i < config->service_count; i++) {
+	for (size_t i = 0; plan->services != nullptr && i < config->service_count; i++) {
 		struct service *service = plan->services[i];
-		for (; service != NULL && service->stocked > 0; service->stocked--) {
+		for (; service != nullptr && service->stocked > 0; service->stocked--) {
 			free(service->slots[service->slot_count + service->stocked - 1]);
 		}
-		if (service != NULL && service->config == NULL) {
+		if (service != nullptr && service->config == nullptr) {
 			service_free(service);
 		}
 	}
@@ -71,13 +71,13 @@ static bool prepare(struct core *core, struct config *config, struct plan *plan)
 	size_t bound = config->service_count + core->service_count + 1;
 	plan->services = calloc(bound, sizeof(struct service *));
 	plan->ordered = calloc(bound, sizeof(struct service *));
-	if (plan->services == NULL || plan->ordered == NULL) {
+	if (plan->services == nullptr || plan->ordered == nullptr) {
 		return false;
 	}
 	size_t edge_bound = 1;
 	for (size_t i = 0; i < core->service_count; i++) {
 		struct service *service =
-			core->ordered != NULL ? core->ordered[i] : core->services[i];
+			core->ordered != nullptr ? core->ordered[i] : core->services[i];
 		drop_finished_slots(service);
 		ptrdiff_t at =
 			config->service_count > 0 ? config_find(config, service->config->name) : -1;
@@ -90,10 +90,10 @@ static bool prepare(struct core *core, struct config *config, struct plan *plan)
 		}
 	}
 	for (size_t i = 0; i < config->service_count; i++) {
-		if (plan->services[i] == NULL) {
+		if (plan->services[i] == nullptr) {
 			plan->services[i] = calloc(1, sizeof(struct service));
 		}
-		if (plan->services[i] == NULL ||
+		if (plan->services[i] == nullptr ||
 		    !stock_slots(plan->services[i], config->services[i]->instances, plan)) {
 			return false;
 		}
@@ -103,13 +103,13 @@ static bool prepare(struct core *core, struct config *config, struct plan *plan)
 	if (plan->slot_total > core->timer_capacity) {
 		struct slot **timers =
 			reallocarray(core->timers, plan->slot_total, sizeof(struct slot *));
-		if (timers == NULL) {
+		if (timers == nullptr) {
 			return false;
 		}
 		core->timers = timers;
 		core->timer_capacity = plan->slot_total;
 	}
-	return plan->edges != NULL;
+	return plan->edges != nullptr;
 }
 
 static void adopt(struct core *core, struct service *service, struct service_config *config) {
@@ -149,7 +149,7 @@ static void commit(struct core *core, struct config *config, struct plan *plan) 
 	free(core->services);
 	free(core->ordered);
 	free(core->edges);
-	if (core->config != NULL) {
+	if (core->config != nullptr) {
 		config_destroy(core->config);
 	}
 	core->config = config;
@@ -163,7 +163,7 @@ static void commit(struct core *core, struct config *config, struct plan *plan) 
 int core_apply(struct core *core, struct config *config, struct request *request,
                struct error *error) {
 	core_tick(core);
-	if (core->record.shutting_down && core->config != NULL) {
+	if (core->record.shutting_down && core->config != nullptr) {
 		return error_set(error, ESHUTDOWN, "the supervisor is shutting down");
 	}
 	struct plan plan = {0};
@@ -171,7 +171,7 @@ int core_apply(struct core *core, struct config *config, struct request *request
 	if (result == 0) {
 		result = host_reserve(core, plan.new_slot_count, error);
 	}
-	if (result == 0 && request != NULL) {
+	if (result == 0 && request != nullptr) {
 		result = request_reserve(request, plan.slot_total, error);
 	}
 	if (result < 0) {
@@ -180,7 +180,7 @@ int core_apply(struct core *core, struct config *config, struct request *request
 	}
 	commit(core, config, &plan);
 	slots_reconcile(core, request);
-	if (request != NULL) {
+	if (request != nullptr) {
 		list_append(&core->requests, &request->link);
 	}
 	if (core->record.shutting_down) {

@@ -16,7 +16,7 @@ void core_init(struct core *core, void *host) {
 
 void slot_free(struct slot *slot) {
 	for (unsigned position = 0; position < 2; position++) {
-		if (slot->instances[position] != NULL) {
+		if (slot->instances[position] != nullptr) {
 			instance_free(slot->instances[position]);
 		}
 	}
@@ -47,7 +47,7 @@ void core_finish(struct core *core) {
 	free(core->ordered);
 	free(core->timers);
 	free(core->edges);
-	if (core->config != NULL) {
+	if (core->config != nullptr) {
 		config_destroy(core->config);
 	}
 }
@@ -60,7 +60,7 @@ void config_replace(struct service_config **place, struct service_config *config
 
 void text_replace(char **place, const char *text) {
 	char *old = *place;
-	*place = text != NULL ? strdup(text) : NULL;
+	*place = text != nullptr ? strdup(text) : nullptr;
 	free(old);
 }
 
@@ -99,14 +99,14 @@ bool slot_due(struct slot *slot, usec_t when) {
 
 static struct slot *next_slot(struct core *core, usec_t began_us) {
 	struct list *link = list_shift(&core->dirty_slots);
-	if (link == NULL && core->timer_count > 0 && core->timers[0]->wake_us <= began_us) {
+	if (link == nullptr && core->timer_count > 0 && core->timers[0]->wake_us <= began_us) {
 		list_remove(&core->timers[0]->dirty);
 		return core->timers[0];
 	}
-	if (link == NULL && !list_empty(&core->launch_queue) && host_can_launch(core)) {
+	if (link == nullptr && !list_empty(&core->launch_queue) && host_can_launch(core)) {
 		link = list_shift(&core->launch_queue);
 	}
-	return link != NULL ? CONTAINER_OF(link, struct slot, dirty) : NULL;
+	return link != nullptr ? CONTAINER_OF(link, struct slot, dirty) : nullptr;
 }
 
 usec_t core_run(struct core *core) {
@@ -116,13 +116,13 @@ usec_t core_run(struct core *core) {
 	for (;;) {
 		/* Services first: no slot may decide on a neighbour's stale word. */
 		struct list *link = list_shift(&core->dirty_services);
-		if (link != NULL) {
+		if (link != nullptr) {
 			service_advance(CONTAINER_OF(link, struct service, dirty));
 			continue;
 		}
 		core_tick(core);
 		struct slot *slot = next_slot(core, began_us);
-		if (slot != NULL) {
+		if (slot != nullptr) {
 			slot_settle(slot);
 		} else if (!shutdown_advance(core)) {
 			break;

@@ -11,10 +11,10 @@
 #include "core/record.h"
 
 /* A run this long resets the backoff, and proves an upgrade that has no better sign of life. */
-#define STABLE_RUN_US USEC_PER_SEC
-#define UPGRADE_READY_TIMEOUT_US (60 * USEC_PER_SEC)
+constexpr usec_t STABLE_RUN_US = USEC_PER_SEC;
+constexpr usec_t UPGRADE_READY_TIMEOUT_US = 60 * USEC_PER_SEC;
 /* How long a process may survive SIGKILL before the stop ends without it. */
-#define ABANDON_AFTER_US (5 * USEC_PER_SEC)
+constexpr usec_t ABANDON_AFTER_US = 5 * USEC_PER_SEC;
 
 /* Exists while its record's phase is not PHASE_NONE. */
 struct instance {
@@ -82,7 +82,7 @@ struct edge {
 	bool needs; /* rather than merely `after` */
 };
 
-#define STOP_BUCKET_COUNT 8
+constexpr int STOP_BUCKET_COUNT = 8;
 /* Upper bounds of the stop duration histogram. */
 extern const usec_t stop_buckets_us[STOP_BUCKET_COUNT];
 
@@ -135,7 +135,7 @@ void core_finish(struct core *core);
 
 struct saved_slot {
 	const struct slot_record *record;
-	/* The service's latest settings, the slot's own, and those of its instances or NULL. */
+	/* The service's latest settings, the slot's own, and those of its instances or nullptr. */
 	struct service_config *latest, *own, *instances[2];
 };
 
@@ -162,7 +162,7 @@ int core_exit_code(const struct core *core);
 void core_started(struct instance *instance, int pid);
 void core_launch_failed(struct instance *instance, int exit_code, const char *why);
 void core_ready(struct instance *instance);
-/* `why` is NULL if the probe succeeded. */
+/* `why` is nullptr if the probe succeeded. */
 void core_probed(struct instance *instance, const char *why);
 void core_watchdog(struct instance *instance);
 void core_unhealthy(struct instance *instance, const char *why);

@@ -67,7 +67,7 @@ void core_extend_start(struct instance *instance, usec_t by_us) {
 }
 
 void core_set_status(struct instance *instance, const char *status) {
-	text_replace(&instance->status, status[0] != '\0' ? status : NULL);
+	text_replace(&instance->status, status[0] != '\0' ? status : nullptr);
 }
 
 void core_connections(struct instance *instance, unsigned waiting, unsigned open) {

@@ -18,9 +18,9 @@ static void for_each_dependency(struct core *core,
 		struct service *service = core->services[i];
 		const char *const *lists[] = {service->config->after, service->config->needs};
 		for (size_t needs = 0; needs < COUNT_OF(lists); needs++) {
-			for (const char *const *name = lists[needs]; *name != NULL; name++) {
+			for (const char *const *name = lists[needs]; *name != nullptr; name++) {
 				struct service *other = core_find(core, *name);
-				if (other != NULL) {
+				if (other != nullptr) {
 					visit(service, (struct edge){other, needs});
 				}
 			}
@@ -142,7 +142,7 @@ const struct service *service_influencer(const struct service *service, enum inf
 			return edge->service;
 		}
 	}
-	return NULL;
+	return nullptr;
 }
 
 void graph_mark(struct core *core, bool needs) {

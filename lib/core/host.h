@@ -14,7 +14,7 @@
 usec_t host_now(struct core *core);
 
 /* Finds room in saved state for `count` more slots, so that host_slot_added cannot fail. */
-int host_reserve(struct core *core, size_t count, struct error *error);
+[[nodiscard]] int host_reserve(struct core *core, size_t count, struct error *error);
 void host_slot_added(struct slot *slot);
 void host_slot_removed(struct slot *slot);
 /* Each saves a record whole or not at all. */
@@ -27,7 +27,7 @@ bool host_can_launch(struct core *core);
  * Opens the listeners, if they are not open, and starts the main process. core_started or
  * core_launch_failed follows, unless it returns a negative errno.
  */
-int host_launch(struct instance *instance, struct error *error);
+[[nodiscard]] int host_launch(struct instance *instance, struct error *error);
 /* For one of the slot's two positions. DOOR_STANDBY tries to open what is not open. */
 void host_set_door(struct slot *slot, unsigned position, enum door door);
 /* core_probed follows. */
@@ -54,7 +54,7 @@ enum weight {
 
 struct event {
 	struct slot *slot;
-	const struct instance *instance; /* NULL if it concerns none */
+	const struct instance *instance; /* nullptr if it concerns none */
 	enum state state;
 	enum weight weight;
 	const char *reason;

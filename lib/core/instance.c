@@ -8,7 +8,7 @@
 struct instance *instance_create(struct slot *slot, unsigned position,
                                  struct service_config *config) {
 	struct instance *instance = malloc(sizeof(*instance));
-	if (instance != NULL) {
+	if (instance != nullptr) {
 		*instance = (struct instance){
 			.slot = slot,
 			.record = &slot->record.instances[position],
@@ -52,7 +52,7 @@ void report(struct slot *slot, const struct instance *instance, enum weight weig
 	host_event(&(struct event){
 		.slot = slot,
 		.instance = instance,
-		.state = instance != NULL ? instance_state(instance) : slot_state(slot),
+		.state = instance != nullptr ? instance_state(instance) : slot_state(slot),
 		.weight = weight,
 		.reason = reason.text,
 	});

@@ -23,7 +23,7 @@ static inline struct instance *slot_other(const struct slot *slot) {
 }
 
 static inline bool slot_alive(const struct slot *slot) {
-	return slot->instances[0] != NULL || slot->instances[1] != NULL;
+	return slot->instances[0] != nullptr || slot->instances[1] != nullptr;
 }
 
 static inline bool slot_wanted(const struct slot *slot) {
@@ -41,7 +41,7 @@ static inline bool slot_has(const struct slot *slot, enum fact fact) {
 }
 
 static inline bool in_phase(const struct instance *instance, enum phase phase) {
-	return instance != NULL && instance->record->phase == phase;
+	return instance != nullptr && instance->record->phase == phase;
 }
 
 static inline bool instance_stopping(const struct instance *instance) {
@@ -66,9 +66,9 @@ bool slot_due(struct slot *slot, usec_t when);
 void service_free(struct service *service);
 void slot_free(struct slot *slot);
 void config_replace(struct service_config **place, struct service_config *config);
-/* NULL clears it. Without memory the text is lost, and nothing else. */
+/* nullptr clears it. Without memory the text is lost, and nothing else. */
 void text_replace(char **place, const char *text);
-void text_format(char **place, const char *format, ...) PRINTF_LIKE(2, 3);
+[[gnu::format(printf, 2, 3)]] void text_format(char **place, const char *format, ...);
 
 /* timers.c */
 void timers_update(struct core *core, struct slot *slot);
@@ -96,11 +96,11 @@ void instance_free(struct instance *instance);
 void instance_enter(struct instance *instance, enum phase phase);
 /* True the first time that this supervisor asks in this phase. */
 bool instance_act(struct instance *instance);
-void report(struct slot *slot, const struct instance *instance, enum weight weight,
-            const char *format, ...) PRINTF_LIKE(4, 5);
+[[gnu::format(printf, 4, 5)]] void report(struct slot *slot, const struct instance *instance,
+                                          enum weight weight, const char *format, ...);
 
 /* ready.c */
-/* Whether replacing it should wait a moment, until it is known to be ready. Accepts NULL. */
+/* Whether replacing it should wait a moment, until it is known to be ready. Accepts nullptr. */
 bool starting_may_be_serving(struct instance *instance);
 bool starting_advance(struct instance *instance);
 bool ready_advance(struct instance *instance);
@@ -142,11 +142,11 @@ bool shutdown_advance(struct core *core);
 /* reconcile.c */
 /* Returns a slot that has no process to where a first start begins. */
 void slot_renew(struct slot *slot);
-/* Brings every slot in line with the config. `request` may be NULL. */
+/* Brings every slot in line with the config. `request` may be nullptr. */
 void slots_reconcile(struct core *core, struct request *request);
 
 /* request.c */
-/* `request` may be NULL. */
+/* `request` may be nullptr. */
 void start_as_need(struct request *request, struct slot *slot);
 
 /* watch.c */
@@ -160,10 +160,11 @@ enum awaits {
 	AWAITS_UPGRADE_END,
 };
 
-int request_reserve(struct request *request, size_t watch_count, struct error *error);
+[[nodiscard]] int request_reserve(struct request *request, size_t watch_count, struct error *error);
 void request_watch(struct request *request, struct slot *slot, enum awaits awaits);
-void request_answer(struct request *request, enum result result, struct instance *culprit,
-                    const char *format, ...) PRINTF_LIKE(4, 5);
+[[gnu::format(printf, 4, 5)]] void request_answer(struct request *request, enum result result,
+                                                  struct instance *culprit, const char *format,
+                                                  ...);
 void requests_advance(struct core *core);
 void watches_review(struct slot *slot);
 /* Moves the watches that await one thing on to the next, or to AWAITS_NOTHING. */

@@ -24,7 +24,7 @@ void order_start(struct slot *slot) {
 	if (slot->record.rest != STATE_WAITING) {
 		want_up(slot);
 		changed(slot);
-		report(slot, NULL, WEIGHT_DETAIL, "it is to start");
+		report(slot, nullptr, WEIGHT_DETAIL, "it is to start");
 	}
 }
 
@@ -50,10 +50,10 @@ void order_stop(struct slot *slot, enum stop_reason reason, usec_t grace_us) {
 	bool was_waiting = slot_wanted(slot) && !slot_alive(slot);
 	if (slot->record.rest != STATE_DONE) {
 		slot_come_to_rest(slot, STATE_STOPPED);
-		text_replace(&slot->failure, NULL);
+		text_replace(&slot->failure, nullptr);
 	}
 	if (was_waiting) {
-		report(slot, NULL, WEIGHT_ROUTINE, "%s, while it was not running",
+		report(slot, nullptr, WEIGHT_ROUTINE, "%s, while it was not running",
 		       stop_reason_name(reason));
 		shutdown_for_essential(slot);
 	}
@@ -102,7 +102,7 @@ static bool carry_out(struct instance *instance) {
 bool order_advance(struct slot *slot) {
 	struct slot_record *record = &slot->record;
 	if (record->stop_reason == STOP_NONE) {
-		if (slot_has(slot, FACT_STRANDED) && slot_current(slot) != NULL &&
+		if (slot_has(slot, FACT_STRANDED) && slot_current(slot) != nullptr &&
 		    !instance_stopping(slot_current(slot))) {
 			place_order(slot, STOP_RESTART, USEC_UNSET);
 			return true;
@@ -115,6 +115,6 @@ bool order_advance(struct slot *slot) {
 		record->stop_now = false;
 		return true;
 	}
-	return (slot_other(slot) != NULL && carry_out(slot_other(slot))) ||
-	       (slot_current(slot) != NULL && carry_out(slot_current(slot)));
+	return (slot_other(slot) != nullptr && carry_out(slot_other(slot))) ||
+	       (slot_current(slot) != nullptr && carry_out(slot_current(slot)));
 }

@@ -5,7 +5,7 @@
 #include "core/internal.h"
 
 /* So that a launch that fails at once cannot keep the loop to itself. */
-#define RETRY_DELAY_SHORTEST_US USEC_PER_MS
+constexpr usec_t RETRY_DELAY_SHORTEST_US = USEC_PER_MS;
 
 const usec_t stop_buckets_us[STOP_BUCKET_COUNT] = {
 	10 * USEC_PER_MS, 100 * USEC_PER_MS, 500 * USEC_PER_MS, USEC_PER_SEC,
@@ -46,7 +46,7 @@ static void explain(struct ending *ending) {
 	if (instance->abandoned) {
 		error_set(&ending->why, 0, "has a process that SIGKILL did not remove within %s",
 		          format_duration(ABANDON_AFTER_US).text);
-	} else if (own_words && instance->failure != NULL) {
+	} else if (own_words && instance->failure != nullptr) {
 		error_set(&ending->why, 0, "%s", instance->failure);
 	} else {
 		bool early = record->reason == STOP_EXITED && !record->was_ready &&
@@ -93,24 +93,25 @@ static void after_unasked_end(struct slot *slot, const struct ending *ending) {
 	/* Whatever its restart setting, a failed upgrade goes back to the settings that worked. */
 	if (ending->record.on_trial && ending->record.fingerprint != config->fingerprint &&
 	    !oneshot) {
-		report(slot, NULL, WEIGHT_TROUBLE, "%s; going back to its previous settings", why);
+		report(slot, nullptr, WEIGHT_TROUBLE, "%s; going back to its previous settings",
+		       why);
 		record->retry_at_us = slot_core(slot)->now_us;
 	} else if (!restart_wanted(ending, config)) {
 		enum state good = oneshot ? STATE_DONE : STATE_STOPPED;
 		slot_come_to_rest(slot, ending->succeeded ? good : STATE_FAILED);
-		report(slot, NULL, weight, "%s", why);
+		report(slot, nullptr, weight, "%s", why);
 	} else if (exhausted) {
 		slot_come_to_rest(slot, STATE_FAILED);
-		report(slot, NULL, WEIGHT_TROUBLE, "%s; giving up after %u failure%s in a row", why,
-		       record->failures, record->failures == 1 ? "" : "s");
+		report(slot, nullptr, WEIGHT_TROUBLE, "%s; giving up after %u failure%s in a row",
+		       why, record->failures, record->failures == 1 ? "" : "s");
 	} else if (stable) {
 		record->retry_at_us = slot_core(slot)->now_us;
-		report(slot, NULL, weight, "%s; restarting", why);
+		report(slot, nullptr, weight, "%s; restarting", why);
 	} else {
 		usec_t delay = retry_delay(config, record->failures);
 		record->rest = STATE_BACKOFF;
 		record->retry_at_us = slot_core(slot)->now_us + delay;
-		report(slot, NULL, weight, "%s; trying again in %s", why,
+		report(slot, nullptr, weight, "%s; trying again in %s", why,
 		       format_duration(delay).text);
 	}
 	if (!ending->succeeded || record->rest == STATE_FAILED) {
@@ -138,16 +139,16 @@ static void after_stop(struct slot *slot, const struct ending *ending) {
 }
 
 static void abandon(struct slot *slot, const struct ending *ending) {
-	watches_fail(slot, AWAITS_STOP, NULL, ending->why.text);
-	watches_fail(slot, AWAITS_START, NULL, ending->why.text);
-	watches_fail(slot, AWAITS_UPGRADE_BEGIN, NULL, ending->why.text);
+	watches_fail(slot, AWAITS_STOP, nullptr, ending->why.text);
+	watches_fail(slot, AWAITS_START, nullptr, ending->why.text);
+	watches_fail(slot, AWAITS_UPGRADE_BEGIN, nullptr, ending->why.text);
 	if (!slot_alive(slot)) {
 		/* Starting another might make it run twice. */
 		upgrade_abandon(slot);
 		slot_come_to_rest(slot, STATE_FAILED);
 		text_replace(&slot->failure, ending->why.text);
 	}
-	report(slot, NULL, WEIGHT_TROUBLE, "%s", ending->why.text);
+	report(slot, nullptr, WEIGHT_TROUBLE, "%s", ending->why.text);
 }
 
 static void conclude(struct slot *slot, struct ending *ending) {
@@ -158,11 +159,11 @@ static void conclude(struct slot *slot, struct ending *ending) {
 	if (on_trial && work_done) {
 		upgrade_proven(instance);
 	} else if (on_trial || (instance->abandoned && slot->record.upgrade != UPGRADE_NONE)) {
-		upgrade_fail(slot, on_trial ? instance : NULL, ending->why.text);
+		upgrade_fail(slot, on_trial ? instance : nullptr, ending->why.text);
 	}
 	/* An order, an upgrade or a successor already says what comes next. */
 	bool decided = slot->record.stop_reason != STOP_NONE || !slot_wanted(slot) ||
-	               slot->record.upgrade == UPGRADE_TRIAL || slot_current(slot) != NULL;
+	               slot->record.upgrade == UPGRADE_TRIAL || slot_current(slot) != nullptr;
 	if (instance->abandoned) {
 		abandon(slot, ending);
 	} else if (!unasked || decided) {
@@ -189,7 +190,7 @@ void instance_end(struct instance *instance) {
 	}
 	struct ending ending = {instance, *record, .succeeded = succeeded(instance)};
 	explain(&ending);
-	slot->instances[record - slot->record.instances] = NULL;
+	slot->instances[record - slot->record.instances] = nullptr;
 	slot->record.last_exit = record->exit;
 	*record = (struct instance_record){.door = record->door};
 	if (ending.record.exit.killed) {

@@ -2,10 +2,10 @@
 #include "base/units.h"
 #include "core/internal.h"
 
-#define PROBE_PAUSE_FIRST_US (5 * USEC_PER_MS)
-#define PROBE_PAUSE_LONGEST_US (200 * USEC_PER_MS)
+constexpr usec_t PROBE_PAUSE_FIRST_US = 5 * USEC_PER_MS;
+constexpr usec_t PROBE_PAUSE_LONGEST_US = 200 * USEC_PER_MS;
 /* A probe that runs a program costs more, so it is tried less often. */
-#define EXEC_PAUSE_FACTOR 4
+constexpr int EXEC_PAUSE_FACTOR = 4;
 
 static void probe_begin(struct instance *instance, const struct check *check) {
 	/* A test connection waits in the queue for as long as the start may take. */
@@ -47,7 +47,7 @@ void core_probed(struct instance *instance, const char *why) {
 		return;
 	}
 	instance->probing = false;
-	if (why == NULL) {
+	if (why == nullptr) {
 		instance->probe_failures = 0;
 		core_ready(instance);
 	} else if (instance->probe_failures < UINT16_MAX) {
@@ -58,30 +58,31 @@ void core_probed(struct instance *instance, const char *why) {
 	slot_touch(instance->slot);
 }
 
-/* What makes it ready now, or NULL. */
+/* What makes it ready now, or nullptr. */
 static const char *sign_of_readiness(struct instance *instance) {
 	const struct check *ready = &instance->config->ready;
 	usec_t began = instance->record->started_us;
 	bool trial = instance->record->on_trial;
 	bool exited = instance_exited(instance);
 	if (!instance->started || (exited && trial)) {
-		return NULL;
+		return nullptr;
 	}
 	switch (ready->kind) {
 	case CHECK_NONE:
-		return NULL;
+		return nullptr;
 	case CHECK_STARTED:
 		if (!trial) {
 			return "it has started";
 		}
-		return slot_due(instance->slot, began + STABLE_RUN_US) ? "it has run for 1s" : NULL;
+		return slot_due(instance->slot, began + STABLE_RUN_US) ? "it has run for 1s"
+		                                                       : nullptr;
 	case CHECK_DELAY:
 		return !exited && slot_due(instance->slot, began + ready->delay_us)
 		               ? "its delay has passed"
-		               : NULL;
+		               : nullptr;
 	case CHECK_NOTIFY:
 	case CHECK_FD:
-		return instance->record->announced ? "it says so" : NULL;
+		return instance->record->announced ? "it says so" : nullptr;
 	case CHECK_ACCEPT:
 	case CHECK_TCP:
 	case CHECK_HTTP:
@@ -95,7 +96,7 @@ static const char *sign_of_readiness(struct instance *instance) {
 	if (!exited) {
 		probe_advance(instance, ready);
 	}
-	return NULL;
+	return nullptr;
 }
 
 static usec_t start_limit(const struct instance *instance) {
@@ -121,7 +122,7 @@ static bool start_overdue(struct instance *instance) {
 		(config->ready.kind == CHECK_ACCEPT || config->ready.kind == CHECK_HTTP);
 	text_format(&instance->failure, "was not %s within %s%s%s%s",
 	            config->type == TYPE_ONESHOT ? "done" : "ready", format_duration(limit).text,
-	            seen != NULL ? ": " : "", seen != NULL ? seen : "",
+	            seen != nullptr ? ": " : "", seen != nullptr ? seen : "",
 	            ignores_socket ? "; if it does not accept on the socket passed as fd 3, set "
 	                             "handoff = http and have it listen on $PORT"
 	                           : "");
@@ -131,7 +132,7 @@ static bool start_overdue(struct instance *instance) {
 static void become_ready(struct instance *instance, const char *sign) {
 	instance_enter(instance, PHASE_READY);
 	instance->record->was_ready = true;
-	text_replace(&instance->failure, NULL);
+	text_replace(&instance->failure, nullptr);
 	report(instance->slot, instance, WEIGHT_ROUTINE, "%s", sign);
 	if (instance->record->on_trial) {
 		upgrade_proven(instance);
@@ -160,7 +161,7 @@ bool starting_advance(struct instance *instance) {
 		core_launch_failed(instance, RESULT_FAILED, error.text);
 	}
 	const char *sign = sign_of_readiness(instance);
-	if (sign != NULL) {
+	if (sign != nullptr) {
 		become_ready(instance, sign);
 	} else if (instance_exited(instance)) {
 		stop_begin(instance, STOP_EXITED, USEC_UNSET);
@@ -189,7 +190,7 @@ static bool health_failed(struct instance *instance) {
 	}
 	text_format(&instance->failure, "failed %u health check%s in a row: %s",
 	            instance->probe_failures, instance->probe_failures == 1 ? "" : "s",
-	            instance->failure != NULL ? instance->failure : "no answer");
+	            instance->failure != nullptr ? instance->failure : "no answer");
 	return true;
 }
 

@@ -5,7 +5,7 @@ void slot_renew(struct slot *slot) {
 	slot->record =
 		(struct slot_record){.index = slot->record.index, .stop_grace_us = USEC_UNSET};
 	slot_use(slot, slot->service->config);
-	text_replace(&slot->failure, NULL);
+	text_replace(&slot->failure, nullptr);
 	slot->fresh = true;
 	slot_recount(slot);
 }
@@ -14,8 +14,8 @@ void slot_renew(struct slot *slot) {
 static const struct service_config *newest_config(const struct slot *slot) {
 	const struct instance *other = slot_other(slot);
 	const struct instance *newest =
-		other != NULL && other->record->on_trial ? other : slot_current(slot);
-	bool stays = newest != NULL && (newest->record->on_trial || !instance_stopping(newest));
+		other != nullptr && other->record->on_trial ? other : slot_current(slot);
+	bool stays = newest != nullptr && (newest->record->on_trial || !instance_stopping(newest));
 	return stays ? newest->config : slot->config;
 }
 
@@ -75,7 +75,7 @@ static void reconcile_slot(struct slot *slot, struct request *request) {
 	bool added = slot->fresh || slot->record.retired;
 	refresh(&slot->config, config);
 	for (unsigned position = 0; position < 2; position++) {
-		if (slot->instances[position] != NULL) {
+		if (slot->instances[position] != nullptr) {
 			refresh(&slot->instances[position]->config, config);
 		}
 	}

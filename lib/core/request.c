@@ -156,7 +156,7 @@ bool core_signal(struct slot *slot, int signal) {
 	bool any = false;
 	for (unsigned position = 0; position < 2; position++) {
 		struct instance *instance = slot->instances[position];
-		if (instance != NULL && !instance_exited(instance)) {
+		if (instance != nullptr && !instance_exited(instance)) {
 			host_signal(instance, signal);
 			any = true;
 		}

@@ -24,8 +24,8 @@ struct target {
 
 struct answer {
 	enum result result;
-	const char *message;      /* NULL with RESULT_OK */
-	struct instance *culprit; /* whose last output explains a failure, or NULL */
+	const char *message;      /* nullptr with RESULT_OK */
+	struct instance *culprit; /* whose last output explains a failure, or nullptr */
 };
 
 /* Ties a request to one slot whose news it awaits. */
@@ -55,11 +55,13 @@ struct request {
  * Both return 0 once the work is ordered and saved; the answer follows. With a negative errno
  * nothing has changed and no answer comes.
  */
-int core_request(struct core *core, struct request *request, const struct target *targets,
-                 size_t target_count, struct error *error);
-/* Starts on a config, or moves to a new one. It owns `config` on success. `request` may be NULL. */
-int core_apply(struct core *core, struct config *config, struct request *request,
-               struct error *error);
+[[nodiscard]] int core_request(struct core *core, struct request *request,
+                               const struct target *targets, size_t target_count,
+                               struct error *error);
+/* Starts on a config, or moves to a new one. It owns `config` on success. `request` may be nullptr.
+ */
+[[nodiscard]] int core_apply(struct core *core, struct config *config, struct request *request,
+                             struct error *error);
 /* The work goes on, unanswered. It does nothing to a request that has had its answer. */
 void core_forget(struct request *request);
 

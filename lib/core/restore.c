@@ -6,8 +6,8 @@
 #include "core/internal.h"
 
 /* Time to see that an instance became ready while no supervisor was looking. */
-#define LOOK_AGAIN_US USEC_PER_SEC
-#define DOOR_UNTOLD UINT8_MAX
+constexpr usec_t LOOK_AGAIN_US = USEC_PER_SEC;
+constexpr int DOOR_UNTOLD = UINT8_MAX;
 
 static bool instant_valid(usec_t instant) {
 	return instant >= 0 && instant < USEC_NEVER / 2;
@@ -42,17 +42,17 @@ static void *room_for_one_more(void *array, size_t count) {
 
 static struct service *service_for(struct core *core, struct service_config *config) {
 	struct service *last =
-		core->service_count > 0 ? core->services[core->service_count - 1] : NULL;
-	if (last != NULL && strcmp(last->config->name, config->name) == 0) {
+		core->service_count > 0 ? core->services[core->service_count - 1] : nullptr;
+	if (last != nullptr && strcmp(last->config->name, config->name) == 0) {
 		return last;
 	}
 	struct service **services = room_for_one_more(core->services, core->service_count);
-	if (services == NULL) {
-		return NULL;
+	if (services == nullptr) {
+		return nullptr;
 	}
 	core->services = services;
 	struct service *service = calloc(1, sizeof(*service));
-	if (service != NULL) {
+	if (service != nullptr) {
 		service->core = core;
 		service->config = service_config_ref(config);
 		services[core->service_count++] = service;
@@ -69,7 +69,7 @@ static int restore_instances(struct slot *slot, const struct saved_slot *saved) 
 		}
 		struct instance *instance =
 			instance_create(slot, position, saved->instances[position]);
-		if (instance == NULL) {
+		if (instance == nullptr) {
 			return -ENOMEM;
 		}
 		instance->started = record->was_ready;
@@ -81,18 +81,18 @@ static int restore_instances(struct slot *slot, const struct saved_slot *saved) 
 int core_restore(struct core *core, const struct saved_slot *saved, struct slot **slot) {
 	core_tick(core);
 	struct service *service = service_for(core, saved->latest);
-	if (service == NULL) {
+	if (service == nullptr) {
 		return -ENOMEM;
 	}
 	if (saved->record->index != service->slot_count) {
 		return -EBADMSG;
 	}
 	struct slot **slots = room_for_one_more(service->slots, service->slot_count);
-	if (slots == NULL) {
+	if (slots == nullptr) {
 		return -ENOMEM;
 	}
 	service->slots = slots;
-	if ((*slot = malloc(sizeof(**slot))) == NULL) {
+	if ((*slot = malloc(sizeof(**slot))) == nullptr) {
 		return -ENOMEM;
 	}
 	slot_init(*slot, service);

@@ -9,7 +9,7 @@ static usec_t full_grace(const struct service *service) {
 	usec_t longest = 0;
 	for (size_t i = 0; i < 2 * (size_t)service->slot_count; i++) {
 		const struct instance *instance = service->slots[i / 2]->instances[i % 2];
-		if (instance != NULL) {
+		if (instance != nullptr) {
 			usec_t grace = given != USEC_UNSET ? given : instance->config->grace_us;
 			longest = grace > longest ? grace : longest;
 		}
@@ -17,12 +17,12 @@ static usec_t full_grace(const struct service *service) {
 	return longest;
 }
 
-/* For each service, the longest chain of graces through it. NULL without memory. */
+/* For each service, the longest chain of graces through it. nullptr without memory. */
 static usec_t *measure_chains(const struct core *core) {
 	size_t count = core->service_count;
 	usec_t *chains = calloc(2 * count + 1, sizeof(usec_t));
-	if (chains == NULL) {
-		return NULL;
+	if (chains == nullptr) {
+		return nullptr;
 	}
 	usec_t *graces = chains + count;
 	usec_t removed = 0;
@@ -32,7 +32,7 @@ static usec_t *measure_chains(const struct core *core) {
 	}
 	if (config_stop_chains(core->config, graces, chains) < 0) {
 		free(chains);
-		return NULL;
+		return nullptr;
 	}
 	/* Removed services, which come last here, may head any chain. */
 	usec_t longest = removed;
@@ -48,7 +48,7 @@ static usec_t share_of_timeout(const struct service *service, const usec_t *chai
 	usec_t timeout = core->config->shutdown_timeout_us;
 	usec_t grace = full_grace(service);
 	usec_t chain = grace;
-	if (chains != NULL) {
+	if (chains != nullptr) {
 		chain = chains[service->removed ? (ptrdiff_t)core->service_count - 1
 		                                : config_find(core->config, service->config->name)];
 	}
@@ -61,7 +61,7 @@ static usec_t share_of_timeout(const struct service *service, const usec_t *chai
 
 void shutdown_order(struct core *core) {
 	bool capped = core->config->shutdown_timeout_us != USEC_NEVER;
-	usec_t *chains = capped ? measure_chains(core) : NULL;
+	usec_t *chains = capped ? measure_chains(core) : nullptr;
 	for (size_t i = core->service_count; i-- > 0;) {
 		struct service *service = core->ordered[i];
 		usec_t grace =
@@ -84,7 +84,7 @@ static void begin(struct core *core, const char *reason) {
 	if (first) {
 		host_shutting_down(core, reason);
 	}
-	if (core->config != NULL) {
+	if (core->config != nullptr) {
 		shutdown_order(core);
 	}
 }
@@ -148,7 +148,7 @@ bool shutdown_advance(struct core *core) {
 			slot_renew(core->services[i]->slots[at]);
 		}
 	}
-	slots_reconcile(core, NULL);
+	slots_reconcile(core, nullptr);
 	host_save_core(core);
 	return true;
 }

@@ -3,7 +3,7 @@
 
 #include "core/internal.h"
 
-#define OUT_OF_MEMORY_RETRY_US (100 * USEC_PER_MS)
+constexpr usec_t OUT_OF_MEMORY_RETRY_US = 100 * USEC_PER_MS;
 
 void slot_init(struct slot *slot, struct service *service) {
 	*slot = (struct slot){
@@ -29,8 +29,8 @@ static unsigned facts_of(const struct slot *slot) {
 	enum state rest = record->retired ? STATE_STOPPED : record->rest;
 	bool up =
 		alive ? in_phase(slot_current(slot), PHASE_READY) && !ordered : rest == STATE_DONE;
-	bool stranded = (slot->instances[0] != NULL && slot->instances[0]->stranded) ||
-	                (slot->instances[1] != NULL && slot->instances[1]->stranded);
+	bool stranded = (slot->instances[0] != nullptr && slot->instances[0]->stranded) ||
+	                (slot->instances[1] != nullptr && slot->instances[1]->stranded);
 	return up << FACT_UP | (!up && rest == STATE_WAITING) << FACT_PENDING |
 	       (rest == STATE_BACKOFF) << FACT_BACKOFF | (rest == STATE_FAILED) << FACT_FAILED |
 	       alive << FACT_ALIVE | (alive && ordered) << FACT_LEAVING |
@@ -102,21 +102,21 @@ static bool give_up_on_needs(struct slot *slot) {
 	bool failed = slot->service->influenced[INFLUENCE_FAILS_START] > 0;
 	const struct service *need = service_influencer(
 		slot->service, failed ? INFLUENCE_FAILS_START : INFLUENCE_NEED_STOPPED);
-	if (need == NULL) {
+	if (need == nullptr) {
 		return false;
 	}
 	struct error why;
 	snprintf(why.text, sizeof(why.text), "needs %s, which %s", need->config->name,
 	         failed ? "has failed" : "is not running");
-	watches_fail(slot, AWAITS_START, NULL, why.text);
+	watches_fail(slot, AWAITS_START, nullptr, why.text);
 	if (slot->record.upgrade != UPGRADE_NONE) {
-		upgrade_fail(slot, NULL, why.text);
+		upgrade_fail(slot, nullptr, why.text);
 		return true;
 	}
 	if (failed) {
 		text_replace(&slot->failure, why.text);
 		slot_come_to_rest(slot, STATE_FAILED);
-		report(slot, NULL, WEIGHT_TROUBLE, "%s", why.text);
+		report(slot, nullptr, WEIGHT_TROUBLE, "%s", why.text);
 		shutdown_for_essential(slot);
 	}
 	return failed;
@@ -126,13 +126,13 @@ static bool launch(struct slot *slot, unsigned position) {
 	struct slot_record *record = &slot->record;
 	bool trial = record->upgrade == UPGRADE_TRIAL;
 	/* Settings read back from saved state have no command, and a oneshot's are no fallback. */
-	if ((slot->config->command == NULL && slot->config->argv == NULL) ||
+	if ((slot->config->command == nullptr && slot->config->argv == nullptr) ||
 	    (trial && slot->config->type == TYPE_ONESHOT)) {
 		slot_use(slot, slot->service->config);
 	}
 	struct service_config *config = trial ? slot->service->config : slot->config;
 	struct instance *instance = instance_create(slot, position, config);
-	if (instance == NULL) {
+	if (instance == nullptr) {
 		return slot_due(slot, slot_core(slot)->now_us + OUT_OF_MEMORY_RETRY_US);
 	}
 	bool again = record->rest == STATE_BACKOFF || record->retry_at_us != 0;
@@ -151,7 +151,7 @@ static bool launch(struct slot *slot, unsigned position) {
 		record->upgrade_queued = false;
 		watches_pass(slot, AWAITS_UPGRADE_BEGIN, AWAITS_UPGRADE_END);
 	}
-	text_replace(&slot->failure, NULL);
+	text_replace(&slot->failure, nullptr);
 	bool brief = config->ready.kind == CHECK_STARTED && !trial;
 	report(slot, instance, brief ? WEIGHT_DETAIL : WEIGHT_ROUTINE, "%s",
 	       trial   ? "for an upgrade"
@@ -163,7 +163,7 @@ static bool launch(struct slot *slot, unsigned position) {
 static bool launch_advance(struct slot *slot) {
 	const struct slot_record *record = &slot->record;
 	const struct service *service = slot->service;
-	bool beside = record->upgrade == UPGRADE_TRIAL && slot_other(slot) == NULL &&
+	bool beside = record->upgrade == UPGRADE_TRIAL && slot_other(slot) == nullptr &&
 	              in_phase(slot_current(slot), PHASE_READY);
 	/* The upgrade will run it, and once is enough. */
 	bool upgrade_follows = record->upgrade_queued && record->upgrade != UPGRADE_TRIAL &&
@@ -184,7 +184,7 @@ static bool launch_advance(struct slot *slot) {
 }
 
 static bool instance_advance(struct instance *instance) {
-	if (instance == NULL) {
+	if (instance == nullptr) {
 		return false;
 	}
 	if (in_phase(instance, PHASE_STARTING)) {

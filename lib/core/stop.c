@@ -29,8 +29,8 @@ static bool make_way(struct instance *instance) {
 	if (instance == other || !slot_wanted(slot)) {
 		return false;
 	}
-	bool vacant = other != NULL ? other->record->on_trial && !instance_stopping(other)
-	                            : stop_drains(instance->record);
+	bool vacant = other != nullptr ? other->record->on_trial && !instance_stopping(other)
+	                               : stop_drains(instance->record);
 	if (vacant) {
 		slot->record.current ^= 1;
 		slot->record.instances[slot->record.current].door = DOOR_STANDBY;
@@ -52,7 +52,7 @@ void stop_begin(struct instance *instance, enum stop_reason reason, usec_t grace
 		return;
 	}
 	instance_enter(instance, PHASE_DELAY);
-	bool unhealthy = reason == STOP_UNHEALTHY && instance->failure != NULL;
+	bool unhealthy = reason == STOP_UNHEALTHY && instance->failure != nullptr;
 	report(instance->slot, instance, unhealthy ? WEIGHT_TROUBLE : WEIGHT_ROUTINE,
 	       "%s, with %s of grace", unhealthy ? instance->failure : stop_reason_name(reason),
 	       format_duration(record->deadline_us - record->stop_began_us).text);
@@ -123,7 +123,7 @@ static bool drain(struct instance *instance) {
 
 /* Step 3. A hook that has begun may finish even if the service exits under it. */
 static bool run_hook(struct instance *instance) {
-	bool has_hook = instance->config->on_shutdown != NULL;
+	bool has_hook = instance->config->on_shutdown != nullptr;
 	if (has_hook && instance_act(instance)) {
 		host_run_hook(instance);
 	}

@@ -53,7 +53,7 @@ static void begin(struct slot *slot) {
 	} else if (config->overlap && old->config->overlap) {
 		return;
 	}
-	if (old != NULL && !instance_stopping(old)) {
+	if (old != nullptr && !instance_stopping(old)) {
 		stop_begin(old, STOP_UPGRADE, USEC_UNSET);
 	}
 }
@@ -66,11 +66,11 @@ static void close_trial(struct slot *slot) {
 bool upgrade_advance(struct slot *slot) {
 	struct slot_record *record = &slot->record;
 	struct instance *current = slot_current(slot);
-	if (slot_other(slot) != NULL || record->stop_reason != STOP_NONE) {
+	if (slot_other(slot) != nullptr || record->stop_reason != STOP_NONE) {
 		return false;
 	}
 	if (record->upgrade == UPGRADE_RETIRING &&
-	    (current == NULL || !instance_stopping(current))) {
+	    (current == nullptr || !instance_stopping(current))) {
 		close_trial(slot);
 		slot->service->stats.upgrades++;
 		watches_pass(slot, AWAITS_UPGRADE_END, AWAITS_NOTHING);
@@ -108,13 +108,13 @@ void upgrade_fail(struct slot *slot, struct instance *culprit, const char *why) 
 		in_phase(slot_current(slot), PHASE_READY) && slot->record.upgrade == UPGRADE_TRIAL;
 	error_set(&message, 0, "was not upgraded%s: %s%s",
 	          kept ? ", and the old instance stays" : "",
-	          culprit != NULL ? "the new one " : "it ", why);
+	          culprit != nullptr ? "the new one " : "it ", why);
 	close_trial(slot);
 	slot->record.upgrade_queued = false;
 	slot->service->stats.failed_upgrades++;
 	slot->service->upgrades_cancelled = true;
 	service_touch(slot->service);
-	report(slot, NULL, WEIGHT_TROUBLE, "%s", message.text);
+	report(slot, nullptr, WEIGHT_TROUBLE, "%s", message.text);
 	watches_fail(slot, AWAITS_UPGRADE_END, culprit, message.text);
 }
 

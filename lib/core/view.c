@@ -62,7 +62,7 @@ struct service *core_find(const struct core *core, const char *name) {
 	struct service **removed =
 		bsearch(name, core->services + count, core->service_count - count,
 	                sizeof(struct service *), compare_name);
-	return removed != NULL && (*removed)->tally[FACT_ALIVE] > 0 ? *removed : NULL;
+	return removed != nullptr && (*removed)->tally[FACT_ALIVE] > 0 ? *removed : nullptr;
 }
 
 bool slot_visible(const struct slot *slot) {
@@ -91,8 +91,8 @@ enum state instance_state(const struct instance *instance) {
 
 enum state slot_state(const struct slot *slot) {
 	const struct instance *instance =
-		slot_current(slot) != NULL ? slot_current(slot) : slot_other(slot);
-	return instance != NULL ? instance_state(instance) : (enum state)slot->record.rest;
+		slot_current(slot) != nullptr ? slot_current(slot) : slot_other(slot);
+	return instance != nullptr ? instance_state(instance) : (enum state)slot->record.rest;
 }
 
 int instance_step(const struct instance *instance) {
@@ -105,18 +105,18 @@ int instance_step(const struct instance *instance) {
 
 const struct service *slot_blocker(const struct slot *slot) {
 	const struct instance *current = slot_current(slot);
-	bool running = current != NULL && !instance_stopping(current);
+	bool running = current != nullptr && !instance_stopping(current);
 	if (slot->record.stop_reason != STOP_NONE) {
-		return running ? service_influencer(slot->service, INFLUENCE_DELAYS_STOP) : NULL;
+		return running ? service_influencer(slot->service, INFLUENCE_DELAYS_STOP) : nullptr;
 	}
 	if (slot->record.upgrade_queued) {
 		return service_influencer(slot->service, INFLUENCE_DELAYS_UPGRADE);
 	}
-	bool launching = slot_other(slot) == NULL &&
-	                 (current == NULL ? slot_wanted(slot)
-	                                  : slot->record.upgrade == UPGRADE_TRIAL &&
-	                                            in_phase(current, PHASE_READY));
-	return launching ? service_influencer(slot->service, INFLUENCE_DELAYS_START) : NULL;
+	bool launching = slot_other(slot) == nullptr &&
+	                 (current == nullptr ? slot_wanted(slot)
+	                                     : slot->record.upgrade == UPGRADE_TRIAL &&
+	                                               in_phase(current, PHASE_READY));
+	return launching ? service_influencer(slot->service, INFLUENCE_DELAYS_START) : nullptr;
 }
 
 bool service_ready(const struct service *service) {

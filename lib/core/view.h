@@ -19,7 +19,7 @@ const char *stop_reason_name(enum stop_reason reason);
 struct label slot_label(const struct slot *slot);
 struct exit_text exit_describe(struct exit_status exit);
 
-/* NULL if there is none, or if it was removed and has stopped. */
+/* nullptr if there is none, or if it was removed and has stopped. */
 struct service *core_find(const struct core *core, const char *name);
 /* False for a slot that the config no longer has, once it has stopped. */
 bool slot_visible(const struct slot *slot);
@@ -30,7 +30,7 @@ enum state instance_state(const struct instance *instance);
 int slot_exit_code(const struct slot *slot);
 /* 1 to 5 while it stops, else 0. */
 int instance_step(const struct instance *instance);
-/* A neighbour that keeps the slot from starting, upgrading or stopping now, or NULL. */
+/* A neighbour that keeps the slot from starting, upgrading or stopping now, or nullptr. */
 const struct service *slot_blocker(const struct slot *slot);
 /* Whether a reload that brings `config` replaces what it runs, or is about to. */
 bool slot_outdated(const struct slot *slot, const struct service_config *config);

@@ -11,11 +11,11 @@ int request_reserve(struct request *request, size_t watch_count, struct error *e
 	request->watches = calloc(watch_count + 1, sizeof(struct watch));
 	request->watch_count = request->pending = 0;
 	request->any_killed = false;
-	return request->watches != NULL ? 0 : error_no_memory(error);
+	return request->watches != nullptr ? 0 : error_no_memory(error);
 }
 
 void request_watch(struct request *request, struct slot *slot, enum awaits awaits) {
-	if (request != NULL) {
+	if (request != nullptr) {
 		struct watch *watch = &request->watches[request->watch_count++];
 		*watch =
 			(struct watch){.request = request, .slot = slot, .awaits = (uint8_t)awaits};
@@ -32,8 +32,8 @@ void core_forget(struct request *request) {
 	list_remove(&request->link);
 	free(request->watches);
 	free(request->killed);
-	request->watches = NULL;
-	request->killed = NULL;
+	request->watches = nullptr;
+	request->killed = nullptr;
 	request->watch_count = request->pending = 0;
 }
 
@@ -47,7 +47,7 @@ void request_answer(struct request *request, enum result result, struct instance
 	core_forget(request);
 	request->answered(
 		request,
-		&(struct answer){result, result != RESULT_OK ? message.text : NULL, culprit});
+		&(struct answer){result, result != RESULT_OK ? message.text : nullptr, culprit});
 }
 
 static void satisfy(struct watch *watch) {
@@ -58,7 +58,7 @@ static void satisfy(struct watch *watch) {
 static void note_kill(struct watch *watch) {
 	struct request *request = watch->request;
 	request->any_killed = true;
-	if (request->killed == NULL) {
+	if (request->killed == nullptr) {
 		text_replace(&request->killed, slot_label(watch->slot).text);
 	}
 }
@@ -72,7 +72,7 @@ static const char *why_down(const struct slot *slot) {
 	if (slot_core(slot)->record.shutting_down) {
 		return "is being shut down";
 	}
-	return slot->failure != NULL ? slot->failure : "was stopped before it was ready";
+	return slot->failure != nullptr ? slot->failure : "was stopped before it was ready";
 }
 
 static void review(struct watch *watch) {
@@ -84,10 +84,10 @@ static void review(struct watch *watch) {
 		if (slot_has(slot, FACT_UP)) {
 			satisfy(watch);
 		} else if (record->retired) {
-			fail(watch, RESULT_NO_SERVICE, NULL, "was removed from the config");
+			fail(watch, RESULT_NO_SERVICE, nullptr, "was removed from the config");
 		} else if (watch->awaits == AWAITS_START ? !slot_wanted(slot)
 		                                         : record->rest == STATE_FAILED) {
-			fail(watch, RESULT_FAILED, NULL, why_down(slot));
+			fail(watch, RESULT_FAILED, nullptr, why_down(slot));
 		}
 		break;
 	case AWAITS_STOP:
@@ -106,11 +106,12 @@ static void review(struct watch *watch) {
 	case AWAITS_UPGRADE_BEGIN:
 	case AWAITS_UPGRADE_END:
 		if (record->stop_reason != STOP_NONE && !record->upgrade_queued) {
-			fail(watch, RESULT_FAILED, NULL, "was not upgraded: it was told to stop");
+			fail(watch, RESULT_FAILED, nullptr,
+			     "was not upgraded: it was told to stop");
 		} else if (watch->awaits == AWAITS_UPGRADE_BEGIN
 		                   ? !record->upgrade_queued
 		                   : record->upgrade == UPGRADE_NONE) {
-			fail(watch, RESULT_FAILED, NULL,
+			fail(watch, RESULT_FAILED, nullptr,
 			     "was not upgraded: an upgrade before it failed");
 		}
 		break;
@@ -154,13 +155,14 @@ void watches_note_kill(struct slot *slot) {
 
 static void conclude(struct core *core, struct request *request) {
 	if (request->verb == VERB_SHUTDOWN && core->record.killed) {
-		request_answer(request, RESULT_KILLED, NULL,
+		request_answer(request, RESULT_KILLED, nullptr,
 		               "everything has stopped, but some of it only by SIGKILL");
 	} else if (request->any_killed) {
-		request_answer(request, RESULT_KILLED, NULL, "%s has stopped, but only by SIGKILL",
-		               request->killed != NULL ? request->killed : "it");
+		request_answer(request, RESULT_KILLED, nullptr,
+		               "%s has stopped, but only by SIGKILL",
+		               request->killed != nullptr ? request->killed : "it");
 	} else {
-		request_answer(request, RESULT_OK, NULL, "ok");
+		request_answer(request, RESULT_OK, nullptr, "ok");
 	}
 }
 
@@ -171,7 +173,7 @@ void requests_advance(struct core *core) {
 		if (request->verb == VERB_SHUTDOWN ? finished : request->pending == 0) {
 			conclude(core, request);
 		} else if (finished) {
-			request_answer(request, RESULT_FAILED, NULL,
+			request_answer(request, RESULT_FAILED, nullptr,
 			               "the supervisor has shut down");
 		}
 	}

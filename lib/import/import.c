@@ -24,7 +24,7 @@ static const struct format *const procfile = &formats[0];
 static const struct format *format_of_header(struct job *job, const char *line) {
 	const char *kind = job_copy(job, line + 1, strcspn(line + 1, ":] "));
 	if (is_one_of(kind, "service supervisor") && line[1 + strlen(kind)] != ':') {
-		job_fail(job, NULL,
+		job_fail(job, nullptr,
 		         "this looks like a lastcall config already; try `lastcall check`");
 	}
 	for (size_t i = 0; i < COUNT_OF(formats); i++) {
@@ -32,21 +32,22 @@ static const struct format *format_of_header(struct job *job, const char *line) 
 			return &formats[i];
 		}
 	}
-	return NULL;
+	return nullptr;
 }
 
 static const struct format *detect(struct job *job, char *text) {
 	struct source source = {.rest = job_text(job, job->path, text, strlen(text))};
 	unsigned processes = 0, first_odd_line = 0;
-	for (char *line; (line = source_line(&source)) != NULL;) {
+	for (char *line; (line = source_line(&source)) != nullptr;) {
 		line = trim(line);
-		const struct format *format = line[0] == '[' ? format_of_header(job, line) : NULL;
-		if (format != NULL) {
+		const struct format *format =
+			line[0] == '[' ? format_of_header(job, line) : nullptr;
+		if (format != nullptr) {
 			return format;
 		}
 		if (procfile_name_length(line) > 0) {
 			processes++;
-		} else if (first_odd_line == 0 && strchr("#;", line[0]) == NULL) {
+		} else if (first_odd_line == 0 && strchr("#;", line[0]) == nullptr) {
 			first_odd_line = source.line;
 		}
 	}
@@ -57,19 +58,20 @@ static const struct format *detect(struct job *job, char *text) {
 		return procfile;
 	}
 	if (processes == 0 && first_odd_line == 0) {
-		job_fail(job, NULL, "nothing to import: the file is empty, or holds only comments");
+		job_fail(job, nullptr,
+		         "nothing to import: the file is empty, or holds only comments");
 	}
-	job_fail(job, NULL,
+	job_fail(job, nullptr,
 	         "not a supervisord config (no [program:NAME] section), a systemd unit (no "
 	         "[Service] section) or a Procfile (%s); if it is one, say which with --from",
 	         first_odd_line == 0
 	                 ? "it is named as YAML"
 	                 : job_printf(job, "line %u is not `name: command`", first_odd_line));
-	return NULL;
+	return nullptr;
 }
 
 static const struct format *choose(struct job *job, const char *name, char *text) {
-	if (name == NULL) {
+	if (name == nullptr) {
 		return detect(job, text);
 	}
 	for (size_t i = 0; i < COUNT_OF(formats); i++) {
@@ -80,17 +82,17 @@ static const struct format *choose(struct job *job, const char *name, char *text
 	job->status =
 		error_set(job->error, EINVAL,
 	                  "unknown format \"%s\": use supervisord, systemd or procfile", name);
-	return NULL;
+	return nullptr;
 }
 
 static int run(struct job *job, char *text, const char *format_name, struct buf *config,
                struct buf *notes) {
-	const struct format *format = text != NULL ? choose(job, format_name, text) : NULL;
-	if (format == NULL || job->status < 0) {
+	const struct format *format = text != nullptr ? choose(job, format_name, text) : nullptr;
+	if (format == nullptr || job->status < 0) {
 		return job->status;
 	}
 	job->folder = job_folder_of(job, job->path);
-	CLEANUP(outline_finish) struct outline outline;
+	[[gnu::cleanup(outline_finish)]] struct outline outline;
 	outline_init(&outline, job);
 	format->import(&outline, text);
 	if (job->status == 0) {
@@ -101,12 +103,12 @@ static int run(struct job *job, char *text, const char *format_name, struct buf 
 
 int import_file(const char *path, const char *format_or_null, struct buf *config, struct buf *notes,
                 struct error *error) {
-	CLEANUP(job_finish) struct job job = {.path = path, .error = error};
+	[[gnu::cleanup(job_finish)]] struct job job = {.path = path, .error = error};
 	return run(&job, job_read(&job, path), format_or_null, config, notes);
 }
 
 int import_bytes(const char *path, const char *bytes, size_t size, const char *format_or_null,
                  struct buf *config, struct buf *notes, struct error *error) {
-	CLEANUP(job_finish) struct job job = {.path = path, .error = error, .alone = true};
+	[[gnu::cleanup(job_finish)]] struct job job = {.path = path, .error = error, .alone = true};
 	return run(&job, job_text(&job, path, bytes, size), format_or_null, config, notes);
 }

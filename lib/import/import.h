@@ -6,15 +6,16 @@
 #include "base/error.h"
 
 /*
- * The format is "supervisord", "systemd" or "procfile", or NULL to tell it from the file. Adds the
- * new config to `config`, and to `notes` a line of the form "FILE:LINE: ...\n" for each thing that
- * has no equivalent. Returns 0, or a negative errno: then `error` says why, and neither buf is to
- * be shown.
+ * The format is "supervisord", "systemd" or "procfile", or nullptr to tell it from the file. Adds
+ * the new config to `config`, and to `notes` a line of the form "FILE:LINE: ...\n" for each thing
+ * that has no equivalent. Returns 0, or a negative errno: then `error` says why, and neither buf is
+ * to be shown.
  */
-int import_file(const char *path, const char *format_or_null, struct buf *config, struct buf *notes,
-                struct error *error);
+[[nodiscard]] int import_file(const char *path, const char *format_or_null, struct buf *config,
+                              struct buf *notes, struct error *error);
 /* The same for `bytes`, as if they were the file at `path`. It reads no file, included or other. */
-int import_bytes(const char *path, const char *bytes, size_t size, const char *format_or_null,
-                 struct buf *config, struct buf *notes, struct error *error);
+[[nodiscard]] int import_bytes(const char *path, const char *bytes, size_t size,
+                               const char *format_or_null, struct buf *config, struct buf *notes,
+                               struct error *error);
 
 #endif

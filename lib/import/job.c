@@ -9,9 +9,9 @@
 #include "config/textfile.h"
 #include "import/quote.h"
 
-#define FILE_BYTES_MAX ((size_t)16 << 20)
+constexpr size_t FILE_BYTES_MAX = (size_t)16 << 20;
 /* Variables that name each other can multiply a small file. */
-#define MEMORY_BYTES_MAX ((size_t)256 << 20)
+constexpr size_t MEMORY_BYTES_MAX = (size_t)256 << 20;
 
 void job_finish(struct job *job) {
 	strv_finish(&job->memory);
@@ -21,12 +21,12 @@ void job_fail(struct job *job, const struct item *at, const char *format, ...) {
 	if (job->status < 0) {
 		return;
 	}
-	CLEANUP(buf_finish) struct buf text = {0};
+	[[gnu::cleanup(buf_finish)]] struct buf text = {0};
 	va_list args;
 	va_start(args, format);
 	buf_vprintf(&text, format, args);
 	va_end(args);
-	job->status = at != NULL
+	job->status = at != nullptr
 	                      ? error_set(job->error, EINVAL, "%s:%u: %s", at->file, at->line,
 	                                  buf_text(&text))
 	                      : error_set(job->error, EINVAL, "%s: %s", job->path, buf_text(&text));
@@ -41,20 +41,20 @@ static void run_out_of_memory(struct job *job) {
 void *job_alloc(struct job *job, size_t size) {
 	job->memory_bytes += size;
 	if (job->memory_bytes > MEMORY_BYTES_MAX) {
-		job_fail(job, NULL, "the new config would be too large; import it in parts");
-		return NULL;
+		job_fail(job, nullptr, "the new config would be too large; import it in parts");
+		return nullptr;
 	}
 	char *block = calloc(1, size + 1);
 	if (strv_take(&job->memory, block) < 0) {
 		run_out_of_memory(job);
-		return NULL;
+		return nullptr;
 	}
 	return block;
 }
 
 const char *job_copy(struct job *job, const char *text, size_t length) {
 	char *copy = job_alloc(job, length + 1);
-	return copy != NULL ? memcpy(copy, text, length) : "";
+	return copy != nullptr ? memcpy(copy, text, length) : "";
 }
 
 const char *job_keep(struct job *job, struct buf *text) {
@@ -78,11 +78,12 @@ const char *job_printf(struct job *job, const char *format, ...) {
 const char *job_folder_of(struct job *job, const char *path) {
 	struct buf whole = {0};
 	struct error why;
-	if (path_resolve(NULL, path, &whole, &why) < 0) {
-		job_fail(job, NULL, "%s", why.text);
+	if (path_resolve(nullptr, path, &whole, &why) < 0) {
+		job_fail(job, nullptr, "%s", why.text);
 	}
 	const char *kept = job_keep(job, &whole), *slash = strrchr(kept, '/');
-	return slash != NULL && slash != kept ? job_copy(job, kept, (size_t)(slash - kept)) : "/";
+	return slash != nullptr && slash != kept ? job_copy(job, kept, (size_t)(slash - kept))
+	                                         : "/";
 }
 
 void job_add_word(struct job *job, struct strv *words, const char *word) {
@@ -110,7 +111,7 @@ void job_glob(struct job *job, const char *folder, const char *pattern, struct s
 	}
 	buf_add_text(&whole, pattern);
 	glob_t found = {0};
-	if (glob(job_keep(job, &whole), 0, NULL, &found) == GLOB_NOSPACE) {
+	if (glob(job_keep(job, &whole), 0, nullptr, &found) == GLOB_NOSPACE) {
 		run_out_of_memory(job);
 	}
 	for (size_t i = 0; i < found.gl_pathc; i++) {
@@ -121,29 +122,29 @@ void job_glob(struct job *job, const char *folder, const char *pattern, struct s
 
 char *job_text(struct job *job, const char *path, const char *bytes, size_t size) {
 	char *text = job_alloc(job, size + 1);
-	if (text != NULL && strcspn(memcpy(text, bytes, size), MARKS "\r") != size) {
+	if (text != nullptr && strcspn(memcpy(text, bytes, size), MARKS "\r") != size) {
 		job->status = error_set(job->error, EINVAL, "%s: this is not a text file", path);
-		return NULL;
+		return nullptr;
 	}
 	return text;
 }
 
 char *job_read(struct job *job, const char *path) {
-	CLEANUP(buf_finish) struct buf text = {0};
+	[[gnu::cleanup(buf_finish)]] struct buf text = {0};
 	/* Only the file that the user named may be a pipe. */
 	struct textfile file = {
 		.path = path, .size_max = FILE_BYTES_MAX, .may_wait = path == job->path};
 	int status = textfile_read(&file, &text, job->error);
 	if (status < 0) {
 		job->status = error_wrap(job->error, -status, "%s", path);
-		return NULL;
+		return nullptr;
 	}
 	return job_text(job, path, buf_text(&text), text.length);
 }
 
 char *source_line(struct source *source) {
-	if (source->rest == NULL || source->rest[0] == '\0') {
-		return NULL;
+	if (source->rest == nullptr || source->rest[0] == '\0') {
+		return nullptr;
 	}
 	char *line = strsep(&source->rest, "\n");
 	source->line++;
@@ -161,9 +162,10 @@ void source_comment(struct source *source, const char *line) {
 }
 
 struct item *source_item(struct job *job, struct source *source, const char *key) {
-	const char *comment = source->comment.length > 0 ? job_keep(job, &source->comment) : NULL;
+	const char *comment =
+		source->comment.length > 0 ? job_keep(job, &source->comment) : nullptr;
 	struct item *item = job_alloc(job, sizeof(*item));
-	if (item != NULL) {
+	if (item != nullptr) {
 		*item = (struct item){.file = source->file,
 		                      .line = source->line,
 		                      .order = ++job->item_count,
@@ -174,8 +176,8 @@ struct item *source_item(struct job *job, struct source *source, const char *key
 }
 
 struct section *section_create(struct job *job, struct list *sections, struct item *header) {
-	struct section *section = header != NULL ? job_alloc(job, sizeof(*section)) : NULL;
-	if (section != NULL) {
+	struct section *section = header != nullptr ? job_alloc(job, sizeof(*section)) : nullptr;
+	if (section != nullptr) {
 		section->header = header;
 		list_init(&section->items);
 		list_append(sections, &section->link);
@@ -184,9 +186,9 @@ struct section *section_create(struct job *job, struct list *sections, struct it
 }
 
 struct item *section_take(struct section *section, const char *key) {
-	struct item *last = NULL;
-	if (section == NULL) {
-		return NULL;
+	struct item *last = nullptr;
+	if (section == nullptr) {
+		return nullptr;
 	}
 	list_for_each (link, &section->items) {
 		if (strcmp(item_of(link)->key, key) == 0) {
@@ -203,12 +205,12 @@ const char *pairs_find(const struct strv *pairs, const char *name) {
 			return pairs->items[i - 1];
 		}
 	}
-	return NULL;
+	return nullptr;
 }
 
 const char *after_prefix(const char *text, const char *prefix) {
 	size_t length = strlen(prefix);
-	return strncmp(text, prefix, length) == 0 ? text + length : NULL;
+	return strncmp(text, prefix, length) == 0 ? text + length : nullptr;
 }
 
 bool has_suffix(const char *text, const char *suffix) {

@@ -20,7 +20,7 @@ struct item {
 	unsigned line;
 	unsigned order; /* counts on through included files */
 	const char *key, *value;
-	const char *comment; /* the author's, as whole lines that start with `#`, or NULL */
+	const char *comment; /* the author's, as whole lines that start with `#`, or nullptr */
 	bool used;           /* translated, or known to need no translation */
 };
 
@@ -50,15 +50,16 @@ struct source {
 };
 
 void job_finish(struct job *job);
-/* `at` may be NULL, for a fault of the whole file. */
-void job_fail(struct job *job, const struct item *at, const char *format, ...) PRINTF_LIKE(3, 4);
+/* `at` may be nullptr, for a fault of the whole file. */
+[[gnu::format(printf, 3, 4)]] void job_fail(struct job *job, const struct item *at,
+                                            const char *format, ...);
 
-/* Zeroed memory, or NULL. */
+/* Zeroed memory, or nullptr. */
 void *job_alloc(struct job *job, size_t size);
-/* These never return NULL. job_keep empties the buf. */
+/* These never return nullptr. job_keep empties the buf. */
 const char *job_keep(struct job *job, struct buf *text);
 const char *job_copy(struct job *job, const char *text, size_t length);
-const char *job_printf(struct job *job, const char *format, ...) PRINTF_LIKE(2, 3);
+[[gnu::format(printf, 2, 3)]] const char *job_printf(struct job *job, const char *format, ...);
 /* The absolute path of the folder that holds `path`, with links left in it. */
 const char *job_folder_of(struct job *job, const char *path);
 /* These add copies, and fail the job when memory runs out. */
@@ -67,20 +68,20 @@ void job_split(struct job *job, const char *text, const char *separators, struct
 /* Adds the paths that match, sorted. */
 void job_glob(struct job *job, const char *folder, const char *pattern, struct strv *paths);
 
-/* The text of a file, or NULL. */
+/* The text of a file, or nullptr. */
 char *job_read(struct job *job, const char *path);
-/* A copy of `bytes`, or NULL unless they are text whose lines end in '\n' alone. */
+/* A copy of `bytes`, or nullptr unless they are text whose lines end in '\n' alone. */
 char *job_text(struct job *job, const char *path, const char *bytes, size_t size);
 
-/* The next line without its trailing blanks, or NULL. */
+/* The next line without its trailing blanks, or nullptr. */
 char *source_line(struct source *source);
 /* Takes a line that starts with its comment sign, or an empty one. */
 void source_comment(struct source *source, const char *line);
-/* An item at the current line, with the comments above it. NULL if memory ran out. */
+/* An item at the current line, with the comments above it. nullptr if memory ran out. */
 struct item *source_item(struct job *job, struct source *source, const char *key);
 
 struct section *section_create(struct job *job, struct list *sections, struct item *header);
-/* The last item with this key, or NULL. All with this key count as used. Accepts no section. */
+/* The last item with this key, or nullptr. All with this key count as used. Accepts no section. */
 struct item *section_take(struct section *section, const char *key);
 
 static inline struct item *item_of(struct list *link) {
@@ -91,10 +92,10 @@ static inline struct section *section_of(struct list *link) {
 	return CONTAINER_OF(link, struct section, link);
 }
 
-/* In a list of names, each followed by its value: the last value of `name`, or NULL. */
+/* In a list of names, each followed by its value: the last value of `name`, or nullptr. */
 const char *pairs_find(const struct strv *pairs, const char *name);
 
-/* What follows `prefix`, or NULL if `text` does not start with it. */
+/* What follows `prefix`, or nullptr if `text` does not start with it. */
 const char *after_prefix(const char *text, const char *prefix);
 bool has_suffix(const char *text, const char *suffix);
 /* Whether `word` is in a list that has spaces between its words. */

@@ -9,14 +9,14 @@
 #include "config/service.h"
 
 /* Leaves room for the number that tells two equal names apart. */
-#define NAME_LENGTH_MAX (SERVICE_NAME_MAX - 16)
+constexpr int NAME_LENGTH_MAX = SERVICE_NAME_MAX - 16;
 
 struct line {
 	struct list link;
 	unsigned order, serial; /* what lines are sorted by */
 	const char *comment;
-	const char *key;   /* NULL: a comment alone */
-	const char *value; /* NULL: any will do */
+	const char *key;   /* nullptr: a comment alone */
+	const char *value; /* nullptr: any will do */
 	bool hidden;
 };
 
@@ -58,13 +58,14 @@ static const char *free_name(struct outline *outline, const char *wanted) {
 	struct buf text = {0};
 	for (const char *at = wanted; *at != '\0' && text.length < NAME_LENGTH_MAX; at++) {
 		bool allowed = isalnum((unsigned char)*at) ||
-		               (at != wanted && strchr("-.@+", *at) != NULL);
+		               (at != wanted && strchr("-.@+", *at) != nullptr);
 		buf_add(&text, allowed ? at : "_", 1);
 	}
 	const char *stem = text.length > 0 ? job_keep(outline->job, &text) : "service";
 	const char *name = stem;
 	size_t number = outline->service_count;
-	while (outline->job->status == 0 && tfind(name, &outline->names, compare_names) != NULL) {
+	while (outline->job->status == 0 &&
+	       tfind(name, &outline->names, compare_names) != nullptr) {
 		name = job_printf(outline->job, "%s-%zu", stem, ++number);
 	}
 	return name;
@@ -72,18 +73,18 @@ static const char *free_name(struct outline *outline, const char *wanted) {
 
 struct block *outline_service(struct outline *outline, struct item *from, const char *name) {
 	struct block *block = job_alloc(outline->job, sizeof(*block));
-	if (block == NULL) {
-		return NULL;
+	if (block == nullptr) {
+		return nullptr;
 	}
 	*block = (struct block){.outline = outline, .name = free_name(outline, name)};
 	list_init(&block->lines);
 	list_append(&outline->services, &block->link);
 	outline->service_count++;
-	if (tsearch(block->name, &outline->names, compare_names) == NULL) {
-		job_fail(outline->job, NULL, "out of memory");
+	if (tsearch(block->name, &outline->names, compare_names) == nullptr) {
+		job_fail(outline->job, nullptr, "out of memory");
 	}
 	block->comment = from->comment;
-	from->comment = NULL;
+	from->comment = nullptr;
 	if (strcmp(name, block->name) != 0) {
 		block_note(block, from, "named %s here, as its own name is taken or not allowed",
 		           block->name);
@@ -94,15 +95,15 @@ struct block *outline_service(struct outline *outline, struct item *from, const 
 static void add_line(struct block *block, struct item *from, struct line content) {
 	struct job *job = block->outline->job;
 	struct line *line = job_alloc(job, sizeof(*line));
-	if (line == NULL) {
+	if (line == nullptr) {
 		return;
 	}
 	*line = content;
-	line->order = from != NULL ? from->order : UINT_MAX;
-	if (from != NULL && from->comment != NULL && !line->hidden) {
+	line->order = from != nullptr ? from->order : UINT_MAX;
+	if (from != nullptr && from->comment != nullptr && !line->hidden) {
 		line->comment = job_printf(job, "%s%s", from->comment,
-		                           content.comment != NULL ? content.comment : "");
-		from->comment = NULL;
+		                           content.comment != nullptr ? content.comment : "");
+		from->comment = nullptr;
 	}
 	list_append(&block->lines, &line->link);
 }
@@ -114,11 +115,11 @@ static void add_on_one_line(struct buf *out, const char *text) {
 }
 
 void block_set(struct block *block, struct item *from, const char *key, const char *value) {
-	if (strpbrk(value, "\r\n") != NULL) {
+	if (strpbrk(value, "\r\n") != nullptr) {
 		struct buf flat = {0};
 		add_on_one_line(&flat, value);
 		value = job_keep(block->outline->job, &flat);
-		if (from != NULL) {
+		if (from != nullptr) {
 			block_note(block, from,
 			           "a value cannot hold a line break; it is now a space");
 		}
@@ -136,11 +137,11 @@ void block_set_unless(struct block *block, struct item *from, const char *key, c
 }
 
 void block_allow_any(struct block *block, const char *key) {
-	add_line(block, NULL, (struct line){.key = key, .hidden = true});
+	add_line(block, nullptr, (struct line){.key = key, .hidden = true});
 }
 
 void block_comment(struct block *block, struct item *from, const char *lines) {
-	if (lines != NULL) {
+	if (lines != nullptr) {
 		add_line(block, from, (struct line){.comment = lines});
 	}
 }
@@ -149,7 +150,7 @@ void block_comment(struct block *block, struct item *from, const char *lines) {
 static void add_source(struct buf *out, const struct item *item) {
 	add_on_one_line(out, item->key);
 	bool secret = is_one_of(item->key, "command environment Environment SetCredential");
-	if (item->value != NULL && !secret) {
+	if (item->value != nullptr && !secret) {
 		buf_add_char(out, '=');
 		add_on_one_line(out, item->value);
 	}
@@ -157,7 +158,7 @@ static void add_source(struct buf *out, const struct item *item) {
 
 void block_note(struct block *block, struct item *about, const char *format, ...) {
 	struct job *job = block->outline->job;
-	CLEANUP(buf_finish) struct buf why = {0};
+	[[gnu::cleanup(buf_finish)]] struct buf why = {0};
 	va_list args;
 	va_start(args, format);
 	buf_vprintf(&why, format, args);
@@ -173,7 +174,7 @@ void block_note(struct block *block, struct item *about, const char *format, ...
 	block_comment(block, about, job_printf(job, "# NOTE %s\n", said));
 
 	struct line *note = job_alloc(job, sizeof(*note));
-	if (note != NULL) {
+	if (note != nullptr) {
 		note->order = about->order;
 		note->comment = job_printf(job, "%s:%u: %s\n", about->file, about->line, said);
 		list_append(&block->outline->notes, &note->link);
@@ -182,24 +183,24 @@ void block_note(struct block *block, struct item *about, const char *format, ...
 
 static struct line *find_line(struct block *block, const char *key) {
 	list_for_each (link, &block->lines) {
-		if (line_of(link)->key != NULL && strcmp(line_of(link)->key, key) == 0) {
+		if (line_of(link)->key != nullptr && strcmp(line_of(link)->key, key) == 0) {
 			return line_of(link);
 		}
 	}
-	return NULL;
+	return nullptr;
 }
 
 /* The value that most services give, if any does (Boyer and Moore's vote). All must name the key.
  */
 static const char *likely_majority(struct outline *outline, const char *key) {
-	const char *leader = NULL;
+	const char *leader = nullptr;
 	size_t lead = 0;
 	list_for_each (link, &outline->services) {
 		const struct line *line = find_line(block_of(link), key);
-		if (line == NULL) {
-			return NULL;
+		if (line == nullptr) {
+			return nullptr;
 		}
-		if (line->value != NULL) {
+		if (line->value != nullptr) {
 			leader = lead == 0 ? line->value : leader;
 			lead = strcmp(leader, line->value) == 0 ? lead + 1 : lead - 1;
 		}
@@ -211,7 +212,7 @@ static bool saves_lines(struct outline *outline, const char *key, const char *va
 	ptrdiff_t saved = -1;
 	list_for_each (link, &outline->services) {
 		const struct line *line = find_line(block_of(link), key);
-		if (line->value != NULL && line->comment == NULL) {
+		if (line->value != nullptr && line->comment == nullptr) {
 			saved += !line->hidden - (strcmp(line->value, value) != 0);
 		}
 	}
@@ -220,15 +221,15 @@ static bool saves_lines(struct outline *outline, const char *key, const char *va
 
 static void share(struct outline *outline, const char *key) {
 	const char *value = likely_majority(outline, key);
-	if (value == NULL || !saves_lines(outline, key, value)) {
+	if (value == nullptr || !saves_lines(outline, key, value)) {
 		return;
 	}
-	block_set(&outline->defaults, NULL, key, value);
+	block_set(&outline->defaults, nullptr, key, value);
 	list_for_each (link, &outline->services) {
 		struct line *line = find_line(block_of(link), key);
 		/* A line that its author explained stays with the explanation. */
-		line->hidden = line->value == NULL ||
-		               (strcmp(line->value, value) == 0 && line->comment == NULL);
+		line->hidden = line->value == nullptr ||
+		               (strcmp(line->value, value) == 0 && line->comment == nullptr);
 	}
 }
 
@@ -246,7 +247,7 @@ static void write_lines(struct job *job, struct list *list, struct buf *out) {
 		count++;
 	}
 	struct line *lines = job_alloc(job, count * sizeof(*lines));
-	if (lines == NULL) {
+	if (lines == nullptr) {
 		return;
 	}
 	count = 0;
@@ -257,8 +258,8 @@ static void write_lines(struct job *job, struct list *list, struct buf *out) {
 	}
 	qsort(lines, count, sizeof(*lines), compare_lines);
 	for (size_t i = 0; i < count; i++) {
-		buf_add_text(out, lines[i].comment != NULL ? lines[i].comment : "");
-		if (lines[i].key != NULL) {
+		buf_add_text(out, lines[i].comment != nullptr ? lines[i].comment : "");
+		if (lines[i].key != nullptr) {
 			buf_printf(out, "%s = %s\n", lines[i].key, lines[i].value);
 		}
 	}
@@ -284,11 +285,11 @@ void outline_write(struct outline *outline, struct buf *config, struct buf *note
 	list_for_each (link, &outline->services) {
 		struct block *block = block_of(link);
 		start_paragraph(config);
-		buf_printf(config, "%s[service %s]\n", block->comment != NULL ? block->comment : "",
-		           block->name);
+		buf_printf(config, "%s[service %s]\n",
+		           block->comment != nullptr ? block->comment : "", block->name);
 		write_lines(job, &block->lines, config);
 	}
-	if (outline->last_comment != NULL) {
+	if (outline->last_comment != nullptr) {
 		start_paragraph(config);
 		buf_add_text(config, outline->last_comment);
 	}

@@ -10,8 +10,8 @@
 #include "import/formats.h"
 #include "import/quote.h"
 
-#define FIRST_PORT 5000
-#define PORT_STEP 100
+constexpr int FIRST_PORT = 5000;
+constexpr int PORT_STEP = 100;
 #define SHELL_WORDS                                                                                \
 	"if for while until case ! . : cd source export unset set eval exec trap ulimit umask "    \
 	"command time wait exit"
@@ -39,11 +39,11 @@ struct needs {
 static size_t plain_variable_length(const char *text) {
 	bool braces = text[1] == '{';
 	const char *name = text + 1 + braces, *end = name + env_name_length(name);
-	const char *fallback = braces && end > name ? after_prefix(end, ":-") : NULL;
-	if (fallback != NULL) {
+	const char *fallback = braces && end > name ? after_prefix(end, ":-") : nullptr;
+	if (fallback != nullptr) {
 		end = fallback + strcspn(fallback, "}$`'\"\\;|&<>()*?[~#" BLANKS);
 	}
-	if (fallback != NULL ? end == fallback : after_prefix(name, "PORT") != end) {
+	if (fallback != nullptr ? end == fallback : after_prefix(name, "PORT") != end) {
 		return 0;
 	}
 	return !braces || *end == '}' ? (size_t)(end - text) + braces : 0;
@@ -59,14 +59,14 @@ static struct needs scan(const char *command) {
 			continue;
 		} else if (*at == '$' && plain_variable_length(at) > 0) {
 			at += plain_variable_length(at) - 1;
-		} else if (strchr("$`\\", *at) != NULL) {
+		} else if (strchr("$`\\", *at) != nullptr) {
 			needs.expansion = true;
 			at += *at == '\\' && at[1] != '\0';
 		} else if (quote == '\0' && (*at == '"' || *at == '\'')) {
 			quote = *at;
 		} else if (quote == '\0') {
-			needs.operators |= strchr(";|&()", *at) != NULL;
-			needs.expansion |= strchr("<>*?[{~#", *at) != NULL;
+			needs.operators |= strchr(";|&()", *at) != nullptr;
+			needs.expansion |= strchr("<>*?[{~#", *at) != nullptr;
 		}
 	}
 	needs.expansion |= quote != '\0';
@@ -78,12 +78,12 @@ static const char *import_assignments(struct block *block, struct item *item) {
 	struct job *job = block->outline->job;
 	const char *at = item->value;
 	/* A shell expands the command's variables before it assigns. */
-	bool has_variables = strchr(at, '$') != NULL;
+	bool has_variables = strchr(at, '$') != nullptr;
 	for (size_t name; (name = env_name_length(at)) > 0 && at[name] == '=';) {
 		size_t length = strcspn(at, "'\"$`\\~" BLANKS);
 		const char *next = at + length + strspn(at + length, BLANKS);
 		const char *variable = job_copy(job, at, name);
-		if (next == at + length || (has_variables && strstr(next, variable) != NULL)) {
+		if (next == at + length || (has_variables && strstr(next, variable) != nullptr)) {
 			break;
 		}
 		block_set(
@@ -99,7 +99,7 @@ static const char *import_command(struct block *block, struct item *item) {
 	struct needs needs = scan(item->value);
 	const char *command = needs.operators ? item->value : import_assignments(block, item);
 	const char *first = job_copy(job, command, strcspn(command, BLANKS));
-	bool shell_word = is_one_of(first, SHELL_WORDS) || strchr(first, '=') != NULL;
+	bool shell_word = is_one_of(first, SHELL_WORDS) || strchr(first, '=') != nullptr;
 	if (!needs.operators && !needs.expansion && !shell_word) {
 		return command;
 	}
@@ -116,7 +116,7 @@ static void read_processes(struct outline *outline, char *text, struct section *
 	struct job *job = outline->job;
 	struct source source = {.file = job->path};
 	source.rest = text;
-	for (char *line; (line = source_line(&source)) != NULL;) {
+	for (char *line; (line = source_line(&source)) != nullptr;) {
 		line = trim(line);
 		if (line[0] == '\0' || line[0] == '#') {
 			source_comment(&source, line);
@@ -124,25 +124,26 @@ static void read_processes(struct outline *outline, char *text, struct section *
 		}
 		struct item *item = source_item(job, &source, line);
 		size_t length = procfile_name_length(line);
-		if (item != NULL && length == 0) {
+		if (item != nullptr && length == 0) {
 			block_note(&outline->top, item, "left out: it is not `name: command`");
-		} else if (item != NULL) {
+		} else if (item != nullptr) {
 			item->value = trim(strchr(line, ':') + 1);
 			line[length] = '\0';
 			list_append(&processes->items, &item->link);
 		}
 	}
-	outline->last_comment = source.comment.length > 0 ? job_keep(job, &source.comment) : NULL;
+	outline->last_comment =
+		source.comment.length > 0 ? job_keep(job, &source.comment) : nullptr;
 }
 
 static void import_folder(struct outline *outline) {
 	struct job *job = outline->job;
 	if (strcmp(job->folder, job_folder_of(job, "Procfile")) == 0) {
-		block_set(&outline->defaults, NULL, "env_file", "-.env");
+		block_set(&outline->defaults, nullptr, "env_file", "-.env");
 		return;
 	}
-	block_set(&outline->defaults, NULL, "directory", quote_value(job, job->folder));
-	block_set(&outline->defaults, NULL, "env_file",
+	block_set(&outline->defaults, nullptr, "directory", quote_value(job, job->folder));
+	block_set(&outline->defaults, nullptr, "env_file",
 	          quote_value(job, job_printf(job, "-%s/.env", job->folder)));
 }
 
@@ -150,12 +151,13 @@ static void import_folder(struct outline *outline) {
 static void import_port(struct block *block, const struct item *item, bool is_web,
                         unsigned *others) {
 	struct job *job = block->outline->job;
-	bool asks = strstr(item->value, "$PORT") != NULL || strstr(item->value, "${PORT") != NULL;
+	bool asks =
+		strstr(item->value, "$PORT") != nullptr || strstr(item->value, "${PORT") != nullptr;
 	*others += !is_web;
-	if (is_web && (asks || after_prefix(item->value, "PORT=") == NULL)) {
-		block_set(block, NULL, "env", job_printf(job, "PORT=${PORT:-%d}", FIRST_PORT));
+	if (is_web && (asks || after_prefix(item->value, "PORT=") == nullptr)) {
+		block_set(block, nullptr, "env", job_printf(job, "PORT=${PORT:-%d}", FIRST_PORT));
 	} else if (asks) {
-		block_set(block, NULL, "env",
+		block_set(block, nullptr, "env",
 		          job_printf(job, "PORT=%u", FIRST_PORT + PORT_STEP * *others));
 	}
 }
@@ -166,24 +168,24 @@ void import_procfile(struct outline *outline, char *text) {
 	list_init(&processes.items);
 	read_processes(outline, text, &processes);
 	if (list_empty(&processes.items)) {
-		job_fail(job, NULL, "nothing to import: no line is of the form `name: command`");
+		job_fail(job, nullptr, "nothing to import: no line is of the form `name: command`");
 		return;
 	}
 	import_folder(outline);
 	const struct item *release = section_take(&processes, "release");
 	const struct item *web = section_take(&processes, "web");
-	web = web != NULL ? web : item_of(processes.items.next);
+	web = web != nullptr ? web : item_of(processes.items.next);
 	unsigned others = 0;
 	list_for_each (link, &processes.items) {
 		struct item *item = item_of(link);
 		struct block *block = outline_service(outline, item, item->key);
-		if (block == NULL) {
+		if (block == nullptr) {
 			return;
 		}
 		if (strcmp(item->key, "release") == 0) {
 			block_set(block, item, "type", "oneshot");
-		} else if (release != NULL) {
-			block_set(block, NULL, "needs", "release");
+		} else if (release != nullptr) {
+			block_set(block, nullptr, "needs", "release");
 		}
 		block_set(block, item, "command", import_command(block, item));
 		import_port(block, item, item == web, &others);

@@ -7,7 +7,7 @@
 #include "config/words.h"
 
 bool has_variable(const char *text) {
-	return strchr(text, MARK_END) != NULL;
+	return strchr(text, MARK_END) != nullptr;
 }
 
 bool is_variable_name(const char *text) {
@@ -23,9 +23,9 @@ static bool is_plain(const char *text, const char *harmless) {
 	bool inside = false;
 	for (; *text != '\0'; text++) {
 		unsigned char c = (unsigned char)*text;
-		if (strchr(MARKS, c) != NULL) {
+		if (strchr(MARKS, c) != nullptr) {
 			inside = c != MARK_END;
-		} else if (!inside && !isalnum(c) && strchr(harmless, c) == NULL) {
+		} else if (!inside && !isalnum(c) && strchr(harmless, c) == nullptr) {
 			return false;
 		}
 	}
@@ -68,7 +68,7 @@ static void add_word(struct buf *out, const char *word) {
 	bool may_vanish = word[0] == MARK_VARIABLE && has_suffix(word, "\3");
 	if (word[0] != '\0' && !may_vanish && is_plain(word, HARMLESS_IN_WORD)) {
 		add_content(out, word, FOR_CONFIG);
-	} else if (has_variable(word) || strchr(word, '\'') != NULL) {
+	} else if (has_variable(word) || strchr(word, '\'') != nullptr) {
 		add_in_quotes(out, word, FOR_CONFIG);
 	} else {
 		words_quote(out, word);
@@ -92,7 +92,7 @@ const char *quote_env(struct job *job, const char *name, const char *value) {
 const char *quote_command(struct job *job, const struct strv *words) {
 	struct buf out = {0};
 	for (size_t i = 0; i < words->count; i++) {
-		if (strchr(words->items[i], '\n') != NULL) {
+		if (strchr(words->items[i], '\n') != nullptr) {
 			buf_add_text(&out, "exec ");
 			add_shell_words(&out, words);
 			return quote_script(job, "sh -fc", job_keep(job, &out));
@@ -106,7 +106,7 @@ const char *quote_command(struct job *job, const struct strv *words) {
 }
 
 static void add_shell_piece(struct buf *script, const char *piece, size_t length, bool split) {
-	CLEANUP(buf_finish) struct buf copy = {0};
+	[[gnu::cleanup(buf_finish)]] struct buf copy = {0};
 	buf_add(&copy, piece, length);
 	script->failed |= copy.failed;
 	piece = buf_text(&copy);

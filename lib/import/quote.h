@@ -8,9 +8,9 @@
 
 #include "import/job.h"
 
-#define MARK_VARIABLE '\1'
-#define MARK_SPLIT '\2' /* a variable whose value the original splits into words */
-#define MARK_END '\3'
+constexpr char MARK_VARIABLE = '\1';
+constexpr char MARK_SPLIT = '\2'; /* a variable whose value the original splits into words */
+constexpr char MARK_END = '\3';
 #define MARKS "\1\2\3"
 #define VARIABLE(name) "\1" name "\3"
 

@@ -6,7 +6,7 @@
 #include "import/quote.h"
 #include "import/supervisord.h"
 
-#define LOG_KEEP_MAX 1000
+constexpr int LOG_KEEP_MAX = 1000;
 
 enum place {
 	PLACE_AUTO, /* a temporary file; the console is its nearest kin */
@@ -29,9 +29,9 @@ static struct item *take(struct program *program, const char *stream, const char
 }
 
 static const char *quote_path(struct job *job, const char *path) {
-	if (after_prefix(path, "~/") != NULL) {
+	if (after_prefix(path, "~/") != nullptr) {
 		path = job_printf(job, VARIABLE("HOME") "%s", path + 1);
-	} else if (strchr(path, '/') == NULL && !has_variable(path)) {
+	} else if (strchr(path, '/') == nullptr && !has_variable(path)) {
 		path = job_printf(job, "./%s", path);
 	}
 	return quote_value(job, path);
@@ -84,8 +84,9 @@ static void import_rotation(struct scope *scope, const struct stream *stream) {
 
 static void note_if_differs(struct block *block, struct item *out, struct item *err,
                             const char *usual) {
-	if (strcasecmp(out != NULL ? out->value : usual, err != NULL ? err->value : usual) != 0) {
-		block_note(block, err != NULL ? err : out,
+	if (strcasecmp(out != nullptr ? out->value : usual, err != nullptr ? err->value : usual) !=
+	    0) {
+		block_note(block, err != nullptr ? err : out,
 		           "both files now rotate as stdout's does");
 	}
 }

@@ -4,7 +4,7 @@
 #include "import/supervisord.h"
 
 /* Past this, one service of a level names the level below and the rest name that one. */
-#define AFTER_NAMES_MAX 12
+constexpr int AFTER_NAMES_MAX = 12;
 
 static int compare_levels(const struct rank *a, const struct rank *b) {
 	if (a->group_priority != b->group_priority) {
@@ -49,7 +49,7 @@ static void place_level(struct job *job, struct frontier *frontier, struct rank 
 	}
 	if (gate->always_starts) {
 		frontier->anchor = gate->block->name;
-	} else if (crowded && frontier->anchor != NULL) {
+	} else if (crowded && frontier->anchor != nullptr) {
 		frontier_add(frontier, frontier->anchor);
 	}
 	for (size_t i = 0; i < count; i++) {
@@ -66,13 +66,13 @@ void order_by_priority(struct job *job, struct rank *ranks, size_t count) {
 		}
 		place_level(job, &frontier, &ranks[start], end - start);
 		for (size_t i = start; i < end && end < count; i++) {
-			if (ranks[i].delay != NULL) {
+			if (ranks[i].delay != nullptr) {
 				block_note(ranks[i].block, ranks[i].delay,
 				           "services after this one now wait for it");
 			}
 		}
 		if (frontier.names.failed) {
-			job_fail(job, NULL, "out of memory");
+			job_fail(job, nullptr, "out of memory");
 		}
 	}
 	buf_finish(&frontier.names);

@@ -8,9 +8,9 @@
 #include "import/quote.h"
 #include "import/supervisord.h"
 
-#define SECONDS_MAX (DURATION_MAX / USEC_PER_SEC)
+constexpr usec_t SECONDS_MAX = DURATION_MAX / USEC_PER_SEC;
 /* More tries than this is how people write "for ever". */
-#define RETRIES_MAX 100000
+constexpr int RETRIES_MAX = 100000;
 
 static struct job *job_of(struct program *program) {
 	return program->scope.conf->outline->job;
@@ -27,14 +27,14 @@ static const char *import_socket(struct program *program, const char *command) {
 	struct item *item = take(program, "socket");
 	const char *url = scope_expand(scope, item, "");
 	const char *path = after_prefix(url, "unix://");
-	const char *address = path != NULL ? path : after_prefix(url, "tcp://");
-	if (address == NULL || address[0] == '\0') {
-		job_fail(job, item != NULL ? item : program->section->header,
+	const char *address = path != nullptr ? path : after_prefix(url, "tcp://");
+	if (address == nullptr || address[0] == '\0') {
+		job_fail(job, item != nullptr ? item : program->section->header,
 		         "expected socket=tcp://HOST:PORT or socket=unix:///PATH");
 		return command;
 	}
 	block_set(scope->block, item, "listen", quote_value(job, address));
-	if (path != NULL) {
+	if (path != nullptr) {
 		block_note(scope->block, item,
 		           "its mode is now 0660, for the service's user and group");
 	}
@@ -48,13 +48,14 @@ static void import_own_variables(struct program *program, struct item *command,
 	struct job *job = job_of(program);
 	const char *names[] = {"SUPERVISOR_ENABLED", "SUPERVISOR_GROUP_NAME",
 	                       "SUPERVISOR_PROCESS_NAME"};
-	const char *values[] = {"1", scope->group_name, NULL};
+	const char *values[] = {"1", scope->group_name, nullptr};
 	for (size_t i = 0; i < COUNT_OF(names); i++) {
-		if (strstr(command->value, names[i]) == NULL || pairs_find(env, names[i]) != NULL) {
+		if (strstr(command->value, names[i]) == nullptr ||
+		    pairs_find(env, names[i]) != nullptr) {
 			continue;
 		}
 		scope->in_launch_value = true;
-		const char *value = values[i] != NULL
+		const char *value = values[i] != nullptr
 		                            ? values[i]
 		                            : scope_expand(scope, take(program, "process_name"),
 		                                           scope->program_name);
@@ -66,12 +67,12 @@ static void import_own_variables(struct program *program, struct item *command,
 static void import_command(struct program *program) {
 	struct scope *scope = &program->scope;
 	struct item *item = take(program, "command");
-	if (item == NULL) {
+	if (item == nullptr) {
 		job_fail(job_of(program), program->section->header, "%s has no command",
 		         program->section->header->key);
 		return;
 	}
-	CLEANUP(strv_finish) struct strv words = {0};
+	[[gnu::cleanup(strv_finish)]] struct strv words = {0};
 	const char *command = scope_command(scope, item, &words);
 	block_set(scope->block, item, "command",
 	          program->fastcgi ? import_socket(program, command) : command);
@@ -82,7 +83,7 @@ static void import_text(struct program *program, const char *key, const char *sh
 	struct item *item = take(program, key);
 	const char *text = scope_expand(&program->scope, item, "");
 	const char *value = text[0] != '\0' ? quote_value(job_of(program), text) : shared;
-	if (value != NULL) {
+	if (value != nullptr) {
 		block_set(program->scope.block, item, key, value);
 	}
 }
@@ -116,14 +117,14 @@ static const char *seconds(struct program *program, struct item *item, const cha
 static void import_exit_codes(struct program *program) {
 	struct job *job = job_of(program);
 	struct item *item = take(program, "exitcodes");
-	CLEANUP(strv_finish) struct strv codes = {0};
+	[[gnu::cleanup(strv_finish)]] struct strv codes = {0};
 	job_split(job, scope_expand(&program->scope, item, "0"), "," BLANKS, &codes);
 	for (size_t i = 0; i < codes.count; i++) {
 		if (!has_variable(codes.items[i])) {
 			scope_number(&program->scope, item, codes.items[i], 0, UINT8_MAX);
 		}
 	}
-	if (codes.count == 0 && item != NULL) {
+	if (codes.count == 0 && item != nullptr) {
 		block_note(program->scope.block, item, "0 now counts as success");
 		return;
 	}
@@ -150,7 +151,7 @@ static void import_restart(struct program *program) {
 		block_set(block, item, "ready", job_printf(job_of(program), "delay %s", delay));
 		program->rank.delay = item;
 	} else if (program->fastcgi) {
-		block_set(block, NULL, "ready", "started");
+		block_set(block, nullptr, "ready", "started");
 	}
 
 	item = take(program, "startretries");
@@ -158,7 +159,7 @@ static void import_restart(struct program *program) {
 	if (strcmp(policy, "never") == 0) {
 		block_allow_any(block, "restart_limit");
 		block_allow_any(block, "restart_delay");
-		if (item != NULL && retries > 0 && strcmp(delay, "0s") != 0) {
+		if (item != nullptr && retries > 0 && strcmp(delay, "0s") != 0) {
 			block_note(block, item,
 			           "with restart = never, a failed start is not tried again");
 		}
@@ -168,7 +169,7 @@ static void import_restart(struct program *program) {
 	block_set_unless(block, item, "restart_limit",
 	                 gives_up ? job_printf(job_of(program), "%" PRId64, retries + 1) : "none",
 	                 "none");
-	block_set(block, NULL, "restart_delay", "1s");
+	block_set(block, nullptr, "restart_delay", "1s");
 }
 
 static void import_stop(struct program *program) {
@@ -192,7 +193,7 @@ static void import_stop(struct program *program) {
 	/* At the deadline lastcall always kills all that a service started. */
 	take(program, "killasgroup");
 	item = take(program, "stopasgroup");
-	if (item != NULL && scope_bool(scope, item, scope_settle(scope, item, "false"))) {
+	if (item != nullptr && scope_bool(scope, item, scope_settle(scope, item, "false"))) {
 		block_note(scope->block, item,
 		           "children now get TERM once the main process has exited");
 	}
@@ -202,7 +203,7 @@ static void import_stop(struct program *program) {
 static void note_account_variables(struct program *program, size_t first_variable) {
 	struct conf *conf = program->scope.conf;
 	struct item *user = take(program, "user");
-	for (size_t i = first_variable; user != NULL && i < conf->variables.count; i++) {
+	for (size_t i = first_variable; user != nullptr && i < conf->variables.count; i++) {
 		const char *name = conf->variables.items[i];
 		if (is_one_of(name, "HOME USER LOGNAME") &&
 		    strcmp(user->value, "%(ENV_USER)s") != 0) {
@@ -227,12 +228,12 @@ void program_import(struct program *program) {
 
 	/* The keys from here on can use the program's own variables. */
 	size_t first_variable = conf->variables.count;
-	CLEANUP(strv_finish) struct strv env = {0};
+	[[gnu::cleanup(strv_finish)]] struct strv env = {0};
 	scope_environment(scope, take(program, "environment"), &env);
 	scope->env = &env;
 	import_command(program);
 	note_account_variables(program, first_variable);
 	import_text(program, "directory", conf->directory);
 	program_import_logs(program);
-	scope->env = NULL;
+	scope->env = nullptr;
 }

@@ -27,13 +27,13 @@ static int compare_sections(const void *left, const void *right) {
 struct section *conf_find(struct conf *conf, const char *header) {
 	struct section wanted = {.header = &(struct item){.key = header}};
 	struct section **found = tfind(&wanted, &conf->by_header, compare_sections);
-	return found != NULL ? *found : NULL;
+	return found != nullptr ? *found : nullptr;
 }
 
 struct item *conf_take(struct conf *conf, struct section *section, const char *key) {
 	struct item *own = section_take(section, key);
-	struct item *fallback = section != NULL ? section_take(conf->fallback, key) : NULL;
-	return own != NULL ? own : fallback;
+	struct item *fallback = section != nullptr ? section_take(conf->fallback, key) : nullptr;
+	return own != nullptr ? own : fallback;
 }
 
 void conf_finish(struct conf *conf) {
@@ -48,15 +48,15 @@ void conf_finish(struct conf *conf) {
  */
 static char *find_comment(char *line) {
 	char *next[] = {strchr(line, ';'), strchr(line, '#')};
-	char *found = NULL;
-	while (found == NULL && (next[0] != NULL || next[1] != NULL)) {
+	char *found = nullptr;
+	while (found == nullptr && (next[0] != nullptr || next[1] != nullptr)) {
 		for (size_t i = 0; i < COUNT_OF(next); i++) {
 			char *sign = next[i];
-			if (sign == NULL) {
+			if (sign == nullptr) {
 				continue;
 			}
 			if ((sign == line || isspace((unsigned char)sign[-1])) &&
-			    (found == NULL || sign < found)) {
+			    (found == nullptr || sign < found)) {
 				found = sign;
 			}
 			next[i] = strchr(sign + 1, *sign);
@@ -66,38 +66,38 @@ static char *find_comment(char *line) {
 }
 
 static void close_value(struct reader *reader) {
-	if (reader->open != NULL) {
+	if (reader->open != nullptr) {
 		reader->open->value = job_keep(reader->job, &reader->value);
-		reader->open = NULL;
+		reader->open = nullptr;
 	}
 }
 
 static void read_header(struct reader *reader, const char *header) {
 	struct item *item = source_item(reader->job, &reader->source, header);
 	reader->section = conf_find(reader->conf, header);
-	if (reader->section != NULL) {
+	if (reader->section != nullptr) {
 		return;
 	}
 	reader->section = section_create(reader->job, &reader->conf->sections, item);
-	if (reader->section != NULL &&
-	    tsearch(reader->section, &reader->conf->by_header, compare_sections) == NULL) {
-		job_fail(reader->job, NULL, "out of memory");
+	if (reader->section != nullptr &&
+	    tsearch(reader->section, &reader->conf->by_header, compare_sections) == nullptr) {
+		job_fail(reader->job, nullptr, "out of memory");
 	}
 }
 
 static void read_key(struct reader *reader, char *line) {
 	struct item *item = source_item(reader->job, &reader->source, line);
 	char *sign = strpbrk(line, "=:");
-	if (item == NULL) {
+	if (item == nullptr) {
 		return;
 	}
-	if (line[0] == '[' || sign == NULL || sign == line) {
+	if (line[0] == '[' || sign == nullptr || sign == line) {
 		job_fail(reader->job, item,
 		         "expected `[section]` or `key=value`; to continue a value, indent the "
 		         "line");
 		return;
 	}
-	if (reader->section == NULL) {
+	if (reader->section == nullptr) {
 		job_fail(reader->job, item, "a key comes before the first `[section]`");
 		return;
 	}
@@ -113,17 +113,17 @@ static void read_key(struct reader *reader, char *line) {
 
 static void read_line(struct reader *reader, char *line) {
 	size_t indent = blanks_length(line);
-	bool continues = reader->open != NULL && indent > reader->indent;
+	bool continues = reader->open != nullptr && indent > reader->indent;
 	char *comment = find_comment(line);
-	if (comment != NULL || line[indent] == '\0') {
-		source_comment(&reader->source, comment != NULL ? comment : "");
+	if (comment != nullptr || line[indent] == '\0') {
+		source_comment(&reader->source, comment != nullptr ? comment : "");
 	}
-	if (comment != NULL) {
+	if (comment != nullptr) {
 		*comment = '\0';
 	}
 	line = trim(line);
 	if (line[0] == '\0') {
-		reader->blank_lines += comment == NULL;
+		reader->blank_lines += comment == nullptr;
 		return;
 	}
 	for (size_t i = 0; continues && i <= reader->blank_lines; i++) {
@@ -136,8 +136,8 @@ static void read_line(struct reader *reader, char *line) {
 	}
 	close_value(reader);
 	reader->indent = indent;
-	char *bracket = line[0] == '[' ? strrchr(line, ']') : NULL;
-	if (bracket != NULL) {
+	char *bracket = line[0] == '[' ? strrchr(line, ']') : nullptr;
+	if (bracket != nullptr) {
 		bracket[1] = '\0';
 		read_header(reader, line);
 	} else {
@@ -148,7 +148,8 @@ static void read_line(struct reader *reader, char *line) {
 void conf_read(struct conf *conf, const char *file, char *text) {
 	struct reader reader = {.conf = conf, .job = conf->outline->job, .source.file = file};
 	reader.source.rest = text;
-	for (char *line; reader.job->status == 0 && (line = source_line(&reader.source)) != NULL;) {
+	for (char *line;
+	     reader.job->status == 0 && (line = source_line(&reader.source)) != nullptr;) {
 		read_line(&reader, line);
 	}
 	close_value(&reader);

@@ -7,7 +7,7 @@
 #include "import/quote.h"
 #include "import/supervisord.h"
 
-#define WIDTH_MAX 99
+constexpr int WIDTH_MAX = 99;
 
 /* One `%(name)02d`. */
 struct format {
@@ -16,24 +16,25 @@ struct format {
 	bool zeros, left;
 };
 
-/* Returns what follows the format, or NULL if `text`, which follows a `%`, does not start one. */
+/* Returns what follows the format, or nullptr if `text`, which follows a `%`, does not start one.
+ */
 static const char *read_format(struct job *job, const char *text, struct format *format) {
 	size_t length = text[0] == '(' ? strcspn(text + 1, "%)") : 0;
 	if (length == 0 || text[length + 1] != ')') {
-		return NULL;
+		return nullptr;
 	}
 	const char *flags = text + length + 2;
 	size_t flag_count = strspn(flags, "0-");
 	const char *digits = flags + flag_count;
 	const char *kind = digits + strspn(digits, "0123456789");
-	long width = kind > digits ? strtol(digits, NULL, 10) : 0;
-	if (*kind == '\0' || strchr("sdi", *kind) == NULL || width > WIDTH_MAX) {
-		return NULL;
+	long width = kind > digits ? strtol(digits, nullptr, 10) : 0;
+	if (*kind == '\0' || strchr("sdi", *kind) == nullptr || width > WIDTH_MAX) {
+		return nullptr;
 	}
 	*format = (struct format){.name = job_copy(job, text + 1, length),
 	                          .width = (int)width,
-	                          .left = memchr(flags, '-', flag_count) != NULL};
-	format->zeros = *kind != 's' && !format->left && memchr(flags, '0', flag_count) != NULL;
+	                          .left = memchr(flags, '-', flag_count) != nullptr};
+	format->zeros = *kind != 's' && !format->left && memchr(flags, '0', flag_count) != nullptr;
 	return kind + 1;
 }
 
@@ -68,16 +69,16 @@ static void add_process_num(struct buf *out, struct scope *scope, const struct f
 
 static void add_env(struct buf *out, struct scope *scope, struct item *item, const char *name) {
 	struct job *job = scope->conf->outline->job;
-	const char *known = scope->env != NULL ? pairs_find(scope->env, name) : NULL;
-	known = known != NULL ? known : pairs_find(&scope->conf->env, name);
-	if (known == NULL && !is_variable_name(name)) {
+	const char *known = scope->env != nullptr ? pairs_find(scope->env, name) : nullptr;
+	known = known != nullptr ? known : pairs_find(&scope->conf->env, name);
+	if (known == nullptr && !is_variable_name(name)) {
 		job_fail(job, item, "%s: lastcall cannot expand a variable called %s", item->key,
 		         name);
-	} else if (known == NULL) {
+	} else if (known == nullptr) {
 		job_add_word(job, &scope->conf->variables, name);
 		add_variable(out, MARK_VARIABLE, name);
-	} else if (scope->env != NULL && scope->in_launch_value && known[0] != '\0' &&
-	           is_variable_name(name) && strpbrk(known, BLANKS "'\"\\") == NULL) {
+	} else if (scope->env != nullptr && scope->in_launch_value && known[0] != '\0' &&
+	           is_variable_name(name) && strpbrk(known, BLANKS "'\"\\") == nullptr) {
 		/* The command sees the `env` line, and one word needs no splitting. */
 		add_variable(out, MARK_VARIABLE, name);
 	} else {
@@ -89,8 +90,8 @@ static void add_format(struct buf *out, struct scope *scope, struct item *item,
                        const struct format *format) {
 	struct job *job = scope->conf->outline->job;
 	const char *name = format->name;
-	bool in_program = scope->program_name != NULL;
-	if (after_prefix(name, "ENV_") != NULL) {
+	bool in_program = scope->program_name != nullptr;
+	if (after_prefix(name, "ENV_") != nullptr) {
 		add_env(out, scope, item, after_prefix(name, "ENV_"));
 	} else if (strcmp(name, "here") == 0) {
 		add_padded(out, format, job_folder_of(job, item->file));
@@ -102,7 +103,7 @@ static void add_format(struct buf *out, struct scope *scope, struct item *item,
 		add_padded(out, format, scope->program_name);
 	} else if (in_program && strcmp(name, "group_name") == 0) {
 		add_padded(out, format, scope->group_name);
-	} else if (scope->numprocs != NULL && strcmp(name, "numprocs") == 0) {
+	} else if (scope->numprocs != nullptr && strcmp(name, "numprocs") == 0) {
 		add_padded(out, format, scope->numprocs);
 	} else if (in_program && strcmp(name, "process_num") == 0) {
 		add_process_num(out, scope, format);
@@ -114,7 +115,7 @@ static void add_format(struct buf *out, struct scope *scope, struct item *item,
 }
 
 const char *scope_expand(struct scope *scope, struct item *item, const char *usual) {
-	if (item == NULL) {
+	if (item == nullptr) {
 		return usual;
 	}
 	struct job *job = scope->conf->outline->job;
@@ -122,8 +123,8 @@ const char *scope_expand(struct scope *scope, struct item *item, const char *usu
 	bool stray = false;
 	for (const char *at = item->value; *at != '\0' && job->status == 0;) {
 		struct format format;
-		const char *next = *at == '%' ? read_format(job, at + 1, &format) : NULL;
-		if (next != NULL) {
+		const char *next = *at == '%' ? read_format(job, at + 1, &format) : nullptr;
+		if (next != nullptr) {
 			add_format(&out, scope, item, &format);
 			at = next;
 			continue;
@@ -140,18 +141,18 @@ const char *scope_expand(struct scope *scope, struct item *item, const char *usu
 }
 
 const char *fill_variables(struct job *job, const char *text) {
-	CLEANUP(buf_finish) struct buf out = {0};
+	[[gnu::cleanup(buf_finish)]] struct buf out = {0};
 	for (;;) {
 		size_t length = strcspn(text, MARKS);
 		buf_add(&out, text, length);
 		const char *end = strchr(text + length, MARK_END);
-		if (end == NULL || end == text + length) {
+		if (end == nullptr || end == text + length) {
 			return job_keep(job, &out);
 		}
 		text += length + 1;
 		const char *value = getenv(job_copy(job, text, (size_t)(end - text)));
-		if (value == NULL || strpbrk(value, MARKS) != NULL) {
-			return NULL;
+		if (value == nullptr || strpbrk(value, MARKS) != nullptr) {
+			return nullptr;
 		}
 		buf_add_text(&out, value);
 		text = end + 1;
@@ -161,18 +162,18 @@ const char *fill_variables(struct job *job, const char *text) {
 const char *scope_settle(struct scope *scope, struct item *item, const char *usual) {
 	size_t required = scope->conf->variables.count;
 	const char *text = scope_expand(scope, item, usual);
-	if (item == NULL || !has_variable(text)) {
+	if (item == nullptr || !has_variable(text)) {
 		return text;
 	}
 	for (struct strv *variables = &scope->conf->variables; variables->count > required;) {
 		free(variables->items[--variables->count]);
-		variables->items[variables->count] = NULL;
+		variables->items[variables->count] = nullptr;
 	}
 	const char *filled = fill_variables(scope->conf->outline->job, text);
 	block_note(scope->block, item, "this cannot stay a variable, so %s",
-	           filled != NULL ? "the value that it had at the import is used"
-	                          : "supervisord's default is used: set it and import again");
-	return filled != NULL ? filled : usual;
+	           filled != nullptr ? "the value that it had at the import is used"
+	                             : "supervisord's default is used: set it and import again");
+	return filled != nullptr ? filled : usual;
 }
 
 int64_t scope_number(struct scope *scope, struct item *item, const char *text, int64_t min,
@@ -180,7 +181,8 @@ int64_t scope_number(struct scope *scope, struct item *item, const char *text, i
 	int64_t number = min;
 	struct error why;
 	if (parse_number(text, min, max, &number, &why) < 0) {
-		job_fail(scope->conf->outline->job, item, "%s: %s", item != NULL ? item->key : "",
+		job_fail(scope->conf->outline->job, item, "%s: %s",
+		         item != nullptr ? item->key : "",
 		         max == INT64_MAX ? "expected a whole number" : why.text);
 		return min;
 	}
@@ -192,7 +194,7 @@ bool scope_bool(struct scope *scope, struct item *item, const char *text) {
 	struct error why;
 	if (parse_bool(text, &value, &why) < 0) {
 		job_fail(scope->conf->outline->job, item, "%s: expected true or false",
-		         item != NULL ? item->key : "");
+		         item != nullptr ? item->key : "");
 	}
 	return value;
 }

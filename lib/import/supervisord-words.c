@@ -12,10 +12,10 @@
 
 #define SHLEX_BLANKS " \t\r\n"
 
-/* Returns what follows the word, or NULL if a quote or backslash is left open. */
+/* Returns what follows the word, or nullptr if a quote or backslash is left open. */
 static const char *read_word(const char *at, struct buf *word) {
 	char quote = '\0';
-	for (; *at != '\0' && (quote != '\0' || strchr(SHLEX_BLANKS, *at) == NULL); at++) {
+	for (; *at != '\0' && (quote != '\0' || strchr(SHLEX_BLANKS, *at) == nullptr); at++) {
 		if (*at == quote) {
 			quote = '\0';
 		} else if (quote == '\0' && (*at == '"' || *at == '\'')) {
@@ -23,7 +23,7 @@ static const char *read_word(const char *at, struct buf *word) {
 		} else if (*at == '\\' &&
 		           (quote == '\0' || (quote == '"' && strchr("\"\\", at[1])))) {
 			if (*++at == '\0') {
-				return NULL;
+				return nullptr;
 			}
 			buf_add_char(word, *at);
 		} else {
@@ -31,7 +31,7 @@ static const char *read_word(const char *at, struct buf *word) {
 			                                                                : *at));
 		}
 	}
-	return quote == '\0' ? at : NULL;
+	return quote == '\0' ? at : nullptr;
 }
 
 /* Whether the variable holds other than one word: by its value if it is set, else by its name. */
@@ -39,8 +39,8 @@ static bool holds_words(const char *name, bool whole_command) {
 	static const char *const lists[] = {"ARGS",  "ARGUMENTS", "OPTS", "OPTIONS",
 	                                    "FLAGS", "PARAMS",    "CMD",  "COMMAND"};
 	const char *value = getenv(name);
-	if (value != NULL) {
-		return value[0] == '\0' || strpbrk(value, SHLEX_BLANKS) != NULL;
+	if (value != nullptr) {
+		return value[0] == '\0' || strpbrk(value, SHLEX_BLANKS) != nullptr;
 	}
 	for (size_t i = 0; i < COUNT_OF(lists); i++) {
 		whole_command |= has_suffix(name, lists[i]);
@@ -51,16 +51,16 @@ static bool holds_words(const char *name, bool whole_command) {
 /* Only a shell can split a variable. It is put in front only if one seems to need that. */
 static bool needs_shell(struct scope *scope, struct item *item, const struct strv *words) {
 	struct job *job = scope->conf->outline->job;
-	const char *lone = NULL;
+	const char *lone = nullptr;
 	for (size_t i = 0; i < words->count; i++) {
 		const char *word = words->items[i];
-		for (const char *at = word; (at = strchr(at, MARK_SPLIT)) != NULL; at++) {
+		for (const char *at = word; (at = strchr(at, MARK_SPLIT)) != nullptr; at++) {
 			size_t length = env_name_length(at + 1);
 			const char *name = job_copy(job, at + 1, length);
 			bool whole = at == word && strlen(word) == length + 2;
 			if (strcmp(name, "LASTCALL_INSTANCE") == 0 ||
-			    pairs_find(scope->env, name) != NULL ||
-			    pairs_find(&scope->conf->env, name) != NULL) {
+			    pairs_find(scope->env, name) != nullptr ||
+			    pairs_find(&scope->conf->env, name) != nullptr) {
 				continue;
 			}
 			if (holds_words(name, whole && words->count == 1)) {
@@ -73,7 +73,7 @@ static bool needs_shell(struct scope *scope, struct item *item, const struct str
 			lone = whole ? name : lone;
 		}
 	}
-	if (lone != NULL) {
+	if (lone != nullptr) {
 		block_note(scope->block, item,
 		           "$%s is now always one word; if it may hold several, use sh -c", lone);
 	}
@@ -85,12 +85,12 @@ const char *scope_command(struct scope *scope, struct item *item, struct strv *w
 	scope->in_launch_value = true;
 	const char *at = scope_expand(scope, item, "");
 	scope->in_launch_value = false;
-	while (at != NULL && *(at += strspn(at, SHLEX_BLANKS)) != '\0') {
+	while (at != nullptr && *(at += strspn(at, SHLEX_BLANKS)) != '\0') {
 		struct buf word = {0};
 		at = read_word(at, &word);
 		job_add_word(job, words, job_keep(job, &word));
 	}
-	if (at == NULL) {
+	if (at == nullptr) {
 		job_fail(job, item,
 		         "command: a quote is not closed, or a backslash ends it (to supervisord, "
 		         "`;` or `#` after a space starts a comment, even in quotes)");
@@ -115,39 +115,39 @@ static const char *end_of_value(const char *value) {
 		return value + strcspn(value, "," SHLEX_BLANKS);
 	}
 	const char *closing = strchr(value + 1, value[0]);
-	return closing != NULL ? closing + 1 : NULL;
+	return closing != nullptr ? closing + 1 : nullptr;
 }
 
 static const char *read_pair(struct job *job, const char *at, struct strv *pairs) {
 	size_t name_length = strcspn(at, "=,\"'" SHLEX_BLANKS MARKS);
 	const char *sign = at + name_length + strspn(at + name_length, SHLEX_BLANKS);
 	if (name_length == 0 || *sign != '=') {
-		return NULL;
+		return nullptr;
 	}
 	const char *value = sign + 1 + strspn(sign + 1, SHLEX_BLANKS);
 	const char *next = end_of_value(value);
-	if (next == NULL) {
-		return NULL;
+	if (next == nullptr) {
+		return nullptr;
 	}
 	/* supervisord strips every quote from both ends, not just one pair. */
 	const char *end = next;
-	while (value < end && strchr("'\"", *value) != NULL) {
+	while (value < end && strchr("'\"", *value) != nullptr) {
 		value++;
 	}
-	while (value < end && strchr("'\"", end[-1]) != NULL) {
+	while (value < end && strchr("'\"", end[-1]) != nullptr) {
 		end--;
 	}
 	job_add_word(job, pairs, job_copy(job, at, name_length));
 	job_add_word(job, pairs, job_copy(job, value, (size_t)(end - value)));
 	next += strspn(next, SHLEX_BLANKS);
-	return *next == '\0' ? next : *next == ',' || *next == ';' ? next + 1 : NULL;
+	return *next == '\0' ? next : *next == ',' || *next == ';' ? next + 1 : nullptr;
 }
 
 /* Whether the value uses another variable of the list, by which supervisord means the outer one. */
 static bool uses_sibling(struct job *job, const struct strv *pairs, size_t index) {
 	for (const char *at = pairs->items[index + 1]; (at = strchr(at, MARK_VARIABLE)); at++) {
 		const char *name = job_copy(job, at + 1, env_name_length(at + 1));
-		if (strcmp(name, pairs->items[index]) != 0 && pairs_find(pairs, name) != NULL) {
+		if (strcmp(name, pairs->items[index]) != 0 && pairs_find(pairs, name) != nullptr) {
 			return true;
 		}
 	}
@@ -159,10 +159,10 @@ void scope_environment(struct scope *scope, struct item *item, struct strv *pair
 	scope->in_launch_value = true;
 	const char *at = scope_expand(scope, item, "");
 	scope->in_launch_value = false;
-	while (at != NULL && *(at += strspn(at, SHLEX_BLANKS)) != '\0') {
+	while (at != nullptr && *(at += strspn(at, SHLEX_BLANKS)) != '\0') {
 		at = read_pair(job, at, pairs);
 	}
-	if (at == NULL) {
+	if (at == nullptr) {
 		job_fail(job, item, "environment: expected KEY=\"value\",OTHER=\"value\"");
 	}
 	/* An `env` line sees those above it, so a line that means an outer value goes first. */

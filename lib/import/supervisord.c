@@ -38,11 +38,11 @@ static const char *kind_of(struct job *job, const struct section *section) {
 
 static const char *name_of(struct job *job, const struct section *section) {
 	const char *header = section->header->key, *colon = strchr(header, ':');
-	CLEANUP(buf_finish) struct buf name = {0};
-	if (colon != NULL) {
+	[[gnu::cleanup(buf_finish)]] struct buf name = {0};
+	if (colon != nullptr) {
 		buf_add(&name, colon + 1, strlen(colon) - 2);
 	}
-	return job_printf(job, "%s", name.data != NULL ? trim(name.data) : "");
+	return job_printf(job, "%s", name.data != nullptr ? trim(name.data) : "");
 }
 
 static void note_unused(struct block *block, struct section *section) {
@@ -65,13 +65,13 @@ static void read_includes(struct importer *importer, struct scope *scope) {
 	struct job *job = importer->job;
 	struct section *section = conf_find(&importer->conf, "[include]");
 	struct item *item = section_take(section, "files");
-	if (item == NULL) {
+	if (item == nullptr) {
 		return;
 	}
-	CLEANUP(strv_finish) struct strv patterns = {0};
+	[[gnu::cleanup(strv_finish)]] struct strv patterns = {0};
 	job_split(job, scope_settle(scope, item, ""), BLANKS, &patterns);
 	for (size_t i = 0; i < patterns.count; i++) {
-		CLEANUP(strv_finish) struct strv paths = {0};
+		[[gnu::cleanup(strv_finish)]] struct strv paths = {0};
 		job_glob(job, job->folder, patterns.items[i], &paths);
 		if (paths.count == 0) {
 			block_note(scope->block, item,
@@ -88,7 +88,7 @@ static void read_includes(struct importer *importer, struct scope *scope) {
 
 static const char *quoted_or_null(struct scope *scope, struct item *item) {
 	const char *text = scope_expand(scope, item, "");
-	return text[0] != '\0' ? quote_value(scope->conf->outline->job, text) : NULL;
+	return text[0] != '\0' ? quote_value(scope->conf->outline->job, text) : nullptr;
 }
 
 static void import_daemon(struct conf *conf, struct scope *scope) {
@@ -98,22 +98,23 @@ static void import_daemon(struct conf *conf, struct scope *scope) {
 
 	/* supervisord can switch to root only if it is root already. */
 	struct item *item = section_take(daemon, "user");
-	conf->user = item != NULL && !is_one_of(item->value, "root 0") ? quoted_or_null(scope, item)
-	                                                               : NULL;
+	conf->user = item != nullptr && !is_one_of(item->value, "root 0")
+	                     ? quoted_or_null(scope, item)
+	                     : nullptr;
 	/* These two take effect only when it goes into the background. */
 	item = section_take(daemon, "nodaemon");
 	bool foreground = scope_bool(scope, item, scope_settle(scope, item, "false"));
 	struct item *directory = section_take(daemon, "directory");
 	struct item *umask = section_take(daemon, "umask");
-	conf->directory = foreground ? NULL : quoted_or_null(scope, directory);
-	conf->umask = foreground ? NULL : quoted_or_null(scope, umask);
+	conf->directory = foreground ? nullptr : quoted_or_null(scope, directory);
+	conf->umask = foreground ? nullptr : quoted_or_null(scope, umask);
 
 	list_for_each (link, &daemon->items) {
 		item = item_of(link);
 		item->used |= is_one_of(item->key, DAEMON_KEYS);
-		item->comment = NULL;
+		item->comment = nullptr;
 		if (strcmp(item->key, "logfile") == 0 &&
-		    after_prefix(item->value, "/dev/") != NULL) {
+		    after_prefix(item->value, "/dev/") != nullptr) {
 			item->used = true;
 		} else if (strcmp(item->key, "logfile") == 0) {
 			block_note(scope->block, item, "lastcall's own messages go to the console");
@@ -129,9 +130,9 @@ static void import_daemon(struct conf *conf, struct scope *scope) {
 }
 
 static int64_t priority_of(struct scope *scope, struct item *item) {
-	return item == NULL ? PRIORITY_USUAL
-	                    : scope_number(scope, item, scope_settle(scope, item, "999"), INT64_MIN,
-	                                   INT64_MAX);
+	return item == nullptr ? PRIORITY_USUAL
+	                       : scope_number(scope, item, scope_settle(scope, item, "999"),
+	                                      INT64_MIN, INT64_MAX);
 }
 
 static void import_group(struct importer *importer, struct scope *scope, struct section *section) {
@@ -139,7 +140,7 @@ static void import_group(struct importer *importer, struct scope *scope, struct 
 	struct group group = {
 		.name = name_of(job, section),
 		.priority = priority_of(scope, conf_take(scope->conf, section, "priority"))};
-	CLEANUP(strv_finish) struct strv members = {0};
+	[[gnu::cleanup(strv_finish)]] struct strv members = {0};
 	job_split(job, scope_settle(scope, section_take(section, "programs"), ""), "," BLANKS,
 	          &members);
 	struct buf names = {0};
@@ -156,7 +157,7 @@ static void import_group(struct importer *importer, struct scope *scope, struct 
 static void add_service(struct importer *importer, struct program *program, const char *name) {
 	struct block *block =
 		outline_service(importer->conf.outline, program->section->header, name);
-	if (block != NULL) {
+	if (block != nullptr) {
 		program->scope.block = program->rank.block = block;
 		program->rank.serial = importer->ranks.length;
 		program_import(program);
@@ -169,17 +170,18 @@ static void add_service(struct importer *importer, struct program *program, cons
 static bool instances_differ(const struct program *program) {
 	struct conf *conf = program->scope.conf;
 	struct outline *outline = conf->outline;
-	CLEANUP(outline_finish) struct outline trial;
+	[[gnu::cleanup(outline_finish)]] struct outline trial;
 	outline_init(&trial, outline->job);
 	struct scope scope = program->scope;
 	scope.block = &trial.top;
 	list_for_each (link, &program->section->items) {
 		struct item item = *item_of(link);
 		bool is_name = strcmp(item.key, "process_name") == 0;
-		struct item *command = is_name ? section_take(program->section, "command") : NULL;
-		if (strstr(item.value, "%(process_num)") != NULL &&
+		struct item *command =
+			is_name ? section_take(program->section, "command") : nullptr;
+		if (strstr(item.value, "%(process_num)") != nullptr &&
 		    (!is_name ||
-		     (command != NULL && strstr(command->value, "SUPERVISOR_PROCESS_NAME")))) {
+		     (command != nullptr && strstr(command->value, "SUPERVISOR_PROCESS_NAME")))) {
 			scope.in_launch_value =
 				is_name || is_one_of(item.key, "command environment");
 			scope_expand(&scope, &item, "");
@@ -221,7 +223,7 @@ static void add_instances(struct importer *importer, struct program *program) {
 		return;
 	}
 	add_service(importer, program, scope->program_name);
-	if (scope->process_count != 1 && numprocs != NULL) {
+	if (scope->process_count != 1 && numprocs != nullptr) {
 		block_set(scope->block, numprocs, "instances",
 		          quote_value(importer->job, scope->numprocs));
 		if (scope->instances_differ) {
@@ -230,7 +232,7 @@ static void add_instances(struct importer *importer, struct program *program) {
 			           "a path");
 		}
 	}
-	if (name != NULL && strchr(name->value, '%') == NULL &&
+	if (name != nullptr && strchr(name->value, '%') == nullptr &&
 	    strcmp(name->value, scope->program_name) != 0) {
 		block_note(scope->block, name, "the service goes by its section's name");
 	}
@@ -239,17 +241,17 @@ static void add_instances(struct importer *importer, struct program *program) {
 static void import_program(struct importer *importer, struct scope *top, struct section *section) {
 	struct program program = {.scope = *top, .section = section};
 	struct scope *scope = &program.scope;
-	program.fastcgi = after_prefix(section->header->key, "[fcgi") != NULL;
+	program.fastcgi = after_prefix(section->header->key, "[fcgi") != nullptr;
 	scope->program_name = scope->group_name = name_of(importer->job, section);
 	program.rank.from = conf_take(scope->conf, section, "priority");
 	program.rank.priority = program.rank.group_priority = priority_of(scope, program.rank.from);
 
 	size_t count = importer->groups.length / sizeof(struct group);
 	const struct group *group = count == 0
-	                                    ? NULL
+	                                    ? nullptr
 	                                    : bsearch(&scope->program_name, importer->groups.data,
 	                                              count, sizeof(*group), compare_texts);
-	if (group != NULL) {
+	if (group != nullptr) {
 		scope->group_name = group->name;
 		program.rank.group_priority = group->priority;
 	}
@@ -272,8 +274,8 @@ static void import_other(struct importer *importer, struct scope *scope, struct 
 }
 
 static bool is_program(const struct section *section) {
-	return after_prefix(section->header->key, "[program:") != NULL ||
-	       after_prefix(section->header->key, "[fcgi-program:") != NULL;
+	return after_prefix(section->header->key, "[program:") != nullptr ||
+	       after_prefix(section->header->key, "[fcgi-program:") != nullptr;
 }
 
 static void list_variables(struct conf *conf) {
@@ -290,7 +292,7 @@ static void list_variables(struct conf *conf) {
 		}
 	}
 	buf_add_char(&text, '\n');
-	block_comment(&conf->outline->top, NULL, job_keep(conf->outline->job, &text));
+	block_comment(&conf->outline->top, nullptr, job_keep(conf->outline->job, &text));
 }
 
 static void import_sections(struct importer *importer, struct scope *scope) {
@@ -310,7 +312,7 @@ static void import_sections(struct importer *importer, struct scope *scope) {
 			import_program(importer, scope, section_of(link));
 		}
 	}
-	if (importer->conf.fallback != NULL) {
+	if (importer->conf.fallback != nullptr) {
 		note_unused(scope->block, importer->conf.fallback);
 	}
 }
@@ -324,9 +326,9 @@ void import_supervisord(struct outline *outline, char *text) {
 	read_includes(&importer, &scope);
 	import_sections(&importer, &scope);
 	if (importer.groups.failed || importer.ranks.failed) {
-		job_fail(job, NULL, "out of memory");
+		job_fail(job, nullptr, "out of memory");
 	} else if (importer.ranks.length == 0) {
-		job_fail(job, NULL,
+		job_fail(job, nullptr,
 		         "nothing to import: no [program:NAME] section, here or included");
 	} else {
 		order_by_priority(job, (void *)importer.ranks.data,

@@ -4,18 +4,18 @@
 
 #include "import/outline.h"
 
-#define PRIORITY_USUAL 999
+constexpr int PRIORITY_USUAL = 999;
 
 /* A config and what it includes, with sections of one name merged. */
 struct conf {
 	struct outline *outline;
 	struct list sections;
 	void *by_header;                   /* a tsearch tree */
-	struct section *daemon, *fallback; /* [supervisord] and [DEFAULT], or NULL */
+	struct section *daemon, *fallback; /* [supervisord] and [DEFAULT], or nullptr */
 
 	/* What [supervisord] gives every program. */
 	struct strv env;              /* a name, then its value, and so on */
-	const char *user, *directory; /* quoted, or NULL */
+	const char *user, *directory; /* quoted, or nullptr */
 	const char *umask;
 
 	struct strv variables; /* those that must be set, as often as they are used */
@@ -26,7 +26,7 @@ struct scope {
 	struct conf *conf;
 	struct block *block; /* where notes go */
 	const char *program_name, *group_name, *numprocs;
-	const struct strv *env; /* the program's own, or NULL */
+	const struct strv *env; /* the program's own, or nullptr */
 
 	/* Of the first process, if one service is to be all `process_count` (0: not known). */
 	int64_t process_num, process_count;
@@ -38,7 +38,7 @@ struct scope {
 struct rank {
 	struct block *block;
 	struct item *from;
-	struct item *delay; /* a `startsecs` that those after it wait for, or NULL */
+	struct item *delay; /* a `startsecs` that those after it wait for, or nullptr */
 	int64_t group_priority, priority;
 	size_t serial;
 	bool always_starts;
@@ -58,14 +58,14 @@ struct section *conf_find(struct conf *conf, const char *header);
 struct item *conf_take(struct conf *conf, struct section *section, const char *key);
 void conf_finish(struct conf *conf);
 
-/* supervisord-value.c. Each takes a NULL item as a key that is not given. */
+/* supervisord-value.c. Each takes a nullptr item as a key that is not given. */
 const char *scope_expand(struct scope *scope, struct item *item, const char *usual);
 /* For a key that cannot stay a variable: takes the value that the variable has now. */
 const char *scope_settle(struct scope *scope, struct item *item, const char *usual);
 int64_t scope_number(struct scope *scope, struct item *item, const char *text, int64_t min,
                      int64_t max);
 bool scope_bool(struct scope *scope, struct item *item, const char *text);
-/* `text` with the variables of this process filled in, or NULL if one is not set. */
+/* `text` with the variables of this process filled in, or nullptr if one is not set. */
 const char *fill_variables(struct job *job, const char *text);
 
 /* supervisord-words.c */

@@ -26,7 +26,7 @@ static void chain_finish(struct chain *chain) {
 
 /* To systemd a variable that is not set is empty. */
 static void add_reference(struct unit *unit, struct buf *out, const char *name) {
-	bool certain = pairs_find(&unit->env, name) != NULL || strcmp(name, "MAINPID") == 0;
+	bool certain = pairs_find(&unit->env, name) != nullptr || strcmp(name, "MAINPID") == 0;
 	add_variable(out, MARK_VARIABLE, certain ? name : job_printf(unit->job, "%s:-", name));
 }
 
@@ -54,13 +54,13 @@ static void add_argument(struct unit *unit, struct item *item, struct chain *cha
 		return;
 	}
 	const char *name = word + 1;
-	const char *known = unit->has_env_files ? NULL : pairs_find(&unit->env, name);
+	const char *known = unit->has_env_files ? nullptr : pairs_find(&unit->env, name);
 	if (strcmp(name, "MAINPID") == 0 ||
-	    (known != NULL && known[0] != '\0' && strpbrk(known, BLANKS "'\"\\") == NULL)) {
+	    (known != nullptr && known[0] != '\0' && strpbrk(known, BLANKS "'\"\\") == nullptr)) {
 		job_add_word(job, &chain->last, job_printf(job, VARIABLE("%s"), name));
-	} else if (known != NULL && strpbrk(known, "'\"") != NULL) {
+	} else if (known != nullptr && strpbrk(known, "'\"") != nullptr) {
 		/* A shell would take these quotes as text, and systemd does not. */
-		while ((word = unit_word(unit, item, &known)) != NULL) {
+		while ((word = unit_word(unit, item, &known)) != nullptr) {
 			job_add_word(job, &chain->last, word);
 		}
 	} else {
@@ -88,7 +88,7 @@ static void chain_advance(struct chain *chain) {
 /* Whether a lone `;` or `\;` comes next, which is then skipped. */
 static bool skip_word(const char **text, const char *word) {
 	const char *rest = after_prefix(*text + strspn(*text, BLANKS), word);
-	if (rest == NULL || strchr(BLANKS, *rest) == NULL) {
+	if (rest == nullptr || strchr(BLANKS, *rest) == nullptr) {
 		return false;
 	}
 	*text = rest;
@@ -104,21 +104,21 @@ static void read_command(struct unit *unit, struct item *item, struct chain *cha
 		job_fail(job, item, "%s: it names no program", item->key);
 	}
 	chain_advance(chain);
-	chain->last_may_fail = strchr(prefixes, '-') != NULL;
+	chain->last_may_fail = strchr(prefixes, '-') != nullptr;
 	/* `!!` matters only on kernels without ambient capabilities. */
 	chain->privileged_count +=
-		strpbrk(prefixes, "+!") != NULL && strstr(prefixes, "!!") == NULL;
+		strpbrk(prefixes, "+!") != nullptr && strstr(prefixes, "!!") == nullptr;
 	job_add_word(job, &chain->last, unit_expand(unit, item, program));
-	if (strchr(prefixes, '@') != NULL && unit_word(unit, item, rest) != NULL) {
+	if (strchr(prefixes, '@') != nullptr && unit_word(unit, item, rest) != nullptr) {
 		block_note(unit->block, item, "the program now sees its own path as argv[0]");
 	}
 	while (!skip_word(rest, ";")) {
 		const char *word = skip_word(rest, "\\;") ? ";" : unit_word(unit, item, rest);
-		if (word == NULL) {
+		if (word == nullptr) {
 			break;
 		}
 		word = unit_expand(unit, item, word);
-		if (strchr(prefixes, ':') != NULL) {
+		if (strchr(prefixes, ':') != nullptr) {
 			job_add_word(job, &chain->last, word);
 		} else {
 			add_argument(unit, item, chain, word);
@@ -127,10 +127,11 @@ static void read_command(struct unit *unit, struct item *item, struct chain *cha
 }
 
 static void chain_read(struct unit *unit, const char *key, struct chain *chain) {
-	for (struct item *item = NULL; (item = section_next(unit->service, key, item)) != NULL;) {
-		chain->first = chain->first != NULL ? chain->first : item;
+	for (struct item *item = nullptr;
+	     (item = section_next(unit->service, key, item)) != nullptr;) {
+		chain->first = chain->first != nullptr ? chain->first : item;
 		const char *rest = item->value;
-		for (const char *program; (program = unit_word(unit, item, &rest)) != NULL;) {
+		for (const char *program; (program = unit_word(unit, item, &rest)) != nullptr;) {
 			read_command(unit, item, chain, program, &rest);
 		}
 	}
@@ -166,7 +167,7 @@ struct block *unit_add_oneshot(struct unit *unit, struct item *from, const char 
 		unit->outline,
 		&(struct item){.file = from->file, .line = from->line, .key = from->key},
 		job_printf(unit->job, "%s-%s", unit->block->name, suffix));
-	if (block != NULL) {
+	if (block != nullptr) {
 		block_set(block, from, "type", "oneshot");
 	}
 	return block;
@@ -174,7 +175,7 @@ struct block *unit_add_oneshot(struct unit *unit, struct item *from, const char 
 
 /* Whether the commands are to run as the supervisor's user rather than the unit's. */
 static bool is_privileged(struct unit *unit, const struct chain *chain, bool by_default) {
-	if (unit->user == NULL || chain->count == 0) {
+	if (unit->user == nullptr || chain->count == 0) {
 		return false;
 	}
 	if (by_default || chain->privileged_count == chain->count) {
@@ -191,7 +192,7 @@ static bool is_privileged(struct unit *unit, const struct chain *chain, bool by_
 static struct block *add_side_service(struct unit *unit, struct chain *chain, const char *suffix,
                                       bool privileged) {
 	struct block *block = unit_add_oneshot(unit, chain->first, suffix);
-	if (block != NULL) {
+	if (block != nullptr) {
 		block_set(block, chain->first, "command", chain_quote(unit->job, chain));
 		block_note(block, chain->first, "runs once, and not again at a restart");
 		unit_import_process(unit, block, privileged);
@@ -202,7 +203,7 @@ static struct block *add_side_service(struct unit *unit, struct chain *chain, co
 /* What runs before the start joins its script, unless it runs as another user. */
 static void import_before(struct unit *unit, struct chain *start, bool start_is_root,
                           bool rest_is_root) {
-	CLEANUP(chain_finish) struct chain before = {0};
+	[[gnu::cleanup(chain_finish)]] struct chain before = {0};
 	chain_read(unit, "ExecCondition", &before);
 	if (before.count > 0) {
 		block_note(unit->block, before.first,
@@ -222,15 +223,15 @@ static void import_before(struct unit *unit, struct chain *start, bool start_is_
 		return;
 	}
 	struct block *block = add_side_service(unit, &before, "pre", privileged);
-	if (block != NULL && unit->needs.length > 0) {
-		block_set(block, NULL, "needs", job_keep(unit->job, &unit->needs));
+	if (block != nullptr && unit->needs.length > 0) {
+		block_set(block, nullptr, "needs", job_keep(unit->job, &unit->needs));
 	}
-	buf_add_text(&unit->needs, block != NULL ? block->name : "");
+	buf_add_text(&unit->needs, block != nullptr ? block->name : "");
 }
 
 static void import_after(struct unit *unit, struct chain *start, bool start_is_root,
                          bool rest_is_root) {
-	CLEANUP(chain_finish) struct chain after = {0};
+	[[gnu::cleanup(chain_finish)]] struct chain after = {0};
 	chain_read(unit, "ExecStartPost", &after);
 	if (after.count == 0) {
 		return;
@@ -240,19 +241,19 @@ static void import_after(struct unit *unit, struct chain *start, bool start_is_r
 		chain_append(start, &after);
 		return;
 	}
-	if (strstr(after.first->value, "MAINPID") != NULL) {
+	if (strstr(after.first->value, "MAINPID") != nullptr) {
 		block_note(unit->block, after.first,
 		           "$MAINPID is not set for this command: replace it");
 	}
 	struct block *block = add_side_service(unit, &after, "post", privileged);
-	if (block != NULL) {
-		block_set(block, NULL, "needs", unit->block->name);
+	if (block != nullptr) {
+		block_set(block, nullptr, "needs", unit->block->name);
 	}
 }
 
 static void import_stop(struct unit *unit, struct chain *start, bool start_is_root,
                         bool rest_is_root) {
-	CLEANUP(chain_finish) struct chain stop = {0};
+	[[gnu::cleanup(chain_finish)]] struct chain stop = {0};
 	chain_read(unit, "ExecStop", &stop);
 	bool remains = unit_take_bool(unit, "RemainAfterExit");
 	if (remains && !unit->oneshot) {
@@ -283,7 +284,7 @@ static void import_stop(struct unit *unit, struct chain *start, bool start_is_ro
 }
 
 void unit_import_commands(struct unit *unit) {
-	CLEANUP(chain_finish) struct chain start = {0};
+	[[gnu::cleanup(chain_finish)]] struct chain start = {0};
 	chain_read(unit, "ExecStart", &start);
 	if (start.count == 0) {
 		job_fail(unit->job, unit->service->header,

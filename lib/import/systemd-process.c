@@ -17,11 +17,11 @@
 #define INHERITED_NAMES "PATH HOME USER LOGNAME SHELL LANG LC_ALL TERM TZ TMPDIR HOSTNAME PWD"
 
 void unit_read_environment(struct unit *unit) {
-	unit->has_env_files = section_next(unit->service, "EnvironmentFile", NULL) != NULL;
-	for (struct item *item = NULL;
-	     (item = section_next(unit->service, "Environment", item)) != NULL;) {
+	unit->has_env_files = section_next(unit->service, "EnvironmentFile", nullptr) != nullptr;
+	for (struct item *item = nullptr;
+	     (item = section_next(unit->service, "Environment", item)) != nullptr;) {
 		const char *rest = item->value;
-		for (const char *word; (word = unit_word(unit, item, &rest)) != NULL;) {
+		for (const char *word; (word = unit_word(unit, item, &rest)) != nullptr;) {
 			size_t length = env_name_length(word);
 			if (length == 0 || word[length] != '=') {
 				block_note(
@@ -36,7 +36,7 @@ void unit_read_environment(struct unit *unit) {
 		}
 	}
 	if (unit->env_items.failed) {
-		job_fail(unit->job, NULL, "out of memory");
+		job_fail(unit->job, nullptr, "out of memory");
 	}
 }
 
@@ -46,7 +46,7 @@ static void import_variable(struct unit *unit, struct block *block, struct item 
 	if (!unit->has_env_files) {
 		block_set(block, item, "env", quote_env(unit->job, name, value));
 	} else if (is_one_of(name, INHERITED_NAMES) ||
-	           strpbrk(value, "}\"'\\`$#;\n" MARKS) != NULL) {
+	           strpbrk(value, "}\"'\\`$#;\n" MARKS) != nullptr) {
 		block_set(block, item, "env", quote_env(unit->job, name, value));
 		if (block == unit->block) {
 			block_note(block, item, "an env file no longer overrides %s", name);
@@ -66,11 +66,11 @@ static void import_environment(struct unit *unit, struct block *block) {
 			import_variable(unit, block, items[i / 2], name, value);
 		}
 	}
-	for (struct item *item = NULL;
-	     (item = section_next(unit->service, "EnvironmentFile", item)) != NULL;) {
+	for (struct item *item = nullptr;
+	     (item = section_next(unit->service, "EnvironmentFile", item)) != nullptr;) {
 		block_set(block, item, "env_file",
 		          quote_value(unit->job, unit_expand(unit, item, item->value)));
-		if (strpbrk(item->value, "*?[") != NULL) {
+		if (strpbrk(item->value, "*?[") != nullptr) {
 			block_note(block, item, "patterns are not expanded: name each file");
 		}
 	}
@@ -78,7 +78,7 @@ static void import_environment(struct unit *unit, struct block *block) {
 
 static void import_text(struct unit *unit, struct block *block, struct item *item,
                         const char *key) {
-	if (item != NULL) {
+	if (item != nullptr) {
 		block_set(block, item, key,
 		          quote_value(unit->job, unit_expand(unit, item, item->value)));
 	}
@@ -89,40 +89,40 @@ static void import_number(struct unit *unit, struct block *block, const char *fr
 	struct item *item = unit_take(unit, from);
 	int64_t number;
 	struct error why;
-	if (item != NULL && parse_number(item->value, min, max, &number, &why) == 0) {
+	if (item != nullptr && parse_number(item->value, min, max, &number, &why) == 0) {
 		block_set(block, item, key, job_printf(unit->job, "%" PRId64, number));
-	} else if (item != NULL) {
+	} else if (item != nullptr) {
 		block_note(block, item, "out of range; systemd ignores it too");
 	}
 }
 
 static void import_directory(struct unit *unit, struct block *block) {
 	struct item *item = unit_take(unit, "WorkingDirectory");
-	const char *path = item != NULL ? unit_expand(unit, item, item->value) : "/";
+	const char *path = item != nullptr ? unit_expand(unit, item, item->value) : "/";
 	if (path[0] == '-') {
 		block_note(block, item, "the folder must now exist");
 		path++;
 	}
-	if (strcmp(path, "~") == 0 && unit->user == NULL) {
+	if (strcmp(path, "~") == 0 && unit->user == nullptr) {
 		path = VARIABLE("HOME");
 	} else if (strcmp(path, "~") == 0) {
 		const struct passwd *account = getpwnam(unit->user->value);
-		path = account != NULL ? account->pw_dir
-		                       : job_printf(unit->job, "/home/%s", unit->user->value);
+		path = account != nullptr ? account->pw_dir
+		                          : job_printf(unit->job, "/home/%s", unit->user->value);
 		block_note(block, item, "taken to be %s", path);
 	}
 	block_set(block, item, "directory", quote_value(unit->job, path[0] != '\0' ? path : "/"));
 }
 
-/* One side of SOFT:HARD as a plain number, or NULL. */
+/* One side of SOFT:HARD as a plain number, or nullptr. */
 static const char *limit_value(struct job *job, const char *name, const char *text) {
 	if (strcmp(text, "infinity") == 0) {
 		return "unlimited";
 	}
 	usec_t span, step = strcmp(name, "cpu") == 0 ? USEC_PER_SEC : 1;
 	if (is_one_of(name, "cpu rttime")) {
-		return text[0] == '\0' || !parse_time_span(text, step, &span) ? NULL
-		       : span == USEC_NEVER                                   ? "unlimited"
+		return text[0] == '\0' || !parse_time_span(text, step, &span) ? nullptr
+		       : span == USEC_NEVER ? "unlimited"
 		                            : job_printf(job, "%" PRId64, (span + step - 1) / step);
 	}
 	int64_t level;
@@ -131,14 +131,14 @@ static const char *limit_value(struct job *job, const char *name, const char *te
 	if (strcmp(name, "nice") == 0 && (text[0] == '+' || text[0] == '-')) {
 		return parse_number(text, -20, 19, &level, &why) == 0
 		               ? job_printf(job, "%" PRId64, 20 - level)
-		               : NULL;
+		               : nullptr;
 	}
-	return parse_size(text, &number, &why) == 0 ? job_printf(job, "%" PRIu64, number) : NULL;
+	return parse_size(text, &number, &why) == 0 ? job_printf(job, "%" PRIu64, number) : nullptr;
 }
 
 static void import_limits(struct unit *unit, struct block *block) {
 	struct job *job = unit->job;
-	CLEANUP(strv_finish) struct strv names = {0};
+	[[gnu::cleanup(strv_finish)]] struct strv names = {0};
 	job_split(job, LIMIT_NAMES, " ", &names);
 	for (size_t i = 0; i < names.count; i++) {
 		const char *name = names.items[i];
@@ -147,14 +147,14 @@ static void import_limits(struct unit *unit, struct block *block) {
 			key[strlen("Limit") + j] = (char)toupper((unsigned char)name[j]);
 		}
 		struct item *item = unit_take(unit, key);
-		if (item == NULL) {
+		if (item == nullptr) {
 			continue;
 		}
 		const char *colon = strchrnul(item->value, ':');
 		const char *soft = limit_value(
 			job, name, job_copy(job, item->value, (size_t)(colon - item->value)));
 		const char *hard = *colon != '\0' ? limit_value(job, name, colon + 1) : "";
-		if (soft == NULL || hard == NULL) {
+		if (soft == nullptr || hard == nullptr) {
 			block_note(block, item, "left out: not a limit that lastcall can read");
 		} else {
 			block_set(block, item, "limit",
@@ -168,7 +168,7 @@ static void import_limits(struct unit *unit, struct block *block) {
 static const char *log_target(struct unit *unit, struct block *block, struct item *item) {
 	const char *colon = strchr(item->value, ':');
 	const char *kind = job_copy(unit->job, item->value, strcspn(item->value, ":+"));
-	if (colon != NULL && is_one_of(kind, "file append truncate")) {
+	if (colon != nullptr && is_one_of(kind, "file append truncate")) {
 		if (strcmp(kind, "append") != 0) {
 			block_note(block, item, "the file is now appended to");
 		}
@@ -186,8 +186,8 @@ static const char *log_target(struct unit *unit, struct block *block, struct ite
 static void import_log(struct unit *unit, struct block *block) {
 	struct item *out = unit_take(unit, "StandardOutput"),
 		    *err = unit_take(unit, "StandardError");
-	const char *log = out != NULL ? log_target(unit, block, out) : "console";
-	const char *log_stderr = err != NULL && strcmp(err->value, "inherit") != 0
+	const char *log = out != nullptr ? log_target(unit, block, out) : "console";
+	const char *log_stderr = err != nullptr && strcmp(err->value, "inherit") != 0
 	                                 ? log_target(unit, block, err)
 	                                 : log;
 	block_set_unless(block, out, "log", log, "console");
@@ -226,7 +226,7 @@ static const struct {
 
 static void add_option(struct unit *unit, struct strv *words, const char *option,
                        struct item *item) {
-	if (item != NULL) {
+	if (item != nullptr) {
 		job_add_word(unit->job, words, option);
 		job_add_word(unit->job, words, unit_expand(unit, item, item->value));
 	}
@@ -236,7 +236,7 @@ static void add_option(struct unit *unit, struct strv *words, const char *option
 static void import_folder_kind(struct unit *unit, size_t kind, struct item *first) {
 	struct job *job = unit->job;
 	const char *key = folder_kinds[kind].key, *root = folder_kinds[kind].root;
-	CLEANUP(strv_finish) struct strv words = {0};
+	[[gnu::cleanup(strv_finish)]] struct strv words = {0};
 	job_split(job, "install -d", " ", &words);
 	if (strcmp(root, "/etc") != 0) {
 		add_option(unit, &words, "-o", unit->user);
@@ -244,10 +244,10 @@ static void import_folder_kind(struct unit *unit, size_t kind, struct item *firs
 	}
 	add_option(unit, &words, "-m", unit_take(unit, job_printf(job, "%sMode", key)));
 	struct buf paths = {0};
-	for (struct item *item = first; item != NULL;
+	for (struct item *item = first; item != nullptr;
 	     item = section_next(unit->service, key, item)) {
 		const char *rest = item->value;
-		for (const char *word; (word = unit_word(unit, item, &rest)) != NULL;) {
+		for (const char *word; (word = unit_word(unit, item, &rest)) != nullptr;) {
 			word = unit_expand(unit, item, job_copy(job, word, strcspn(word, ":")));
 			job_add_word(job, &words, job_printf(job, "%s/%s", root, word));
 			buf_printf(&paths, "%s%s/%s", paths.length > 0 ? ":" : "", root, word);
@@ -256,22 +256,22 @@ static void import_folder_kind(struct unit *unit, size_t kind, struct item *firs
 	const char *value = job_keep(job, &paths);
 	struct block *block =
 		unit_add_oneshot(unit, first, job_printf(job, "%s-dir", basename(root)));
-	if (block != NULL) {
+	if (block != nullptr) {
 		block_set(block, first, "command", quote_command(job, &words));
-		block_set(block, NULL, "directory", "/");
+		block_set(block, nullptr, "directory", "/");
 		block_set(unit->block, first, "env",
 		          quote_env(job, folder_kinds[kind].variable, value));
 		buf_printf(&unit->needs, "%s%s", unit->needs.length > 0 ? " " : "", block->name);
 	}
-	if (block != NULL && strcmp(root, "/run") == 0) {
+	if (block != nullptr && strcmp(root, "/run") == 0) {
 		block_note(block, first, "it is no longer removed when the service stops");
 	}
 }
 
 void unit_import_folders(struct unit *unit) {
 	for (size_t i = 0; i < COUNT_OF(folder_kinds); i++) {
-		struct item *first = section_next(unit->service, folder_kinds[i].key, NULL);
-		if (first != NULL) {
+		struct item *first = section_next(unit->service, folder_kinds[i].key, nullptr);
+		if (first != nullptr) {
 			import_folder_kind(unit, i, first);
 		}
 	}

@@ -7,7 +7,7 @@
 #include "import/quote.h"
 #include "import/systemd.h"
 
-#define SECTIONS_MAX 64
+constexpr int SECTIONS_MAX = 64;
 
 struct section *unit_section(struct unit *unit, const char *header) {
 	list_for_each (link, &unit->sections) {
@@ -15,7 +15,7 @@ struct section *unit_section(struct unit *unit, const char *header) {
 			return section_of(link);
 		}
 	}
-	return NULL;
+	return nullptr;
 }
 
 static bool is_comment(const char *line) {
@@ -25,7 +25,7 @@ static bool is_comment(const char *line) {
 /* A backslash at the end joins the next line that is no comment, unless it is itself escaped. */
 static const char *read_value(struct job *job, struct source *source, const char *line) {
 	struct buf value = {0};
-	while (line != NULL) {
+	while (line != nullptr) {
 		size_t length = strlen(line), slashes = 0;
 		while (slashes < length && line[length - slashes - 1] == '\\') {
 			slashes++;
@@ -35,11 +35,11 @@ static const char *read_value(struct job *job, struct source *source, const char
 			break;
 		}
 		buf_add_char(&value, ' ');
-		while ((line = source_line(source)) != NULL &&
+		while ((line = source_line(source)) != nullptr &&
 		       is_comment(line + strspn(line, BLANKS))) {
 		}
 	}
-	if (value.data != NULL) {
+	if (value.data != nullptr) {
 		trim(value.data);
 	}
 	return job_keep(job, &value);
@@ -49,18 +49,18 @@ static struct section *read_header(struct unit *unit, struct item *header, size_
 	struct section *section = unit_section(unit, header->key);
 	if (!has_suffix(header->key, "]")) {
 		job_fail(unit->job, header, "a section's header must end in `]`");
-	} else if (section == NULL && ++*count > SECTIONS_MAX) {
+	} else if (section == nullptr && ++*count > SECTIONS_MAX) {
 		job_fail(unit->job, header, "more than %d sections", SECTIONS_MAX);
 	}
-	return section != NULL ? section : section_create(unit->job, &unit->sections, header);
+	return section != nullptr ? section : section_create(unit->job, &unit->sections, header);
 }
 
 void unit_read(struct unit *unit, const char *file, char *text) {
 	struct source source = {.file = file};
 	source.rest = text;
-	struct section *section = NULL;
+	struct section *section = nullptr;
 	size_t section_count = 0;
-	for (char *line; (line = source_line(&source)) != NULL;) {
+	for (char *line; (line = source_line(&source)) != nullptr;) {
 		line = trim(line);
 		if (line[0] == '\0' || is_comment(line)) {
 			source_comment(&source, line);
@@ -68,12 +68,12 @@ void unit_read(struct unit *unit, const char *file, char *text) {
 		}
 		struct item *item = source_item(unit->job, &source, line);
 		char *sign = strchr(line, '=');
-		if (item == NULL || unit->job->status < 0) {
+		if (item == nullptr || unit->job->status < 0) {
 			break;
 		}
 		if (line[0] == '[') {
 			section = read_header(unit, item, &section_count);
-		} else if (sign == NULL || section == NULL) {
+		} else if (sign == nullptr || section == nullptr) {
 			block_note(&unit->outline->top, item, "left out; systemd ignores it too");
 		} else {
 			*sign = '\0';
@@ -87,22 +87,22 @@ void unit_read(struct unit *unit, const char *file, char *text) {
 
 struct item *unit_take(struct unit *unit, const char *key) {
 	struct item *item = section_take(unit->service, key);
-	return item != NULL && item->value[0] != '\0' ? item : NULL;
+	return item != nullptr && item->value[0] != '\0' ? item : nullptr;
 }
 
 bool unit_take_bool(struct unit *unit, const char *key) {
 	struct item *item = unit_take(unit, key);
 	bool value = false;
 	struct error why;
-	return item != NULL && parse_bool(item->value, &value, &why) == 0 && value;
+	return item != nullptr && parse_bool(item->value, &value, &why) == 0 && value;
 }
 
 struct item *section_next(struct section *section, const char *key, struct item *previous) {
-	if (section == NULL) {
-		return NULL;
+	if (section == nullptr) {
+		return nullptr;
 	}
-	struct list *start = previous != NULL ? &previous->link : &section->items;
-	if (previous == NULL) {
+	struct list *start = previous != nullptr ? &previous->link : &section->items;
+	if (previous == nullptr) {
 		section_take(section, key);
 		list_for_each (link, &section->items) {
 			if (strcmp(item_of(link)->key, key) == 0 &&
@@ -116,7 +116,7 @@ struct item *section_next(struct section *section, const char *key, struct item 
 			return item_of(link);
 		}
 	}
-	return NULL;
+	return nullptr;
 }
 
 /* The folders are those of the system's manager. */
@@ -153,7 +153,7 @@ static const char *specifier(struct unit *unit, char letter) {
 		return unit->prefix;
 	case 'j':
 	case 'J':
-		return dash != NULL ? dash + 1 : unit->prefix;
+		return dash != nullptr ? dash + 1 : unit->prefix;
 	case 'i':
 		return unit->instance;
 	case 'y':
@@ -161,7 +161,7 @@ static const char *specifier(struct unit *unit, char letter) {
 	case 'Y':
 		return unit->job->folder;
 	default:
-		return NULL;
+		return nullptr;
 	}
 }
 
@@ -169,17 +169,18 @@ const char *unit_expand(struct unit *unit, struct item *item, const char *text) 
 	struct buf out = {0};
 	char unknown = '\0';
 	for (; *text != '\0'; text++) {
-		const char *value = *text == '%' ? specifier(unit, text[1]) : NULL;
+		const char *value = *text == '%' ? specifier(unit, text[1]) : nullptr;
 		if (text[0] == '%' && text[1] == 'I') {
 			/* In a unit's name, a dash stands for a slash. */
 			for (value = unit->instance; *value != '\0'; value++) {
 				buf_add(&out, *value == '-' ? "/" : value, 1);
 			}
-		} else if (value == NULL && text[0] == '%' && isalnum((unsigned char)text[1])) {
+		} else if (value == nullptr && text[0] == '%' && isalnum((unsigned char)text[1])) {
 			unknown = text[1];
 		}
-		buf_add(&out, value != NULL ? value : text, value != NULL ? strlen(value) : 1);
-		text += value != NULL;
+		buf_add(&out, value != nullptr ? value : text,
+		        value != nullptr ? strlen(value) : 1);
+		text += value != nullptr;
 	}
 	if (unknown != '\0') {
 		block_note(unit->block, item, "%%%c is kept as text: write its value instead",
@@ -200,8 +201,8 @@ static void add_code_point(struct buf *out, unsigned long code) {
 /* `at` follows a backslash. Returns the escape's length; an unknown one stays as it is written. */
 static size_t read_escape(const char *at, struct buf *word) {
 	static const char letters[] = "abfnrtv\\\"'s", meanings[] = "\a\b\f\n\r\t\v\\\"' ";
-	const char *letter = *at != '\0' ? strchr(letters, *at) : NULL;
-	if (letter != NULL) {
+	const char *letter = *at != '\0' ? strchr(letters, *at) : nullptr;
+	if (letter != nullptr) {
 		buf_add_char(word, meanings[letter - letters]);
 		return 1;
 	}
@@ -212,7 +213,7 @@ static size_t read_escape(const char *at, struct buf *word) {
 	    strspn(at + !octal, octal ? "01234567" : "0123456789abcdefABCDEF") >= count) {
 		memcpy(digits, at + !octal, count);
 	}
-	unsigned long code = strtoul(digits, NULL, octal ? 8 : 16);
+	unsigned long code = strtoul(digits, nullptr, octal ? 8 : 16);
 	if (code <= MARK_END || code > (unicode ? 0x10ffff : 0xff)) {
 		buf_add_char(word, '\\');
 		buf_add(word, at, *at != '\0');
@@ -229,11 +230,11 @@ static size_t read_escape(const char *at, struct buf *word) {
 const char *unit_word(struct unit *unit, struct item *item, const char **text) {
 	const char *at = *text + strspn(*text, BLANKS);
 	if (*at == '\0') {
-		return NULL;
+		return nullptr;
 	}
 	struct buf word = {0};
 	char quote = '\0';
-	for (; *at != '\0' && (quote != '\0' || strchr(BLANKS, *at) == NULL); at++) {
+	for (; *at != '\0' && (quote != '\0' || strchr(BLANKS, *at) == nullptr); at++) {
 		if (*at == '\\') {
 			at += read_escape(at + 1, &word);
 		} else if (*at == quote) {
@@ -299,7 +300,7 @@ bool parse_time_span(const char *text, usec_t bare_unit, usec_t *span) {
 
 usec_t unit_time(struct unit *unit, struct item *item, usec_t usual) {
 	usec_t span = usual;
-	if (item != NULL && !parse_time_span(item->value, USEC_PER_SEC, &span)) {
+	if (item != nullptr && !parse_time_span(item->value, USEC_PER_SEC, &span)) {
 		block_note(unit->block, item, "not a time span; systemd ignores it too");
 	}
 	return span;

@@ -8,10 +8,10 @@
 #include "import/systemd.h"
 
 /* systemd's defaults. */
-#define TIMEOUT_US (90 * USEC_PER_SEC)
-#define RESTART_US (100 * USEC_PER_MS)
-#define START_INTERVAL_US (10 * USEC_PER_SEC)
-#define START_BURST 5
+constexpr usec_t TIMEOUT_US = 90 * USEC_PER_SEC;
+constexpr usec_t RESTART_US = 100 * USEC_PER_MS;
+constexpr usec_t START_INTERVAL_US = 10 * USEC_PER_SEC;
+constexpr int START_BURST = 5;
 /* Every stop has a deadline. This one stands for "infinity". */
 #define LONGEST_GRACE "24h"
 
@@ -53,7 +53,7 @@ static const char *duration(struct unit *unit, usec_t span) {
 
 /* Of two keys for one setting, the later counts. */
 static struct item *later(struct item *a, struct item *b) {
-	return a == NULL || (b != NULL && b->order > a->order) ? b : a;
+	return a == nullptr || (b != nullptr && b->order > a->order) ? b : a;
 }
 
 static usec_t take_timeout(struct unit *unit, const char *key, usec_t usual, struct item **item) {
@@ -75,13 +75,13 @@ static void import_type(struct unit *unit, struct item *item, const char *type) 
 	} else if (!is_one_of(type, "simple exec idle oneshot")) {
 		block_note(block, item, "no equivalent; it counts as ready once it has started");
 	}
-	if (forks && pid_file != NULL) {
+	if (forks && pid_file != nullptr) {
 		const char *path = unit_expand(unit, pid_file, pid_file->value);
 		path = path[0] == '/' || path[0] == MARK_VARIABLE
 		               ? path
 		               : job_printf(unit->job, "/run/%s", path);
 		block_set(block, pid_file, "pid_file", quote_value(unit->job, path));
-	} else if (pid_file != NULL) {
+	} else if (pid_file != nullptr) {
 		block_note(block, pid_file, "not needed, as the service does not fork");
 	}
 
@@ -107,7 +107,7 @@ static void import_start_limit(struct unit *unit, usec_t delay) {
 		later(section_take(head, "StartLimitBurst"), unit_take(unit, "StartLimitBurst"));
 	int64_t count = START_BURST;
 	struct error why;
-	if (burst != NULL && parse_number(burst->value, 0, UINT16_MAX, &count, &why) < 0) {
+	if (burst != nullptr && parse_number(burst->value, 0, UINT16_MAX, &count, &why) < 0) {
 		block_note(unit->block, burst, "out of range, so there is no limit");
 		return;
 	}
@@ -121,7 +121,7 @@ static void import_start_limit(struct unit *unit, usec_t delay) {
 static void import_restart(struct unit *unit) {
 	struct block *block = unit->block;
 	struct item *item = unit_take(unit, "Restart");
-	const char *policy = item != NULL ? item->value : "no";
+	const char *policy = item != nullptr ? item->value : "no";
 	if (is_one_of(policy, "on-abnormal on-abort on-watchdog")) {
 		block_note(block, item, "it now restarts after any failure");
 		policy = "on-failure";
@@ -137,15 +137,15 @@ static void import_restart(struct unit *unit) {
 	block_set_unless(block, item, "restart", policy, unit->oneshot ? "never" : "always");
 
 	item = unit_take(unit, "RestartSec");
-	struct item *longest = unit_take(unit, "RestartSteps") != NULL
+	struct item *longest = unit_take(unit, "RestartSteps") != nullptr
 	                               ? unit_take(unit, "RestartMaxDelaySec")
-	                               : NULL;
+	                               : nullptr;
 	if (strcmp(policy, "never") == 0) {
 		return;
 	}
 	usec_t delay = usec_min(unit_time(unit, item, RESTART_US), DURATION_MAX);
 	usec_t max_delay = usec_min(unit_time(unit, longest, delay), DURATION_MAX);
-	if (item != NULL && delay > 0) {
+	if (item != nullptr && delay > 0) {
 		block_set_unless(block, item, "restart_delay", duration(unit, delay), "100ms");
 		block_set_unless(block, later(item, longest), "restart_max_delay",
 		                 duration(unit, max_delay > delay ? max_delay : delay), "30s");
@@ -155,12 +155,12 @@ static void import_restart(struct unit *unit) {
 
 static void import_success_codes(struct unit *unit) {
 	struct buf codes = {0};
-	struct item *first = section_next(unit->service, "SuccessExitStatus", NULL);
-	for (struct item *item = first; item != NULL;
+	struct item *first = section_next(unit->service, "SuccessExitStatus", nullptr);
+	for (struct item *item = first; item != nullptr;
 	     item = section_next(unit->service, "SuccessExitStatus", item)) {
 		const char *rest = item->value;
 		bool named = false;
-		for (const char *word; (word = unit_word(unit, item, &rest)) != NULL;) {
+		for (const char *word; (word = unit_word(unit, item, &rest)) != nullptr;) {
 			int64_t code;
 			struct error why;
 			if (parse_number(word, 0, UINT8_MAX, &code, &why) < 0) {
@@ -182,9 +182,9 @@ static void import_stop(struct unit *unit) {
 	struct item *item = unit_take(unit, "KillSignal");
 	int signal;
 	struct error why;
-	if (item != NULL && parse_signal(item->value, &signal, &why) < 0) {
+	if (item != nullptr && parse_signal(item->value, &signal, &why) < 0) {
 		block_note(block, item, "left out: %s", why.text);
-	} else if (item != NULL) {
+	} else if (item != nullptr) {
 		block_set_unless(block, item, "stop_signal",
 		                 job_printf(unit->job, "%s", format_signal(signal).text), "TERM");
 	}
@@ -196,7 +196,7 @@ static void import_stop(struct unit *unit) {
 	block_set_unless(block, item, "grace",
 	                 grace == USEC_NEVER ? LONGEST_GRACE : duration(unit, grace), "10s");
 	item = unit_take(unit, "KillMode");
-	if (item != NULL && !is_one_of(item->value, "mixed control-group")) {
+	if (item != nullptr && !is_one_of(item->value, "mixed control-group")) {
 		block_note(block, item, "a stop now ends every process that the service started");
 	}
 }
@@ -210,8 +210,9 @@ static void import_user(struct unit *unit) {
 	struct item *dynamic = unit_take(unit, "DynamicUser");
 	block_note(unit->block, dynamic,
 	           PRIVILEGE_LOST "no user is made and no sandbox is set up; %s",
-	           unit->user != NULL ? "the user must exist" : "it runs as nobody");
-	if (unit->user == NULL && (unit->user = job_alloc(unit->job, sizeof(*dynamic))) != NULL) {
+	           unit->user != nullptr ? "the user must exist" : "it runs as nobody");
+	if (unit->user == nullptr &&
+	    (unit->user = job_alloc(unit->job, sizeof(*dynamic))) != nullptr) {
 		*unit->user = *dynamic;
 		unit->user->value = "nobody";
 	}
@@ -219,12 +220,12 @@ static void import_user(struct unit *unit) {
 
 static void import_socket(struct unit *unit, struct section *socket) {
 	struct item *accept = section_take(socket, "Accept");
-	if (accept != NULL && is_one_of(accept->value, "yes true on 1")) {
+	if (accept != nullptr && is_one_of(accept->value, "yes true on 1")) {
 		accept->used = false;
 		return;
 	}
-	for (struct item *item = NULL;
-	     (item = section_next(socket, "ListenStream", item)) != NULL;) {
+	for (struct item *item = nullptr;
+	     (item = section_next(socket, "ListenStream", item)) != nullptr;) {
 		const char *address = unit_expand(unit, item, item->value);
 		bool port = address[strspn(address, "0123456789")] == '\0';
 		block_set(unit->block, item, "listen",
@@ -236,7 +237,7 @@ static void import_socket(struct unit *unit, struct section *socket) {
 static const char *why_not(const struct item *item) {
 	const char *key = item->key;
 	for (size_t i = 0; i < COUNT_OF(sandbox_keys); i++) {
-		if (after_prefix(key, sandbox_keys[i]) != NULL && strcmp(key, "BindsTo") != 0) {
+		if (after_prefix(key, sandbox_keys[i]) != nullptr && strcmp(key, "BindsTo") != 0) {
 			return "lost sandbox setting: the service runs without it";
 		}
 	}
@@ -276,7 +277,7 @@ static void read_beside(struct unit *unit, const char *stem, const char *pattern
 	struct buf whole = {0};
 	buf_add_escaped(&whole, stem, "*?[\\");
 	buf_add_text(&whole, pattern);
-	CLEANUP(strv_finish) struct strv paths = {0};
+	[[gnu::cleanup(strv_finish)]] struct strv paths = {0};
 	job_glob(unit->job, unit->job->folder, job_keep(unit->job, &whole), &paths);
 	for (size_t i = 0; i < paths.count; i++) {
 		const char *path = job_printf(unit->job, "%s", paths.items[i]);
@@ -288,19 +289,19 @@ static void read_beside(struct unit *unit, const char *stem, const char *pattern
 static const char *read_files(struct unit *unit, char *text) {
 	struct job *job = unit->job;
 	const char *file = basename(job->path), *suffix = strstr(file, ".service");
-	const char *stem =
-		job_copy(job, file, suffix != NULL ? (size_t)(suffix - file) : strcspn(file, "."));
+	const char *stem = job_copy(
+		job, file, suffix != nullptr ? (size_t)(suffix - file) : strcspn(file, "."));
 	const char *at = strchr(stem, '@');
-	bool template = at != NULL && at[1] == '\0';
+	bool template = at != nullptr && at[1] == '\0';
 	unit->prefix = job_copy(job, stem, strcspn(stem, "@"));
-	unit->instance = template ? VARIABLE("INSTANCE") : at != NULL ? at + 1 : "";
+	unit->instance = template ? VARIABLE("INSTANCE") : at != nullptr ? at + 1 : "";
 	unit->name = template ? job_printf(job, "%s%s", stem, unit->instance) : stem;
 	unit_read(unit, job->path, text);
-	if (at != NULL && !template) {
+	if (at != nullptr && !template) {
 		read_beside(unit, unit->prefix, "@.service.d/*.conf");
 	}
 	read_beside(unit, stem, ".service.d/*.conf");
-	if (unit_section(unit, "[Service]") != NULL) {
+	if (unit_section(unit, "[Service]") != nullptr) {
 		read_beside(unit, stem, ".socket");
 	}
 	return template ? unit->prefix : stem;
@@ -313,18 +314,18 @@ static void import_unit(struct unit *unit) {
 			"this is a template, and %%i is now $INSTANCE: set it, or write its value");
 	}
 	struct item *type = unit_take(unit, "Type");
-	unit->oneshot = type != NULL && strcmp(type->value, "oneshot") == 0;
+	unit->oneshot = type != nullptr && strcmp(type->value, "oneshot") == 0;
 	import_user(unit);
 	unit_read_environment(unit);
 	unit_import_folders(unit);
 	unit_import_commands(unit);
-	import_type(unit, type, type != NULL ? type->value : "simple");
+	import_type(unit, type, type != nullptr ? type->value : "simple");
 	import_restart(unit);
 	import_success_codes(unit);
 	import_stop(unit);
 	import_socket(unit, unit_section(unit, "[Socket]"));
 	if (unit->needs.length > 0) {
-		block_set(unit->block, NULL, "needs", job_keep(unit->job, &unit->needs));
+		block_set(unit->block, nullptr, "needs", job_keep(unit->job, &unit->needs));
 	}
 	list_for_each (link, &unit->sections) {
 		note_the_rest(unit, section_of(link));
@@ -336,13 +337,13 @@ void import_systemd(struct outline *outline, char *text) {
 	list_init(&unit.sections);
 	const char *name = read_files(&unit, text);
 	unit.service = unit_section(&unit, "[Service]");
-	if (unit.service == NULL) {
-		job_fail(unit.job, NULL, "no [Service] section: import the .service unit");
+	if (unit.service == nullptr) {
+		job_fail(unit.job, nullptr, "no [Service] section: import the .service unit");
 		return;
 	}
 	block_comment(&outline->top, section_of(unit.sections.next)->header, "");
 	unit.block = outline_service(outline, unit.service->header, name);
-	if (unit.block != NULL) {
+	if (unit.block != nullptr) {
 		import_unit(&unit);
 	}
 	strv_finish(&unit.env);

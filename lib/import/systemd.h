@@ -27,15 +27,15 @@ struct unit {
 /* systemd-read.c */
 void unit_read(struct unit *unit, const char *file, char *text);
 struct section *unit_section(struct unit *unit, const char *header);
-/* The last item, or NULL if there is none or it is empty, which resets a key. */
+/* The last item, or nullptr if there is none or it is empty, which resets a key. */
 struct item *unit_take(struct unit *unit, const char *key);
 bool unit_take_bool(struct unit *unit, const char *key);
-/* Steps through a key that adds up, from its last reset on. Start with NULL. */
+/* Steps through a key that adds up, from its last reset on. Start with nullptr. */
 struct item *section_next(struct section *section, const char *key, struct item *previous);
 /* Fills in the % specifiers. */
 const char *unit_expand(struct unit *unit, struct item *item, const char *text);
 /*
- * Reads one word, with its quotes and C escapes. Returns NULL at the end, and fails the job at a
+ * Reads one word, with its quotes and C escapes. Returns nullptr at the end, and fails the job at a
  * quote that is not closed.
  */
 const char *unit_word(struct unit *unit, struct item *item, const char **text);
@@ -50,7 +50,7 @@ void unit_import_folders(struct unit *unit);
 
 /* systemd-exec.c: the Exec lines. It calls unit_import_process for each service that it makes. */
 void unit_import_commands(struct unit *unit);
-/* A oneshot beside the main service. NULL if memory ran out. */
+/* A oneshot beside the main service. nullptr if memory ran out. */
 struct block *unit_add_oneshot(struct unit *unit, struct item *from, const char *suffix);
 
 #endif

@@ -8,8 +8,8 @@
 #include "os/fd.h"
 
 /* Blocks start small, since few lines are usually wanted. The largest holds any line we write. */
-#define BLOCK_MIN ((size_t)8 * 1024)
-#define BLOCK_MAX (8 * LOG_LINE_MAX)
+constexpr size_t BLOCK_MIN = (size_t)8 * 1024;
+constexpr size_t BLOCK_MAX = 8 * LOG_LINE_MAX;
 
 /* A file stays open from search to reading, so that rotation meanwhile changes nothing. */
 struct part {
@@ -31,7 +31,7 @@ struct backlog {
 
 static int open_part(struct backlog *backlog, unsigned age, struct error *error) {
 	struct part *part = malloc(sizeof(*part));
-	if (part == NULL) {
+	if (part == nullptr) {
 		return error_no_memory(error);
 	}
 	part->fd = spot_open(&backlog->spot, age, O_RDONLY, &part->file, error);
@@ -58,7 +58,7 @@ static void close_part(struct backlog *backlog) {
 
 int backlog_open(struct backlog **backlog, const struct backlog_query *query, struct error *error) {
 	struct backlog *made = calloc(1, sizeof(*made));
-	if (made == NULL) {
+	if (made == nullptr) {
 		return error_no_memory(error);
 	}
 	made->query = *query;
@@ -76,8 +76,8 @@ int backlog_open(struct backlog **backlog, const struct backlog_query *query, st
 }
 
 void backlog_close(struct backlog *backlog) {
-	if (backlog != NULL) {
-		while (backlog->part != NULL) {
+	if (backlog != nullptr) {
+		while (backlog->part != nullptr) {
 			close_part(backlog);
 		}
 		spot_finish(&backlog->spot);
@@ -102,7 +102,7 @@ static int open_older(struct backlog *backlog, struct error *error) {
 
 /* Returns how much it read, which is less than `size` only if the file was cut short. */
 static ssize_t read_block(struct backlog *backlog, off_t offset, size_t size, struct error *error) {
-	if (buf_reserve(&backlog->block, size) == NULL) {
+	if (buf_reserve(&backlog->block, size) == nullptr) {
 		return error_no_memory(error);
 	}
 	if (backlog->block_size < BLOCK_MAX) {
@@ -166,7 +166,8 @@ static int show(struct backlog *backlog, const char *label, struct buf *text, st
 	}
 	for (size_t start = 0; start < end;) {
 		const char *newline = memchr(bytes + start, '\n', end - start);
-		size_t length = newline != NULL ? (size_t)(newline - bytes) - start : end - start;
+		size_t length =
+			newline != nullptr ? (size_t)(newline - bytes) - start : end - start;
 		if (wanted(backlog, bytes + start, length)) {
 			buf_add_text(text, label);
 			buf_add(text, bytes + start, length);
@@ -181,5 +182,5 @@ static int show(struct backlog *backlog, const char *label, struct buf *text, st
 int backlog_read(struct backlog *backlog, const char *label, struct buf *text,
                  struct error *error) {
 	int result = backlog->found ? show(backlog, label, text, error) : search(backlog, error);
-	return result < 0 ? result : backlog->part != NULL;
+	return result < 0 ? result : backlog->part != nullptr;
 }

@@ -19,11 +19,13 @@ struct backlog_query {
 };
 
 /* -ENOENT: the path names no regular file that may be read. */
-int backlog_open(struct backlog **backlog, const struct backlog_query *query, struct error *error);
+[[nodiscard]] int backlog_open(struct backlog **backlog, const struct backlog_query *query,
+                               struct error *error);
 /* Puts `label` before each line. Returns 1 while there is more, 0 at the end, or a negative errno.
  */
-int backlog_read(struct backlog *backlog, const char *label, struct buf *text, struct error *error);
-/* Accepts NULL. */
+[[nodiscard]] int backlog_read(struct backlog *backlog, const char *label, struct buf *text,
+                               struct error *error);
+/* Accepts nullptr. */
 void backlog_close(struct backlog *backlog);
 
 #endif

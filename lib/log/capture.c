@@ -24,7 +24,7 @@ static bool has_pipe(const struct service_config *service, enum stream stream) {
 
 static struct capture *create(struct logger *logger, struct service_config *service) {
 	struct capture *capture = calloc(1, sizeof(*capture));
-	if (capture != NULL) {
+	if (capture != nullptr) {
 		capture->readable.data = logger;
 		capture->service = service_config_ref(service);
 	}
@@ -46,23 +46,23 @@ static struct sink *find_sink(struct logger *logger, const struct log_target *ta
 	                                     : console_sink(logger, STDOUT_FILENO);
 }
 
-/* Makes the capture for a row that has its pipe. NULL if memory ran out. */
+/* Makes the capture for a row that has its pipe. nullptr if memory ran out. */
 static struct capture *attach(struct logger *logger, struct service_config *service, size_t index) {
 	struct capture *capture = create(logger, service);
-	if (capture == NULL) {
-		return NULL;
+	if (capture == nullptr) {
+		return nullptr;
 	}
 	capture->row = (uint32_t)index;
 	const struct output_row *row = capture_row(capture);
 	capture->sink = find_sink(logger, stream_target(service, row->stream));
-	if (capture->sink == NULL || line_restore(capture) < 0) {
+	if (capture->sink == nullptr || line_restore(capture) < 0) {
 		file_release(capture->sink);
 		destroy(capture);
-		return NULL;
+		return nullptr;
 	}
 	logger->ledger.captures[index] = capture;
 	flow_start(capture, row->pipe.fd);
-	if (capture->line != NULL) {
+	if (capture->line != nullptr) {
 		flow_queue(capture);
 	}
 	return capture;
@@ -81,7 +81,7 @@ static void unlist_closed(struct capture *capture) {
 		link = &(*link)->next;
 	}
 	*link = capture->next;
-	capture->next = NULL;
+	capture->next = nullptr;
 	logger->closed_count--;
 }
 
@@ -106,7 +106,7 @@ static void end_last_line(struct capture *capture) {
 	int fd = capture->readable.fd;
 	bool unended = peek_end(peek, fd, 0, 1) > 0
 	                       ? peek->bytes[0] != '\n'
-	                       : capture->line != NULL && !capture->line->ended;
+	                       : capture->line != nullptr && !capture->line->ended;
 	if (unended && write(fd, "\n", 1) < 0) {
 		peek_grow(peek, fd);
 		TEMP_FAILURE_RETRY(write(fd, "\n", 1));
@@ -122,8 +122,8 @@ static struct capture *revive(struct logger *logger, const struct capture_spec *
 	uint64_t fingerprint = spec->service->fingerprint;
 	struct capture *capture = logger->closed_count > 0
 	                                  ? *closed_bucket(logger, fingerprint, spec->instance)
-	                                  : NULL;
-	for (; capture != NULL; capture = capture->next) {
+	                                  : nullptr;
+	for (; capture != nullptr; capture = capture->next) {
 		struct output_row *row = capture_row(capture);
 		if (capture->service->fingerprint == fingerprint &&
 		    row->instance == spec->instance && row->stream == stream) {
@@ -134,12 +134,12 @@ static struct capture *revive(struct logger *logger, const struct capture_spec *
 			return capture;
 		}
 	}
-	return NULL;
+	return nullptr;
 }
 
 static int prepare(struct logger *logger, struct error *error) {
-	if (logger->closed == NULL &&
-	    (logger->closed = calloc(LOG_BUCKETS, sizeof(void *))) == NULL) {
+	if (logger->closed == nullptr &&
+	    (logger->closed = calloc(LOG_BUCKETS, sizeof(void *))) == nullptr) {
 		return error_no_memory(error);
 	}
 	int result = peek_init(&logger->peek);
@@ -165,7 +165,7 @@ static int make_pipe(struct output_row *row, uid_t uid, struct error *error) {
 
 static int open_stream(struct capture **capture, struct logger *logger,
                        const struct capture_spec *spec, enum stream stream, struct error *error) {
-	if ((*capture = revive(logger, spec, stream)) != NULL) {
+	if ((*capture = revive(logger, spec, stream)) != nullptr) {
 		return 0;
 	}
 	int index = ledger_take_row(&logger->ledger, error);
@@ -178,7 +178,7 @@ static int open_stream(struct capture **capture, struct logger *logger,
 	row->instance = (uint16_t)spec->instance;
 	row->stream = stream;
 	int result = make_pipe(row, spec->uid, error);
-	if (result == 0 && (*capture = attach(logger, spec->service, (size_t)index)) == NULL) {
+	if (result == 0 && (*capture = attach(logger, spec->service, (size_t)index)) == nullptr) {
 		result = error_no_memory(error);
 	}
 	if (result < 0) {
@@ -202,7 +202,7 @@ static int resume_stream(struct capture **capture, struct logger *logger,
 	}
 	if (index > 0 && regain(logger, ledger_row(&logger->ledger, (size_t)index), pid)) {
 		*capture = attach(logger, spec->service, (size_t)index);
-		return *capture != NULL ? 0 : error_no_memory(error);
+		return *capture != nullptr ? 0 : error_no_memory(error);
 	}
 	return pid > 0 ? error_set(error, EPIPE, "its output pipe cannot be regained")
 	               : open_stream(capture, logger, spec, stream, error);
@@ -211,12 +211,12 @@ static int resume_stream(struct capture **capture, struct logger *logger,
 /* A negative `pid` means a fresh start. */
 static int assemble(struct capture **capture, struct logger *logger,
                     const struct capture_spec *spec, pid_t pid, struct error *error) {
-	struct capture *first = NULL;
+	struct capture *first = nullptr;
 	for (enum stream stream = STREAM_STDOUT; stream <= STREAM_STDERR; stream++) {
 		if (!has_pipe(spec->service, stream)) {
 			continue;
 		}
-		struct capture **place = first == NULL ? &first : &first->next;
+		struct capture **place = first == nullptr ? &first : &first->next;
 		int result = prepare(logger, error);
 		if (result == 0) {
 			result = pid < 0 ? open_stream(place, logger, spec, stream, error)
@@ -227,14 +227,14 @@ static int assemble(struct capture **capture, struct logger *logger,
 			return result;
 		}
 	}
-	if (first == NULL) {
-		if ((first = create(logger, spec->service)) == NULL) {
+	if (first == nullptr) {
+		if ((first = create(logger, spec->service)) == nullptr) {
 			return error_no_memory(error);
 		}
 		list_append(&logger->bare, &first->link);
 	}
 	logger->run_count++;
-	for (struct capture *each = first; each != NULL; each = each->next) {
+	for (struct capture *each = first; each != nullptr; each = each->next) {
 		each->run = logger->run_count;
 	}
 	*capture = first;
@@ -260,13 +260,13 @@ static int child_fd(const struct capture *capture, enum stream stream) {
 		int fd = open("/dev/null", O_WRONLY | O_CLOEXEC);
 		return fd < 0 ? -errno : fd;
 	}
-	bool second = stream == STREAM_STDERR && capture->next != NULL;
+	bool second = stream == STREAM_STDERR && capture->next != nullptr;
 	return held_pipe_writer(&capture_row(second ? capture->next : capture)->pipe);
 }
 
 int capture_child_fds(struct capture *capture, int fds[2], struct error *error) {
 	int out = child_fd(capture, STREAM_STDOUT);
-	bool shared = streams_alike(capture->service) && capture->next == NULL &&
+	bool shared = streams_alike(capture->service) && capture->next == nullptr &&
 	              capture->service->log.kind != LOG_KIND_INHERIT;
 	int err = out < 0 || shared ? out : child_fd(capture, STREAM_STDERR);
 	if (err < 0) {
@@ -282,7 +282,7 @@ int capture_child_fds(struct capture *capture, int fds[2], struct error *error) 
 
 static void close_stream(struct capture *capture) {
 	size_t unread = capture->row > 0 ? pipe_unread(capture->readable.fd) : 0;
-	if (unread == 0 && capture->line == NULL && !capture->sending) {
+	if (unread == 0 && capture->line == nullptr && !capture->sending) {
 		release(capture);
 		return;
 	}
@@ -299,7 +299,7 @@ static void close_stream(struct capture *capture) {
 }
 
 void capture_close(struct capture *capture) {
-	while (capture != NULL) {
+	while (capture != nullptr) {
 		struct capture *next = capture->next;
 		close_stream(capture);
 		capture = next;
@@ -313,19 +313,19 @@ void logger_resume_closed(struct logger *logger,
 	ledger_end_recovery(ledger);
 	for (size_t index = FIRST_ROW; index < ledger->capture_count; index++) {
 		struct output_row *row = ledger_row(ledger, index);
-		if (row->state == ROW_FREE || ledger->captures[index] != NULL) {
+		if (row->state == ROW_FREE || ledger->captures[index] != nullptr) {
 			continue;
 		}
 		struct error error;
-		struct capture *capture = NULL;
+		struct capture *capture = nullptr;
 		/* With its pipe lost, an unfinished line is still to be logged. */
 		if ((regain(logger, row, 0) || (row->has_line && held_pipe(&row->pipe) == 0)) &&
 		    prepare(logger, &error) == 0) {
 			struct service_config *service = find(data, row->fingerprint);
-			capture =
-				attach(logger, service != NULL ? service : &removed_service, index);
+			capture = attach(logger, service != nullptr ? service : &removed_service,
+			                 index);
 		}
-		if (capture != NULL) {
+		if (capture != nullptr) {
 			close_stream(capture);
 		} else {
 			ledger_free_row(ledger, index);
@@ -335,11 +335,11 @@ void logger_resume_closed(struct logger *logger,
 
 void captures_abandon(struct logger *logger) {
 	for (size_t index = FIRST_ROW; index < logger->ledger.capture_count; index++) {
-		if (logger->ledger.captures[index] != NULL) {
+		if (logger->ledger.captures[index] != nullptr) {
 			destroy(logger->ledger.captures[index]);
 		}
 	}
-	for (struct list *link = NULL; (link = list_shift(&logger->bare)) != NULL;) {
+	for (struct list *link = nullptr; (link = list_shift(&logger->bare)) != nullptr;) {
 		destroy(CONTAINER_OF(link, struct capture, link));
 	}
 	free(logger->closed);

@@ -55,7 +55,7 @@ static void choose_mode(struct sink *sink, const struct stat *file) {
 
 static struct sink *open_console(struct logger *logger, int number, const struct stat *file) {
 	struct sink **place = &logger->consoles[number - 1];
-	if (*place == NULL && (*place = sink_create(logger, "")) != NULL) {
+	if (*place == nullptr && (*place = sink_create(logger, "")) != nullptr) {
 		(*place)->console = number;
 		sink_attach(*place, number, file);
 		choose_mode(*place, file);
@@ -65,7 +65,7 @@ static struct sink *open_console(struct logger *logger, int number, const struct
 
 struct sink *console_sink(struct logger *logger, int number) {
 	struct sink **place = &logger->consoles[number - 1];
-	if (*place == NULL) {
+	if (*place == nullptr) {
 		/* One sink for both keeps our lines out of the middle of a service's. */
 		struct stat file = {0};
 		bool as_stdout =

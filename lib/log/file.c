@@ -10,14 +10,14 @@
 #include "os/fd.h"
 #include "os/thread.h"
 
-#define LARGE_FILE_BYTES (1 << 20)
+constexpr int LARGE_FILE_BYTES = 1 << 20;
 
 static void unlist(struct sink *sink) {
 	struct sink **link = &sink->logger->sinks[sink->bucket];
-	while (*link != NULL && *link != sink) {
+	while (*link != nullptr && *link != sink) {
 		link = &(*link)->next;
 	}
-	if (*link != NULL) {
+	if (*link != nullptr) {
 		*link = sink->next;
 	}
 }
@@ -36,12 +36,12 @@ static bool holds(const struct sink *sink, const struct stat *file) {
 
 static struct sink *find(struct logger *logger, const char *path, const struct stat *file) {
 	struct sink *sink = logger->sinks[file->st_ino % LOG_BUCKETS];
-	while (sink != NULL && !holds(sink, file)) {
+	while (sink != nullptr && !holds(sink, file)) {
 		sink = sink->next;
 	}
-	if (sink == NULL) {
+	if (sink == nullptr) {
 		sink = logger->sinks[hash_text(path) % LOG_BUCKETS];
-		while (sink != NULL && (sink->fd >= 0 || strcmp(sink->path, path) != 0)) {
+		while (sink != nullptr && (sink->fd >= 0 || strcmp(sink->path, path) != 0)) {
 			sink = sink->next;
 		}
 	}
@@ -82,12 +82,12 @@ static bool settle(struct sink *sink, int result, const struct error *error) {
 }
 
 struct sink *file_sink(struct logger *logger, const char *path) {
-	if (logger->sinks == NULL &&
-	    (logger->sinks = calloc(LOG_BUCKETS, sizeof(void *))) == NULL) {
-		return NULL;
+	if (logger->sinks == nullptr &&
+	    (logger->sinks = calloc(LOG_BUCKETS, sizeof(void *))) == nullptr) {
+		return nullptr;
 	}
 	struct error error;
-	CLEANUP(spot_finish) struct spot spot;
+	[[gnu::cleanup(spot_finish)]] struct spot spot;
 	int result = spot_find(&spot, path, true, &error);
 	if (result < 0) {
 		spot.file = (struct stat){0};
@@ -97,8 +97,8 @@ struct sink *file_sink(struct logger *logger, const char *path) {
 		return console_sink(logger, console);
 	}
 	struct sink *sink = find(logger, path, &spot.file);
-	if (sink == NULL && (sink = sink_create(logger, path)) == NULL) {
-		return NULL;
+	if (sink == nullptr && (sink = sink_create(logger, path)) == nullptr) {
+		return nullptr;
 	}
 	sink->references++;
 	if (sink->fd < 0) {
@@ -108,7 +108,7 @@ struct sink *file_sink(struct logger *logger, const char *path) {
 }
 
 void file_release(struct sink *sink) {
-	if (sink == NULL || sink->console > 0 || --sink->references > 0) {
+	if (sink == nullptr || sink->console > 0 || --sink->references > 0) {
 		return;
 	}
 	if (sink->failed) {
@@ -123,7 +123,7 @@ void file_release(struct sink *sink) {
 
 bool file_reopen(struct sink *sink) {
 	struct error error;
-	CLEANUP(spot_finish) struct spot spot;
+	[[gnu::cleanup(spot_finish)]] struct spot spot;
 	int result = spot_find(&spot, sink->path, true, &error);
 	return settle(sink, result < 0 ? result : open_at(sink, &spot, &error), &error);
 }
@@ -151,7 +151,7 @@ static int shift(const struct spot *spot, unsigned keep, struct error *error) {
 /* Keeps the file that a rotation will delete, if it is too large to free in the loop. Else -1. */
 static int hold_oldest(const struct spot *spot, unsigned keep) {
 	struct stat file;
-	CLEANUP(fd_close)
+	[[gnu::cleanup(fd_close)]]
 	int fd = openat(spot->folder, spot_name(spot, keep).text, O_PATH | O_NOFOLLOW | O_CLOEXEC);
 	return fd >= 0 && fstat(fd, &file) == 0 && file.st_size >= LARGE_FILE_BYTES ? fd_take(&fd)
 	                                                                            : -1;
@@ -159,7 +159,7 @@ static int hold_oldest(const struct spot *spot, unsigned keep) {
 
 bool file_rotate(struct sink *sink, unsigned keep) {
 	struct error error;
-	CLEANUP(spot_finish) struct spot spot;
+	[[gnu::cleanup(spot_finish)]] struct spot spot;
 	int result = spot_find(&spot, sink->path, true, &error);
 	int oldest = -1;
 	/* If the path leads to another file by now, that one is the log. */
@@ -167,7 +167,7 @@ bool file_rotate(struct sink *sink, unsigned keep) {
 		oldest = hold_oldest(&spot, keep);
 		result = shift(&spot, keep, &error);
 		/* Paths that have come to meet since they were opened have a sink each. */
-		for (struct sink *twin = sink->logger->sinks[sink->bucket]; twin != NULL;
+		for (struct sink *twin = sink->logger->sinks[sink->bucket]; twin != nullptr;
 		     twin = twin->next) {
 			twin->stale |= holds(twin, &spot.file);
 		}
@@ -180,8 +180,8 @@ bool file_rotate(struct sink *sink, unsigned keep) {
 }
 
 void files_visit(struct logger *logger, void (*visit)(struct sink *sink)) {
-	for (size_t bucket = 0; logger->sinks != NULL && bucket < LOG_BUCKETS; bucket++) {
-		for (struct sink *sink = logger->sinks[bucket], *next = NULL; sink != NULL;
+	for (size_t bucket = 0; logger->sinks != nullptr && bucket < LOG_BUCKETS; bucket++) {
+		for (struct sink *sink = logger->sinks[bucket], *next = nullptr; sink != nullptr;
 		     sink = next) {
 			next = sink->next;
 			visit(sink);

@@ -12,12 +12,12 @@
 #include "os/loop.h"
 
 /* Formatted bytes in one batch. A sink that can stall keeps its batch, so it gets less. */
-#define FILE_BATCH_MAX (2 * PEEK_MAX)
-#define STREAM_BATCH_MAX ((size_t)64 * 1024)
+constexpr size_t FILE_BATCH_MAX = 2 * PEEK_MAX;
+constexpr size_t STREAM_BATCH_MAX = (size_t)64 * 1024;
 /* A pipe found this full is busy. Few may grow, because a user's pipes share one allowance. */
-#define BUSY_BYTES ((ssize_t)48 * 1024)
-#define GROWN_PIPES_MAX 16
-#define RETRY_US (100 * USEC_PER_MS)
+constexpr ssize_t BUSY_BYTES = (ssize_t)48 * 1024;
+constexpr int GROWN_PIPES_MAX = 16;
+constexpr usec_t RETRY_US = 100 * USEC_PER_MS;
 
 static void on_readable(struct ev_loop *loop, struct ev_io *watcher, int events) {
 	io_revive(loop, watcher, events);
@@ -57,11 +57,11 @@ static bool closed(const struct capture *capture) {
 /* Decides what it waits for next. Returns false if it is retired. */
 static bool rest(struct capture *capture) {
 	list_remove(&capture->link);
-	if (closed(capture) && capture_row(capture)->left_bytes == 0 && capture->line == NULL) {
+	if (closed(capture) && capture_row(capture)->left_bytes == 0 && capture->line == nullptr) {
 		capture_retire(capture);
 		return false;
 	}
-	if (closed(capture) || (capture->line != NULL && capture->line->ended)) {
+	if (closed(capture) || (capture->line != nullptr && capture->line->ended)) {
 		flow_queue(capture);
 	} else {
 		ev_io_start(capture_logger(capture)->loop, &capture->readable);
@@ -77,7 +77,7 @@ static void count_read(struct capture *capture, size_t size) {
 }
 
 static void consume(struct capture *capture, size_t size) {
-	if (capture->line != NULL) {
+	if (capture->line != nullptr) {
 		line_drop(capture);
 	} else {
 		peek_discard(&capture_logger(capture)->peek, capture->readable.fd, size);
@@ -111,15 +111,16 @@ static ssize_t look(struct capture *capture) {
 
 /* Finds bytes that start with a whole line. Returns 1, 0 if there are none, or a negative errno. */
 static int gather(struct capture *capture, struct batch *batch) {
-	if (capture->line == NULL || !capture->line->ended) {
+	if (capture->line == nullptr || !capture->line->ended) {
 		const char *bytes = capture_logger(capture)->peek.bytes;
 		ssize_t result = look(capture);
 		if (result < 0) {
 			return (int)result;
 		}
 		size_t size = (size_t)result;
-		if (capture->line == NULL &&
-		    memchr(bytes, '\n', size <= LOG_LINE_MAX ? size : LOG_LINE_MAX + 1) != NULL) {
+		if (capture->line == nullptr &&
+		    memchr(bytes, '\n', size <= LOG_LINE_MAX ? size : LOG_LINE_MAX + 1) !=
+		            nullptr) {
 			batch->bytes = bytes;
 			batch->size = size;
 			return 1;
@@ -130,10 +131,10 @@ static int gather(struct capture *capture, struct batch *batch) {
 		count_read(capture, size > 0 ? (size_t)result : SIZE_MAX);
 	}
 	struct line *line = capture->line;
-	if (line != NULL && closed(capture) && capture_row(capture)->left_bytes == 0) {
+	if (line != nullptr && closed(capture) && capture_row(capture)->left_bytes == 0) {
 		line_end(line);
 	}
-	if (line == NULL || !line->ended) {
+	if (line == nullptr || !line->ended) {
 		return 0;
 	}
 	batch->bytes = line->text.data;
@@ -193,7 +194,7 @@ static bool deliver(struct capture *capture, struct batch *batch) {
 	struct logger *logger = capture_logger(capture);
 	struct sink *sink = capture->sink;
 	ssize_t size = offer(sink, batch, false);
-	if (size == 0 && (sink = console_sink(logger, STDOUT_FILENO)) != NULL) {
+	if (size == 0 && (sink = console_sink(logger, STDOUT_FILENO)) != nullptr) {
 		if (sink_stalled(sink)) {
 			join(capture, &sink->waiting);
 			return false;
@@ -224,7 +225,7 @@ bool flow_step(struct capture *capture) {
 		return false;
 	}
 	const struct output_row *row = capture_row(capture);
-	if (closed(capture) && row->left_bytes == 0 && capture->line == NULL) {
+	if (closed(capture) && row->left_bytes == 0 && capture->line == nullptr) {
 		return rest(capture);
 	}
 	if (sink_stalled(capture->sink)) {

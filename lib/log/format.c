@@ -9,10 +9,10 @@
 #define JSON_SERVICE "\",\"service\":\""
 #define JSON_INSTANCE "\",\"instance\":"
 /* Room for all that comes before a message. Service names need no escapes. */
-#define HEAD_MAX (2 * SERVICE_NAME_MAX + 128)
-#define LABEL_WIDTH_MAX (SERVICE_NAME_MAX + 8)
+constexpr int HEAD_MAX = 2 * SERVICE_NAME_MAX + 128;
+constexpr int LABEL_WIDTH_MAX = SERVICE_NAME_MAX + 8;
 /* Short heads are copied with this fixed size, which takes two instructions and no call. */
-#define HEAD_SHORT 32
+constexpr int HEAD_SHORT = 32;
 
 const struct log_target *stream_target(const struct service_config *service, enum stream stream) {
 	bool apart = stream == STREAM_STDERR && service->log_stderr.kind != LOG_KIND_WITH_STDOUT;
@@ -70,7 +70,7 @@ static size_t line_size(const struct batch *batch, size_t at) {
 	size_t rest = batch->size - at;
 	const char *start = batch->bytes + at;
 	const char *end = memchr(start, '\n', rest <= LOG_LINE_MAX ? rest : LOG_LINE_MAX + 1);
-	return end != NULL ? (size_t)(end - start) + 1 : 0;
+	return end != nullptr ? (size_t)(end - start) + 1 : 0;
 }
 
 static size_t add_json_lines(struct buf *text, const struct batch *batch, const char *head,
@@ -101,7 +101,7 @@ static size_t add_text_lines(struct buf *text, const struct batch *batch, const 
 			break;
 		}
 		if (needed + HEAD_SHORT >= text->capacity - text->length &&
-		    buf_reserve(text, needed + HEAD_SHORT) == NULL) {
+		    buf_reserve(text, needed + HEAD_SHORT) == nullptr) {
 			break;
 		}
 		char *place = text->data + text->length;
@@ -174,7 +174,7 @@ bool format_matches(enum log_format format, const char *line, size_t size, const
 
 size_t whole_lines(const char *bytes, size_t size) {
 	const char *last = memrchr(bytes, '\n', size);
-	return last != NULL ? (size_t)(last - bytes) + 1 : 0;
+	return last != nullptr ? (size_t)(last - bytes) + 1 : 0;
 }
 
 size_t last_lines(const char *bytes, size_t size, size_t *count) {

@@ -5,7 +5,7 @@
 #include "config/service.h"
 
 /* A longer line is split. The newline does not count. */
-#define LOG_LINE_MAX ((size_t)64 * 1024)
+constexpr size_t LOG_LINE_MAX = (size_t)64 * 1024;
 
 enum stream {
 	STREAM_STDOUT,

@@ -5,11 +5,11 @@
 
 #include "base/hash.h"
 
-#define BUCKETS 1024
-#define TOTAL_BYTES ((size_t)8 * 1024 * 1024)
+constexpr int BUCKETS = 1024;
+constexpr size_t TOTAL_BYTES = (size_t)8 * 1024 * 1024;
 /* For one stream. The least holds a traceback; a file needs no more, as `logs` reads that. */
-#define STREAM_MAX_BYTES ((size_t)128 * 1024)
-#define STREAM_MIN_BYTES ((size_t)24 * 1024)
+constexpr size_t STREAM_MAX_BYTES = (size_t)128 * 1024;
+constexpr size_t STREAM_MIN_BYTES = (size_t)24 * 1024;
 
 /* The whole lines of one batch. */
 struct chunk {
@@ -45,14 +45,14 @@ static unsigned key_of(unsigned instance, enum stream stream) {
 /* The link that points to it, or the end of the chain where it would be. */
 static struct memory **locate(const struct history *history, const char *name, unsigned key) {
 	struct memory **link = &history->buckets[(hash_text(name) + key) % BUCKETS];
-	while (*link != NULL && ((*link)->key != key || strcmp((*link)->name, name) != 0)) {
+	while (*link != nullptr && ((*link)->key != key || strcmp((*link)->name, name) != 0)) {
 		link = &(*link)->next;
 	}
 	return link;
 }
 
 static struct memory *find(const struct history *history, const char *name, unsigned key) {
-	return history->buckets != NULL ? *locate(history, name, key) : NULL;
+	return history->buckets != nullptr ? *locate(history, name, key) : nullptr;
 }
 
 static struct chunk *chunk_of(const struct list *link) {
@@ -71,7 +71,7 @@ static void drop(struct history *history, struct memory *memory, struct chunk *c
 
 static void forget(struct history *history, struct memory *memory) {
 	list_remove(&memory->age);
-	for (struct list *link = NULL; (link = list_shift(&memory->chunks)) != NULL;) {
+	for (struct list *link = nullptr; (link = list_shift(&memory->chunks)) != nullptr;) {
 		drop(history, memory, chunk_of(link));
 	}
 	*locate(history, memory->name, memory->key) = memory->next;
@@ -100,13 +100,13 @@ void history_finish(struct history *history) {
 }
 
 static struct memory *obtain(struct history *history, const char *name, unsigned key) {
-	if (history->buckets == NULL &&
-	    (history->buckets = calloc(BUCKETS, sizeof(void *))) == NULL) {
-		return NULL;
+	if (history->buckets == nullptr &&
+	    (history->buckets = calloc(BUCKETS, sizeof(void *))) == nullptr) {
+		return nullptr;
 	}
 	struct memory **link = locate(history, name, key);
 	size_t size = strlen(name) + 1;
-	if (*link == NULL && (*link = calloc(1, sizeof(**link) + size)) != NULL) {
+	if (*link == nullptr && (*link = calloc(1, sizeof(**link) + size)) != nullptr) {
 		memcpy((*link)->name, name, size);
 		(*link)->key = key;
 		list_init(&(*link)->chunks);
@@ -151,7 +151,7 @@ static void trim(struct history *history, struct memory *memory, uint32_t run, s
 void history_add(struct history *history, const struct batch *batch, uint32_t run, bool in_file) {
 	struct memory *memory =
 		obtain(history, batch->service->name, key_of(batch->instance, batch->stream));
-	if (memory == NULL) {
+	if (memory == nullptr) {
 		return;
 	}
 	list_remove(&memory->age);
@@ -164,7 +164,7 @@ void history_add(struct history *history, const struct batch *batch, uint32_t ru
 		batch->size > limit / 2 ? whole_lines(batch->bytes, batch->size - limit / 2) : 0;
 	size_t size = batch->size - start;
 	struct chunk *chunk = malloc(sizeof(*chunk) + size);
-	if (chunk == NULL) {
+	if (chunk == nullptr) {
 		return;
 	}
 	*chunk = (struct chunk){
@@ -190,7 +190,7 @@ void history_add(struct history *history, const struct batch *batch, uint32_t ru
 
 /* Adds pointers to the chunks that hold the last `lines`, of one run or with 0 of any. */
 static void collect(const struct memory *memory, uint32_t run, size_t lines, struct buf *found) {
-	if (memory == NULL) {
+	if (memory == nullptr) {
 		return;
 	}
 	for (struct list *link = memory->chunks.prev; link != &memory->chunks && lines > 0;

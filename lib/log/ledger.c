@@ -7,13 +7,13 @@
 #include "base/array.h"
 
 /* Two streams for each owner, and as many again that are closed. */
-#define ROW_LIMIT (4 * OWNER_LIMIT)
+constexpr int ROW_LIMIT = 4 * OWNER_LIMIT;
 
-_Static_assert(sizeof(struct journal) <= FIRST_ROW * sizeof(struct output_row), "journal fits");
+static_assert(sizeof(struct journal) <= FIRST_ROW * sizeof(struct output_row), "journal fits");
 
 static int reserve(struct ledger *ledger, size_t count, struct error *error) {
 	int result = 0;
-	if (ledger->table.head == NULL) {
+	if (ledger->table.head == nullptr) {
 		result = table_open(&ledger->table, ledger->folder, "output",
 		                    sizeof(struct output_row), ROW_LIMIT, error);
 	}
@@ -26,7 +26,7 @@ static int reserve(struct ledger *ledger, size_t count, struct error *error) {
 	}
 	struct capture **captures =
 		array_extend(ledger->captures, &ledger->capture_count, rows, sizeof(void *));
-	if (captures == NULL) {
+	if (captures == nullptr) {
 		return error_no_memory(error);
 	}
 	ledger->captures = captures;
@@ -77,14 +77,14 @@ void ledger_free_row(struct ledger *ledger, size_t index) {
 	struct output_row *row = ledger_row(ledger, index);
 	ledger_set_state(row, ROW_FREE);
 	held_close(&row->pipe);
-	ledger->captures[index] = NULL;
+	ledger->captures[index] = nullptr;
 	ledger->first_free = index < ledger->first_free ? index : ledger->first_free;
 }
 
 int ledger_find_row(struct ledger *ledger, uint32_t owner, unsigned stream) {
-	if (ledger->by_owner == NULL) {
+	if (ledger->by_owner == nullptr) {
 		ledger->by_owner = calloc(OWNER_LIMIT, 2 * sizeof(uint32_t));
-		if (ledger->by_owner == NULL) {
+		if (ledger->by_owner == nullptr) {
 			return -ENOMEM;
 		}
 		for (size_t index = FIRST_ROW; index < ledger->capture_count; index++) {
@@ -95,12 +95,12 @@ int ledger_find_row(struct ledger *ledger, uint32_t owner, unsigned stream) {
 		}
 	}
 	uint32_t index = owner < OWNER_LIMIT ? ledger->by_owner[2 * owner + stream] : 0;
-	bool waiting = index > 0 && ledger->captures[index] == NULL &&
+	bool waiting = index > 0 && ledger->captures[index] == nullptr &&
 	               ledger_row(ledger, index)->state == ROW_OPEN;
 	return waiting ? (int)index : 0;
 }
 
 void ledger_end_recovery(struct ledger *ledger) {
 	free(ledger->by_owner);
-	ledger->by_owner = NULL;
+	ledger->by_owner = nullptr;
 }

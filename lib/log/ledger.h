@@ -44,9 +44,9 @@ struct ledger {
 };
 
 /* The journal takes the place of the rows below this. */
-#define FIRST_ROW 2
+constexpr int FIRST_ROW = 2;
 
-int ledger_init(struct ledger *ledger, int folder, struct error *error);
+[[nodiscard]] int ledger_init(struct ledger *ledger, int folder, struct error *error);
 void ledger_finish(struct ledger *ledger);
 
 static inline struct output_row *ledger_row(const struct ledger *ledger, size_t index) {
@@ -54,7 +54,7 @@ static inline struct output_row *ledger_row(const struct ledger *ledger, size_t 
 }
 
 /* Returns the index of a zeroed row, or a negative errno. */
-int ledger_take_row(struct ledger *ledger, struct error *error);
+[[nodiscard]] int ledger_take_row(struct ledger *ledger, struct error *error);
 /* Closes its pipe too. */
 void ledger_free_row(struct ledger *ledger, size_t index);
 /* Stores the state after all earlier stores to the row, and before all later ones. */

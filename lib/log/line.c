@@ -12,7 +12,7 @@
 #include "log/capture.h"
 #include "os/fd.h"
 
-#define UTF8_TAIL_MAX 3
+constexpr int UTF8_TAIL_MAX = 3;
 
 struct line_name {
 	char text[24];
@@ -39,21 +39,22 @@ static size_t save(struct capture *capture, size_t offset, size_t size) {
 		return 0;
 	}
 	int flags = O_WRONLY | O_CLOEXEC | O_NOFOLLOW | (offset == 0 ? O_CREAT | O_TRUNC : 0);
-	CLEANUP(fd_close) int file = openat(folder, line_name(capture).text, flags, 0600);
+	[[gnu::cleanup(fd_close)]] int file = openat(folder, line_name(capture).text, flags, 0600);
 	if (file < 0) {
 		return 0;
 	}
 	capture_row(capture)->has_line = true;
 	loff_t place = (loff_t)offset;
-	ssize_t moved = splice(capture->readable.fd, NULL, file, &place, size, SPLICE_F_NONBLOCK);
+	ssize_t moved =
+		splice(capture->readable.fd, nullptr, file, &place, size, SPLICE_F_NONBLOCK);
 	return moved < 0 ? 0 : (size_t)moved;
 }
 
 /* How much of `bytes` belongs to a line that has `room` left, and whether that ends it. */
 static size_t measure(const char *bytes, size_t size, size_t room, bool *ends) {
 	const char *newline = memchr(bytes, '\n', size <= room ? size : room + 1);
-	*ends = newline != NULL || size > room;
-	if (newline != NULL) {
+	*ends = newline != nullptr || size > room;
+	if (newline != nullptr) {
 		return (size_t)(newline - bytes) + 1;
 	}
 	if (size <= room) {
@@ -70,11 +71,12 @@ static size_t measure(const char *bytes, size_t size, size_t room, bool *ends) {
 
 /* Makes sure of room for `size` more bytes and a newline. */
 static bool reserve(struct capture *capture, size_t size) {
-	if (capture->line == NULL && (capture->line = calloc(1, sizeof(struct line))) == NULL) {
+	if (capture->line == nullptr &&
+	    (capture->line = calloc(1, sizeof(struct line))) == nullptr) {
 		return false;
 	}
 	struct buf *text = &capture->line->text;
-	if (buf_reserve(text, size + 1) != NULL) {
+	if (buf_reserve(text, size + 1) != nullptr) {
 		return true;
 	}
 	text->failed = false;
@@ -85,7 +87,7 @@ static bool reserve(struct capture *capture, size_t size) {
 }
 
 ssize_t line_extend(struct capture *capture, const char *bytes, size_t size) {
-	size_t held = capture->line != NULL ? capture->line->text.length : 0;
+	size_t held = capture->line != nullptr ? capture->line->text.length : 0;
 	bool ends = false;
 	size = measure(bytes, size, LOG_LINE_MAX - held, &ends);
 	if (!reserve(capture, size)) {
@@ -113,10 +115,10 @@ void line_end(struct line *line) {
 }
 
 void line_free(struct capture *capture) {
-	if (capture->line != NULL) {
+	if (capture->line != nullptr) {
 		buf_finish(&capture->line->text);
 		free(capture->line);
-		capture->line = NULL;
+		capture->line = nullptr;
 	}
 }
 
@@ -131,7 +133,7 @@ int line_restore(struct capture *capture) {
 	}
 	struct logger *logger = capture_logger(capture);
 	char *bytes = logger->peek.bytes;
-	CLEANUP(fd_close)
+	[[gnu::cleanup(fd_close)]]
 	int file = openat(logger->ledger.folder, line_name(capture).text,
 	                  O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
 	ssize_t got = file < 0 ? 0 : TEMP_FAILURE_RETRY(read(file, bytes, LOG_LINE_MAX + 1));

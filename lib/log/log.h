@@ -27,8 +27,8 @@ struct capture_spec {
  * The console is stdout, and the supervisor's own lines go to stderr. `state_folder` is negative
  * where nothing is saved. Whatever a wrapped command does not use is set up on first use.
  */
-int logger_create(struct logger **logger, struct ev_loop *loop, int state_folder,
-                  struct error *error);
+[[nodiscard]] int logger_create(struct logger **logger, struct ev_loop *loop, int state_folder,
+                                struct error *error);
 /* Whether output still waits for a slow sink. Running the loop sends it on. */
 bool logger_busy(const struct logger *logger);
 /* A running count, which tells a slow sink from one that is not read at all. */
@@ -39,20 +39,20 @@ void logger_destroy(struct logger *logger);
 void logger_flush(struct logger *logger);
 
 /* One of the supervisor's own lines, without its newline. Lines are sent once a loop turn. */
-void logger_note(struct logger *logger, const char *format, ...) PRINTF_LIKE(2, 3);
+[[gnu::format(printf, 2, 3)]] void logger_note(struct logger *logger, const char *format, ...);
 void logger_reopen(struct logger *logger);
 /* Frees the recent output of services that `config` does not have. */
 void logger_prune(struct logger *logger, const struct config *config);
 /* Makes room in prefixes for a label this wide, so that console lines align. */
 void logger_align(struct logger *logger, size_t label_width);
 
-int capture_open(struct capture **capture, struct logger *logger, const struct capture_spec *spec,
-                 struct error *error);
+[[nodiscard]] int capture_open(struct capture **capture, struct logger *logger,
+                               const struct capture_spec *spec, struct error *error);
 /*
  * What a child takes as stdout and stderr: the main process, a hook or a relay. The two may be the
  * same. The caller closes those above 2; 1 and 2 are the supervisor's own.
  */
-int capture_child_fds(struct capture *capture, int fds[2], struct error *error);
+[[nodiscard]] int capture_child_fds(struct capture *capture, int fds[2], struct error *error);
 /* Takes in what is in the pipes now, and adds the last lines of this generation to `text`. */
 void capture_tail(struct capture *capture, struct buf *text);
 /* For when no process is left. What is unread is still logged, a last unfinished line too. */
@@ -61,10 +61,10 @@ void capture_close(struct capture *capture);
 /*
  * Recovery. First capture_resume for each instance in saved state: `pid` is its live main process
  * or 0, and -EPIPE says that its output cannot be regained. Then logger_resume_closed, for
- * captures that were closed with output still unread; `find` may return NULL.
+ * captures that were closed with output still unread; `find` may return nullptr.
  */
-int capture_resume(struct capture **capture, struct logger *logger, const struct capture_spec *spec,
-                   pid_t pid, struct error *error);
+[[nodiscard]] int capture_resume(struct capture **capture, struct logger *logger,
+                                 const struct capture_spec *spec, pid_t pid, struct error *error);
 void logger_resume_closed(struct logger *logger,
                           struct service_config *(*find)(void *data, uint64_t fingerprint),
                           void *data);

@@ -9,17 +9,17 @@
 #include "os/clock.h"
 
 /* A burst of our own lines is sent in parts this large, and this much waits for a stalled sink. */
-#define NOTES_BATCH_BYTES ((size_t)8 * 1024)
-#define NOTES_MAX_BYTES ((size_t)1024 * 1024)
+constexpr size_t NOTES_BATCH_BYTES = (size_t)8 * 1024;
+constexpr size_t NOTES_MAX_BYTES = (size_t)1024 * 1024;
 /* Enough batches to empty a grown pipe, so that one that is refilled cannot hold up an exit. */
-#define FLUSH_STEPS_MAX 1024
+constexpr int FLUSH_STEPS_MAX = 1024;
 
 static void send_notes(struct logger *logger) {
 	if (logger->notes.length == 0 && logger->dropped_notes == 0) {
 		return;
 	}
 	struct sink *sink = console_sink(logger, STDERR_FILENO);
-	if (sink == NULL || sink_stalled(sink)) {
+	if (sink == nullptr || sink_stalled(sink)) {
 		return;
 	}
 	struct buf text = logger->notes;
@@ -83,7 +83,7 @@ static void on_awake(struct ev_loop *loop, struct ev_idle *watcher, int events) 
 
 static void on_retry(struct ev_loop *loop, struct ev_timer *watcher, int events) {
 	struct logger *logger = CONTAINER_OF(watcher, struct logger, retry);
-	for (struct list *link = NULL; (link = list_shift(&logger->starved)) != NULL;) {
+	for (struct list *link = nullptr; (link = list_shift(&logger->starved)) != nullptr;) {
 		flow_queue(CONTAINER_OF(link, struct capture, link));
 	}
 }
@@ -91,7 +91,7 @@ static void on_retry(struct ev_loop *loop, struct ev_timer *watcher, int events)
 int logger_create(struct logger **logger, struct ev_loop *loop, int state_folder,
                   struct error *error) {
 	struct logger *made = calloc(1, sizeof(*made));
-	if (made == NULL) {
+	if (made == nullptr) {
 		return error_no_memory(error);
 	}
 	made->loop = loop;
@@ -115,7 +115,7 @@ int logger_create(struct logger **logger, struct ev_loop *loop, int state_folder
 }
 
 void logger_destroy(struct logger *logger) {
-	if (logger == NULL) {
+	if (logger == nullptr) {
 		return;
 	}
 	ev_prepare_stop(logger->loop, &logger->turn);
@@ -124,10 +124,10 @@ void logger_destroy(struct logger *logger) {
 	captures_abandon(logger);
 	files_visit(logger, sink_destroy);
 	free(logger->sinks);
-	if (logger->consoles[1] != NULL && logger->consoles[1] != logger->consoles[0]) {
+	if (logger->consoles[1] != nullptr && logger->consoles[1] != logger->consoles[0]) {
 		sink_destroy(logger->consoles[1]);
 	}
-	if (logger->consoles[0] != NULL) {
+	if (logger->consoles[0] != nullptr) {
 		sink_destroy(logger->consoles[0]);
 	}
 	history_finish(&logger->history);
@@ -147,7 +147,7 @@ uint64_t logger_sent_bytes(const struct logger *logger) {
 }
 
 static void push(struct sink *sink) {
-	while (sink != NULL && sink_continue(sink)) {
+	while (sink != nullptr && sink_continue(sink)) {
 	}
 }
 
@@ -160,7 +160,7 @@ static void flush_notes(struct logger *logger) {
 /* An open capture gets one batch: the rest is safe in its pipe, for the next supervisor. */
 static void flush_row(struct logger *logger, size_t index) {
 	struct capture **capture = &logger->ledger.captures[index];
-	for (unsigned steps = 0; *capture != NULL && steps < FLUSH_STEPS_MAX; steps++) {
+	for (unsigned steps = 0; *capture != nullptr && steps < FLUSH_STEPS_MAX; steps++) {
 		push(logger->consoles[0]);
 		push((*capture)->sink);
 		if (sink_stalled((*capture)->sink) || (*capture)->sending ||
@@ -186,7 +186,7 @@ void logger_reopen(struct logger *logger) {
 	files_visit(logger, mark_stale);
 	for (size_t index = FIRST_ROW; index < logger->ledger.capture_count; index++) {
 		struct capture *capture = logger->ledger.captures[index];
-		if (capture != NULL && capture->sink->stale && !sink_stalled(capture->sink)) {
+		if (capture != nullptr && capture->sink->stale && !sink_stalled(capture->sink)) {
 			sink_prepare(capture->sink);
 		}
 	}

@@ -8,9 +8,9 @@
 #include "log/log.h"
 #include "log/peek.h"
 
-#define LOG_BUCKETS 1024
+constexpr int LOG_BUCKETS = 1024;
 /* Work on output stops for this loop turn once it has taken so long. */
-#define TURN_US 1000
+constexpr usec_t TURN_US = 1000;
 
 struct logger {
 	struct ev_loop *loop;

@@ -8,10 +8,10 @@
 
 #include "os/fd.h"
 
-#define LINKS_MAX 40
-#define FILE_MODE 0640
-#define FOLDER_MODE 0755
-#define LOOK (O_PATH | O_CLOEXEC)
+constexpr int LINKS_MAX = 40;
+constexpr int FILE_MODE = 0640;
+constexpr int FOLDER_MODE = 0755;
+constexpr int LOOK = O_PATH | O_CLOEXEC;
 
 struct walk {
 	char rest[PATH_MAX];
@@ -101,7 +101,7 @@ static int follow(struct spot *spot, struct walk *walk, int link, struct error *
 /* Returns 1 when the walk has ended. */
 static int step(struct spot *spot, struct walk *walk, struct error *error) {
 	bool last = walk->rest[0] == '\0';
-	CLEANUP(fd_close) int next = openat(spot->folder, spot->name, LOOK | O_NOFOLLOW);
+	[[gnu::cleanup(fd_close)]] int next = openat(spot->folder, spot->name, LOOK | O_NOFOLLOW);
 	if (next < 0 && errno == ENOENT && last) {
 		spot->file = (struct stat){0};
 		return 1;
@@ -158,7 +158,7 @@ int spot_open(const struct spot *spot, unsigned age, int flags, struct stat *fil
               struct error *error) {
 	struct spot_name name = spot_name(spot, age);
 	flags |= O_CLOEXEC | O_NONBLOCK | O_NOCTTY | (spot->descriptor ? 0 : O_NOFOLLOW);
-	CLEANUP(fd_close) int fd = openat(spot->folder, name.text, flags, FILE_MODE);
+	[[gnu::cleanup(fd_close)]] int fd = openat(spot->folder, name.text, flags, FILE_MODE);
 	if (fd < 0 || fstat(fd, file) < 0) {
 		return error_system(error, errno, "cannot open it");
 	}

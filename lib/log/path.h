@@ -21,7 +21,7 @@ struct spot {
 };
 
 /* With `create`, missing folders are made. The spot needs spot_finish even after a failure. */
-int spot_find(struct spot *spot, const char *path, bool create, struct error *error);
+[[nodiscard]] int spot_find(struct spot *spot, const char *path, bool create, struct error *error);
 void spot_finish(struct spot *spot);
 
 struct spot_name {
@@ -31,8 +31,8 @@ struct spot_name {
 /* FILE for 0, else FILE.`age`. */
 struct spot_name spot_name(const struct spot *spot, unsigned age);
 /* Returns a descriptor that does not block, or a negative errno. */
-int spot_open(const struct spot *spot, unsigned age, int flags, struct stat *file,
-              struct error *error);
+[[nodiscard]] int spot_open(const struct spot *spot, unsigned age, int flags, struct stat *file,
+                            struct error *error);
 
 static inline bool same_file(const struct stat *a, const struct stat *b) {
 	return a->st_ino == b->st_ino && a->st_dev == b->st_dev;

@@ -7,12 +7,12 @@
 #include "os/fd.h"
 
 int peek_init(struct peek *peek) {
-	if (peek->bytes != NULL) {
+	if (peek->bytes != nullptr) {
 		return 0;
 	}
 	char *bytes = malloc(PEEK_MAX);
-	if (bytes == NULL || pipe2(peek->copy, O_CLOEXEC | O_NONBLOCK) < 0) {
-		int code = bytes == NULL ? ENOMEM : errno;
+	if (bytes == nullptr || pipe2(peek->copy, O_CLOEXEC | O_NONBLOCK) < 0) {
+		int code = bytes == nullptr ? ENOMEM : errno;
 		free(bytes);
 		return -code;
 	}
@@ -22,12 +22,12 @@ int peek_init(struct peek *peek) {
 }
 
 void peek_finish(struct peek *peek) {
-	if (peek->bytes != NULL) {
+	if (peek->bytes != nullptr) {
 		free(peek->bytes);
 		fd_close(&peek->copy[0]);
 		fd_close(&peek->copy[1]);
 		fd_close(&peek->null);
-		peek->bytes = NULL;
+		peek->bytes = nullptr;
 	}
 }
 
@@ -39,7 +39,7 @@ size_t pipe_unread(int fd) {
 void peek_discard(struct peek *peek, int fd, size_t size) {
 	while (size > 0) {
 		/* Splicing copies nothing. */
-		ssize_t gone = splice(fd, NULL, peek->null, NULL, size, SPLICE_F_NONBLOCK);
+		ssize_t gone = splice(fd, nullptr, peek->null, nullptr, size, SPLICE_F_NONBLOCK);
 		if (gone <= 0) {
 			size_t part = size < PEEK_MAX ? size : PEEK_MAX;
 			gone = TEMP_FAILURE_RETRY(read(fd, peek->bytes, part));
@@ -89,7 +89,7 @@ ssize_t peek_offer(struct peek *peek, int fd, const char *bytes, size_t size) {
 	if (write(peek->copy[1], bytes, size) < 0) {
 		return -1;
 	}
-	ssize_t moved = splice(peek->copy[0], NULL, fd, NULL, size, SPLICE_F_NONBLOCK);
+	ssize_t moved = splice(peek->copy[0], nullptr, fd, nullptr, size, SPLICE_F_NONBLOCK);
 	if (moved < (ssize_t)size) {
 		/* Not into `bytes`: a batch may be in use there. */
 		int code = errno;

@@ -9,9 +9,9 @@
 
 #include "base/util.h"
 
-#define PEEK_MAX ((size_t)256 * 1024)
+constexpr size_t PEEK_MAX = (size_t)256 * 1024;
 /* What a busy pipe grows to: the most that Linux allows anyone by default. */
-#define PIPE_GROWN_BYTES (1024 * 1024)
+constexpr int PIPE_GROWN_BYTES = 1024 * 1024;
 
 /* A zeroed one is not set up. */
 struct peek {

@@ -14,9 +14,9 @@
 #include "log/logger.h"
 #include "os/clock.h"
 
-#define READ_BYTES ((size_t)256 * 1024)
+constexpr size_t READ_BYTES = (size_t)256 * 1024;
 /* What may wait for followers, shared out evenly among them. */
-#define FOLLOW_BYTES ((size_t)32 * 1024 * 1024)
+constexpr size_t FOLLOW_BYTES = (size_t)32 * 1024 * 1024;
 
 /* What one selection logs to one place. */
 struct source {
@@ -73,12 +73,12 @@ int log_reader_create(struct log_reader **reader, struct logger *logger,
                       const struct log_query *query, struct error *error) {
 	struct log_reader *made =
 		calloc(1, sizeof(*made) + 2 * query->selection_count * sizeof(struct source));
-	if (made == NULL) {
+	if (made == nullptr) {
 		return error_no_memory(error);
 	}
 	made->logger = logger;
 	made->query = *query;
-	made->query.selections = NULL;
+	made->query.selections = nullptr;
 	ev_init(&made->alarm, on_alarm);
 	for (size_t i = 0; i < query->selection_count; i++) {
 		const struct log_selection *selection = &query->selections[i];
@@ -108,7 +108,7 @@ int log_reader_create(struct log_reader **reader, struct logger *logger,
 }
 
 void log_reader_destroy(struct log_reader *reader) {
-	if (reader == NULL) {
+	if (reader == nullptr) {
 		return;
 	}
 	ev_clear_pending(reader->logger->loop, &reader->alarm);
@@ -223,7 +223,7 @@ static void advance(struct log_reader *reader) {
 	struct source *source = &reader->sources[reader->current];
 	struct error error;
 	int result = 0;
-	if (reader->backlog != NULL) {
+	if (reader->backlog != nullptr) {
 		result = backlog_read(reader->backlog, buf_text(&reader->label), &reader->ready,
 		                      &error);
 	} else if (!source->begun) {
@@ -235,7 +235,7 @@ static void advance(struct log_reader *reader) {
 	}
 	if (result <= 0) {
 		backlog_close(reader->backlog);
-		reader->backlog = NULL;
+		reader->backlog = nullptr;
 		reader->current++;
 	}
 }
@@ -266,8 +266,8 @@ enum log_read log_reader_read(struct log_reader *reader, struct buf *text) {
 	const char *bytes = buf_text(&reader->ready) + reader->ready_start;
 	size_t size = reader->ready.length - reader->ready_start;
 	const char *newline =
-		size > READ_BYTES ? memchr(bytes + READ_BYTES, '\n', size - READ_BYTES) : NULL;
-	size = newline != NULL ? (size_t)(newline - bytes) + 1 : size;
+		size > READ_BYTES ? memchr(bytes + READ_BYTES, '\n', size - READ_BYTES) : nullptr;
+	size = newline != nullptr ? (size_t)(newline - bytes) + 1 : size;
 	buf_add(text, bytes, size);
 	reader->ready_start += size;
 	if (reader->ready_start < reader->ready.length || reader->current < reader->source_count ||

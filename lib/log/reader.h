@@ -28,8 +28,8 @@ enum log_read {
 	LOG_READ_TOO_SLOW, /* a follower fell too far behind; it never holds up a service */
 };
 
-int log_reader_create(struct log_reader **reader, struct logger *logger,
-                      const struct log_query *query, struct error *error);
+[[nodiscard]] int log_reader_create(struct log_reader **reader, struct logger *logger,
+                                    const struct log_query *query, struct error *error);
 /* Adds a bounded batch of whole lines to `text`. */
 enum log_read log_reader_read(struct log_reader *reader, struct buf *text);
 void log_reader_destroy(struct log_reader *reader);

@@ -11,7 +11,7 @@
 #include "os/loop.h"
 
 /* Then the loop gets a turn. */
-#define WRITES_MAX 256
+constexpr int WRITES_MAX = 256;
 
 static void on_writable(struct ev_loop *loop, struct ev_io *watcher, int events) {
 	io_revive(loop, watcher, events);
@@ -21,7 +21,7 @@ static void on_writable(struct ev_loop *loop, struct ev_io *watcher, int events)
 struct sink *sink_create(struct logger *logger, const char *path) {
 	size_t size = strlen(path) + 1;
 	struct sink *sink = calloc(1, sizeof(*sink) + size);
-	if (sink != NULL) {
+	if (sink != nullptr) {
 		sink->logger = logger;
 		sink->fd = -1;
 		memcpy(sink->path, path, size);
@@ -221,17 +221,17 @@ bool sink_continue(struct sink *sink) {
 	struct buf text = {0};
 	swap(&sink->unsent, &text);
 	bool done = conclude(sink, &text, result) == text.length;
-	if (logger->formatted.data == NULL) {
+	if (logger->formatted.data == nullptr) {
 		swap(&logger->formatted, &text);
 	}
 	buf_finish(&text);
 
-	for (struct list *link = NULL; (link = list_shift(&sink->waiting)) != NULL;) {
+	for (struct list *link = nullptr; (link = list_shift(&sink->waiting)) != nullptr;) {
 		list_append(&logger->ready, link);
 	}
 	struct capture *sender = sink->sender;
-	sink->sender = NULL;
-	if (sender != NULL) {
+	sink->sender = nullptr;
+	if (sender != nullptr) {
 		flow_sent(sender, done ? sink->sender_bytes : 0);
 	}
 	logger_wake(logger);

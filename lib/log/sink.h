@@ -38,7 +38,7 @@ struct sink {
 	struct ev_io writable;
 	struct buf unsent;
 	size_t sent;
-	struct capture *sender; /* whose batch that is; NULL for our own lines */
+	struct capture *sender; /* whose batch that is; nullptr for our own lines */
 	size_t sender_bytes;    /* the batch's size before it was formatted */
 	struct list waiting;    /* captures */
 	char path[];
@@ -69,16 +69,16 @@ void sink_fail(struct sink *sink, const struct error *error);
 
 /* console.c */
 
-/* Our stdout (1) or stderr (2). NULL if memory ran out. */
+/* Our stdout (1) or stderr (2). nullptr if memory ran out. */
 struct sink *console_sink(struct logger *logger, int number);
 /* 1 or 2 if the file is one of those, else 0. */
 int console_number(const struct stat *file);
 
 /* file.c */
 
-/* NULL if memory ran out. A file that cannot be opened gives a sink that keeps trying. */
+/* nullptr if memory ran out. A file that cannot be opened gives a sink that keeps trying. */
 struct sink *file_sink(struct logger *logger, const char *path);
-/* Accepts any sink, and NULL. */
+/* Accepts any sink, and nullptr. */
 void file_release(struct sink *sink);
 bool file_reopen(struct sink *sink);
 bool file_rotate(struct sink *sink, unsigned keep);

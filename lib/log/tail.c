@@ -3,20 +3,20 @@
 #include "log/sink.h"
 
 /* Enough for a whole traceback. */
-#define TAIL_LINES 64
-#define TAIL_BYTES ((size_t)16 * 1024)
+constexpr int TAIL_LINES = 64;
+constexpr size_t TAIL_BYTES = (size_t)16 * 1024;
 
 /* Adds the end of what has not reached the history yet. */
 static void add_unread(struct capture *capture, struct buf *text) {
 	struct logger *logger = capture_logger(capture);
 	size_t skip = 0;
-	if (capture->sending && capture->line == NULL) {
+	if (capture->sending && capture->line == nullptr) {
 		bool diverted = capture->sink->sender != capture;
 		skip = (diverted ? logger->consoles[0] : capture->sink)->sender_bytes;
 	}
 	size_t got = peek_end(&logger->peek, capture->readable.fd, skip, TAIL_BYTES);
 	size_t start = text->length;
-	if (capture->line != NULL && !capture->sending && got < TAIL_BYTES) {
+	if (capture->line != nullptr && !capture->sending && got < TAIL_BYTES) {
 		buf_add(text, capture->line->text.data, capture->line->text.length);
 	}
 	buf_add(text, logger->peek.bytes, got);
@@ -29,13 +29,13 @@ void capture_tail(struct capture *capture, struct buf *text) {
 	if (capture->row == 0) {
 		return;
 	}
-	for (struct capture *each = capture; each != NULL; each = each->next) {
+	for (struct capture *each = capture; each != nullptr; each = each->next) {
 		flow_catch_up(each);
 	}
 	struct buf lines = {0};
 	history_add_run(&capture_logger(capture)->history, capture->service->name,
 	                capture_row(capture)->instance, capture->run, &lines);
-	for (struct capture *each = capture; each != NULL; each = each->next) {
+	for (struct capture *each = capture; each != nullptr; each = each->next) {
 		add_unread(each, &lines);
 	}
 	size_t count = TAIL_LINES;

@@ -13,7 +13,7 @@
 #include "os/fd.h"
 
 /* The most that the kernel puts in one datagram. */
-#define REPLY_BYTES 32768
+constexpr int REPLY_BYTES = 32768;
 
 struct query {
 	void (*parse)(const struct query *query, const char *bytes, size_t size);
@@ -21,7 +21,7 @@ struct query {
 	void *data;
 };
 
-/* Returns the payload of an attribute and sets its size, or returns NULL. */
+/* Returns the payload of an attribute and sets its size, or returns nullptr. */
 static const void *find_attribute(const char *bytes, size_t size, unsigned type, size_t *found) {
 	while (size >= sizeof(struct rtattr)) {
 		const struct rtattr *attribute = (const void *)bytes;
@@ -36,7 +36,7 @@ static const void *find_attribute(const char *bytes, size_t size, unsigned type,
 		bytes += step;
 		size -= step < size ? step : size;
 	}
-	return NULL;
+	return nullptr;
 }
 
 static enum connection_state tcp_state(const struct inet_diag_msg *message) {
@@ -78,7 +78,7 @@ static void parse_tcp(const struct query *query, const char *bytes, size_t size)
 	size_t found = 0;
 	const struct inet_diag_sockopt *options = find_attribute(
 		bytes + sizeof(*message), size - sizeof(*message), INET_DIAG_SOCKOPT, &found);
-	if (options != NULL && found >= sizeof(*options)) {
+	if (options != nullptr && found >= sizeof(*options)) {
 		connection.tag = tag_read(options);
 	}
 	query->visit(query->data, &connection);
@@ -93,7 +93,7 @@ static void parse_unix(const struct query *query, const char *bytes, size_t size
 	size -= sizeof(*message);
 	size_t found = 0;
 	const char *name = find_attribute(bytes, size, UNIX_DIAG_NAME, &found);
-	if (name == NULL) {
+	if (name == nullptr) {
 		return;
 	}
 	struct connection connection = {
@@ -106,7 +106,7 @@ static void parse_unix(const struct query *query, const char *bytes, size_t size
 			find_attribute(bytes, size, UNIX_DIAG_RQLEN, &found);
 		connection.state = CONNECTION_LISTENER;
 		connection.queued =
-			queue != NULL && found >= sizeof(*queue) ? queue->udiag_rqueue : 0;
+			queue != nullptr && found >= sizeof(*queue) ? queue->udiag_rqueue : 0;
 	}
 	query->visit(query->data, &connection);
 }
@@ -140,7 +140,7 @@ static int parse_reply(const struct query *query, const char *bytes, size_t size
 
 /* The kernel answers within our own calls, so nothing here waits. */
 static int ask(const struct query *query, uint16_t flags, void *request, size_t size) {
-	CLEANUP(fd_close)
+	[[gnu::cleanup(fd_close)]]
 	int fd = socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK, NETLINK_SOCK_DIAG);
 	struct nlmsghdr head = {
 		.nlmsg_len = (uint32_t)(sizeof(head) + size),
@@ -153,7 +153,7 @@ static int ask(const struct query *query, uint16_t flags, void *request, size_t 
 	}
 	int result = 1;
 	while (result > 0) {
-		_Alignas(struct nlmsghdr) char reply[REPLY_BYTES];
+		alignas(struct nlmsghdr) char reply[REPLY_BYTES];
 		ssize_t got = recv(fd, reply, sizeof(reply), 0);
 		if (got <= 0) {
 			return got < 0 ? -errno : -EBADMSG;

@@ -17,11 +17,11 @@
 #include "os/clock.h"
 #include "os/loop.h"
 
-#define PAUSE_FIRST_US (1 * USEC_PER_MS)
-#define PAUSE_LAST_US (50 * USEC_PER_MS)
+constexpr usec_t PAUSE_FIRST_US = 1 * USEC_PER_MS;
+constexpr usec_t PAUSE_LAST_US = 50 * USEC_PER_MS;
 /* However many connections there are, looking takes at most a tenth of the time. */
-#define PAUSE_PER_COST 9
-#define CENSUS_BUCKETS 256
+constexpr int PAUSE_PER_COST = 9;
+constexpr int CENSUS_BUCKETS = 256;
 
 /* One listener of a drain, for the length of one census. */
 struct watch {
@@ -76,7 +76,7 @@ static bool was_there(struct drain *drain, uint32_t id) {
 	return drain->early.failed ||
 	       (drain->early.length > 0 &&
 	        bsearch(&id, drain->early.data, drain->early.length / sizeof(id), sizeof(id),
-	                compare_ids) != NULL);
+	                compare_ids) != nullptr);
 }
 
 static void tally(struct drain *drain, const struct connection *connection, bool certain) {
@@ -92,7 +92,7 @@ static void visit_tcp(void *data, const struct connection *connection) {
 		return;
 	}
 	const struct watch *watch = census->buckets[inet_port(&connection->local) % CENSUS_BUCKETS];
-	for (; watch != NULL; watch = watch->next) {
+	for (; watch != nullptr; watch = watch->next) {
 		const struct listener_row *row = watch->row;
 		bool tagged = connection->tag != TAG_UNKNOWN && row->tag != TAG_UNKNOWN;
 		if ((!tagged || connection->tag == row->tag) &&
@@ -106,7 +106,7 @@ static void visit_tcp(void *data, const struct connection *connection) {
 static void visit_unix(void *data, const struct connection *connection) {
 	const struct census *census = data;
 	const struct watch *watch = census->buckets[connection->name_hash % CENSUS_BUCKETS];
-	for (; watch != NULL; watch = watch->next) {
+	for (; watch != nullptr; watch = watch->next) {
 		if (inet_is_ip(&watch->row->address) ||
 		    watch->row->name_hash != connection->name_hash) {
 			continue;
@@ -150,7 +150,7 @@ static void enrol(struct census *census, struct drain *drain) {
 	drain->counted = true;
 	drain->unfenced = false;
 	const struct listener *own = registry_owned(drain->listeners, drain->owner);
-	for (size_t i = 0; own != NULL && i < drain->watch_count; own = own->next, i++) {
+	for (size_t i = 0; own != nullptr && i < drain->watch_count; own = own->next, i++) {
 		drain->watches[i] = (struct watch){
 			.drain = drain,
 			.row = own->row,
@@ -247,7 +247,7 @@ static void on_timer(struct ev_loop *loop, ev_timer *timer, int events) {
 
 static bool make_drains(struct listeners *listeners) {
 	listeners->drains = calloc(1, sizeof(struct drains));
-	if (listeners->drains == NULL) {
+	if (listeners->drains == nullptr) {
 		return false;
 	}
 	list_init(&listeners->drains->all);
@@ -263,9 +263,9 @@ struct drain *drain_start(struct listeners *listeners, uint32_t owner, drain_rep
 		count++;
 	}
 	struct drain *drain = calloc(1, sizeof(*drain) + count * sizeof(struct watch));
-	if (drain == NULL || (listeners->drains == NULL && !make_drains(listeners))) {
+	if (drain == nullptr || (listeners->drains == nullptr && !make_drains(listeners))) {
 		free(drain);
-		return NULL;
+		return nullptr;
 	}
 	drain->listeners = listeners;
 	drain->owner = owner;
@@ -279,7 +279,7 @@ struct drain *drain_start(struct listeners *listeners, uint32_t owner, drain_rep
 }
 
 void drain_stop(struct drain *drain) {
-	if (drain == NULL) {
+	if (drain == nullptr) {
 		return;
 	}
 	struct listeners *listeners = drain->listeners;
@@ -289,6 +289,6 @@ void drain_stop(struct drain *drain) {
 	if (list_empty(&listeners->drains->all)) {
 		ev_timer_stop(listeners->loop, &listeners->drains->timer);
 		free(listeners->drains);
-		listeners->drains = NULL;
+		listeners->drains = nullptr;
 	}
 }

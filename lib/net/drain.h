@@ -13,7 +13,7 @@ struct drain;
  */
 typedef void drain_report(void *data, unsigned waiting, unsigned open);
 
-/* NULL if memory has run out. */
+/* nullptr if memory has run out. */
 struct drain *drain_start(struct listeners *listeners, uint32_t owner, drain_report *report,
                           void *data);
 void drain_stop(struct drain *drain);

@@ -26,7 +26,7 @@ int group_steer(const struct group *group, const struct listener *except,
 	struct steering steering = {0};
 	for (size_t position = 0; position < group->count; position++) {
 		const struct listener *member = group->members[position];
-		if (only != NULL) {
+		if (only != nullptr) {
 			steering.chosen[position] = member == only;
 		} else {
 			steering.chosen[position] =
@@ -42,7 +42,7 @@ static uint8_t measure(const struct listeners *listeners, const struct listener 
                        size_t position, size_t others) {
 	struct address target = route_target(listeners, member);
 	struct address source;
-	CLEANUP(fd_close) int fd = route_socket(&target, &source);
+	[[gnu::cleanup(fd_close)]] int fd = route_socket(&target, &source);
 	if (fd < 0) {
 		return TAG_UNKNOWN;
 	}
@@ -64,7 +64,7 @@ static uint8_t measure(const struct listeners *listeners, const struct listener 
 static size_t known_target(const struct group *group, size_t otherwise) {
 	for (size_t position = 0; position < group->count; position++) {
 		const struct listener *member = group->members[position];
-		if (member != NULL && member->row->door == group->best) {
+		if (member != nullptr && member->row->door == group->best) {
 			return position;
 		}
 	}
@@ -78,7 +78,7 @@ static size_t known_target(const struct group *group, size_t otherwise) {
 static void fill_gaps(struct group *group, const struct listeners *listeners,
                       struct listener **moved, size_t moved_count) {
 	for (size_t position = 0; moved_count > 0; position++) {
-		if (group->members[position] != NULL) {
+		if (group->members[position] != nullptr) {
 			continue;
 		}
 		size_t found = moved_count - 1;
@@ -117,7 +117,7 @@ void group_load(struct group *group, const struct listeners *listeners, struct s
 	size_t moved_count = 0;
 	for (size_t i = 0; i < count; i++) {
 		size_t position = present[i]->row->position;
-		if (position < count && group->members[position] == NULL) {
+		if (position < count && group->members[position] == nullptr) {
 			group->members[position] = present[i];
 		} else {
 			present[moved_count++] = present[i];

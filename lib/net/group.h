@@ -17,7 +17,7 @@ struct group {
 };
 
 void group_load(struct group *group, const struct listeners *listeners, struct site *site);
-/* Steers to the best members but `except`, or to `only`. Both may be NULL. */
+/* Steers to the best members but `except`, or to `only`. Both may be nullptr. */
 int group_steer(const struct group *group, const struct listener *except,
                 const struct listener *only);
 

@@ -7,7 +7,7 @@
 #define SCHEME "http://"
 /* '#' stands for a digit. */
 #define STATUS_PATTERN "HTTP/#.# ###"
-#define STATUS_LENGTH (sizeof(STATUS_PATTERN) - 1)
+constexpr size_t STATUS_LENGTH = sizeof(STATUS_PATTERN) - 1;
 
 static bool is_visible(char c) {
 	return c > ' ' && c < 0x7f;

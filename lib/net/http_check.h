@@ -9,8 +9,8 @@
 #include "base/error.h"
 
 /* Adds the request for a URL or a /path, and for a URL its HOST:PORT. */
-int http_check_request(const char *target, struct buf *request, struct buf *host,
-                       struct error *error);
+[[nodiscard]] int http_check_request(const char *target, struct buf *request, struct buf *host,
+                                     struct error *error);
 
 /* A zeroed answer is at its start. */
 struct http_answer {

@@ -42,7 +42,7 @@ struct address inet_resolve_family(const struct address *address) {
 	if (!address->any_family) {
 		return *address;
 	}
-	CLEANUP(fd_close) int fd = socket(AF_INET6, SOCK_STREAM | SOCK_CLOEXEC, 0);
+	[[gnu::cleanup(fd_close)]] int fd = socket(AF_INET6, SOCK_STREAM | SOCK_CLOEXEC, 0);
 	if (fd < 0 && errno == EAFNOSUPPORT) {
 		return inet_v4(INADDR_ANY, inet_port(address));
 	}
@@ -72,7 +72,8 @@ bool inet_overlap(const struct address *a, const struct address *b) {
 
 int stream_socket(const struct address *address) {
 	int family = address->any.sa_family;
-	CLEANUP(fd_close) int fd = socket(family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+	[[gnu::cleanup(fd_close)]] int fd =
+		socket(family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
 	if (fd < 0) {
 		return -errno;
 	}

@@ -13,7 +13,7 @@
 #include "os/loop.h"
 
 /* How soon a site is tried again when the kernel has refused to settle it. */
-#define RETRY_US (250 * USEC_PER_MS)
+constexpr usec_t RETRY_US = 250 * USEC_PER_MS;
 
 static void on_retry(struct ev_loop *loop, ev_timer *timer, int events) {
 	/* Waking the loop is enough: each of its turns has a commit. */
@@ -22,7 +22,7 @@ static void on_retry(struct ev_loop *loop, ev_timer *timer, int events) {
 int listeners_create(struct listeners **listeners, struct ev_loop *loop, int state_folder,
                      struct error *error) {
 	struct listeners *made = calloc(1, sizeof(*made));
-	if (made == NULL) {
+	if (made == nullptr) {
 		return error_no_memory(error);
 	}
 	made->loop = loop;
@@ -42,7 +42,7 @@ int listeners_create(struct listeners **listeners, struct ev_loop *loop, int sta
 }
 
 void listeners_destroy(struct listeners *listeners) {
-	if (listeners != NULL) {
+	if (listeners != nullptr) {
 		ev_timer_stop(listeners->loop, &listeners->retry);
 		registry_finish(listeners);
 		free(listeners);
@@ -99,7 +99,7 @@ static struct listener *find_own(const struct listeners *listeners, const struct
 			return own;
 		}
 	}
-	return NULL;
+	return nullptr;
 }
 
 static int open_line(struct listeners *listeners, struct opening *opening,
@@ -111,7 +111,7 @@ static int open_line(struct listeners *listeners, struct opening *opening,
 		.door = DOOR_STANDBY,
 		.position = POSITION_NONE,
 		.tag = TAG_UNKNOWN,
-		.address = offer != NULL ? offer->row->address : inet_resolve_family(address),
+		.address = offer != nullptr ? offer->row->address : inet_resolve_family(address),
 	};
 	int result = check_not_lost(listeners, &model.address, error);
 	if (result < 0) {
@@ -119,16 +119,16 @@ static int open_line(struct listeners *listeners, struct opening *opening,
 	}
 	struct listener *own = find_own(listeners, opening, &model.address);
 	struct listener *listener = own;
-	if (offer == NULL && !inet_is_ip(address)) {
+	if (offer == nullptr && !inet_is_ip(address)) {
 		result = path_open(listeners, &model, &opening->path, &listener, error);
-	} else if (own == NULL) {
-		result = offer != NULL ? offer_borrow(listeners, offer, &model, &listener, error)
-		                       : tcp_open(listeners, &model, &listener, error);
+	} else if (own == nullptr) {
+		result = offer != nullptr ? offer_borrow(listeners, offer, &model, &listener, error)
+		                          : tcp_open(listeners, &model, &listener, error);
 	}
 	if (result < 0) {
 		return result;
 	}
-	opening->kept[opening->count] = own != NULL && listener == own;
+	opening->kept[opening->count] = own != nullptr && listener == own;
 	opening->listeners[opening->count++] = listener;
 	/* The flag is shared by all who hold the socket, so the last server may have changed it. */
 	if (ioctl(listener_fd(listener), FIONBIO, &(int){opening->nonblock}) < 0) {
@@ -166,7 +166,7 @@ int listeners_open(struct listeners *listeners, uint32_t owner,
 			registry_abandon(listeners, opening.listeners[line]);
 		}
 	}
-	struct listener *next = NULL;
+	struct listener *next = nullptr;
 	for (struct listener *own = registry_owned(listeners, owner); own && result == 0;
 	     own = next) {
 		next = own->next;
@@ -179,7 +179,7 @@ int listeners_open(struct listeners *listeners, uint32_t owner,
 
 static size_t collect_fds(const struct listener *listener, int fds[SERVICE_LISTEN_MAX]) {
 	size_t count = 0;
-	for (; listener != NULL && count < SERVICE_LISTEN_MAX; listener = listener->next) {
+	for (; listener != nullptr && count < SERVICE_LISTEN_MAX; listener = listener->next) {
 		if (!listener_is_lost(listener)) {
 			fds[count++] = listener_fd(listener);
 		}
@@ -197,7 +197,7 @@ size_t listeners_offered_fds(const struct listeners *listeners, int fds[SERVICE_
 }
 
 void listeners_set_door(struct listeners *listeners, uint32_t owner, enum door door) {
-	struct listener *next = NULL;
+	struct listener *next = nullptr;
 	for (struct listener *own = registry_owned(listeners, owner); own; own = next) {
 		next = own->next;
 		if (door == DOOR_CLOSED) {
@@ -247,7 +247,7 @@ bool listeners_lost(const struct listeners *listeners, uint32_t owner) {
 void listeners_prune(struct listeners *listeners, bool (*known)(void *data, uint32_t owner),
                      void *data) {
 	for (uint32_t owner = 0; owner < listeners->owner_count; owner++) {
-		if (listeners->owners[owner] != NULL && !known(data, owner)) {
+		if (listeners->owners[owner] != nullptr && !known(data, owner)) {
 			listeners_set_door(listeners, owner, DOOR_CLOSED);
 		}
 	}

@@ -14,20 +14,21 @@
 struct listeners;
 
 /* Takes over what saved state names. `state_folder` is negative where nothing is saved. */
-int listeners_create(struct listeners **listeners, struct ev_loop *loop, int state_folder,
-                     struct error *error);
+[[nodiscard]] int listeners_create(struct listeners **listeners, struct ev_loop *loop,
+                                   int state_folder, struct error *error);
 /* Leaves held descriptors and saved state alone. */
 void listeners_destroy(struct listeners *listeners);
 /* Takes over a socket that systemd passed, for any `listen` that matches it. */
-int listeners_offer(struct listeners *listeners, int fd, struct error *error);
+[[nodiscard]] int listeners_offer(struct listeners *listeners, int fd, struct error *error);
 
 /*
  * Gives `owner` a listener for each of the service's addresses, in DOOR_STANDBY. Those that it has
  * already are kept, with their queues. A Unix socket gets `uid` and `gid` (-1: our own).
  * It fails while another owner that has lost its listener on one of the addresses is not closed.
  */
-int listeners_open(struct listeners *listeners, uint32_t owner,
-                   const struct service_config *service, uid_t uid, gid_t gid, struct error *error);
+[[nodiscard]] int listeners_open(struct listeners *listeners, uint32_t owner,
+                                 const struct service_config *service, uid_t uid, gid_t gid,
+                                 struct error *error);
 /* Fills `fds` in the order of the `listen` lines, and returns how many. They stay ours. */
 size_t listeners_fds(const struct listeners *listeners, uint32_t owner,
                      int fds[SERVICE_LISTEN_MAX]);

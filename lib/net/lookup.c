@@ -8,7 +8,7 @@
 #include "os/thread.h"
 
 /* A lookup cannot be cancelled, so they pile up while the name server is silent. */
-#define LOOKUPS_MAX 256
+constexpr int LOOKUPS_MAX = 256;
 
 struct lookup {
 	int fd;
@@ -29,7 +29,7 @@ static void *look_up(void *data) {
 	}
 	close(fd);
 	running--;
-	return NULL;
+	return nullptr;
 }
 
 int lookup_start(const char *text) {
@@ -44,7 +44,7 @@ int lookup_start(const char *text) {
 	size_t size = strlen(text) + 1;
 	struct lookup *lookup = malloc(sizeof(*lookup) + size);
 	running++;
-	if (lookup != NULL) {
+	if (lookup != nullptr) {
 		lookup->fd = ends[1];
 		memcpy(lookup->text, text, size);
 		result = thread_start(look_up, lookup);

@@ -22,7 +22,7 @@ static bool matches(const struct address *offered, const struct address *wanted)
 
 const struct listener *offer_find(const struct listeners *listeners, const struct address *wanted) {
 	const struct listener *offer = listeners->offers;
-	while (offer != NULL && !matches(&offer->row->address, wanted)) {
+	while (offer != nullptr && !matches(&offer->row->address, wanted)) {
 		offer = offer->next;
 	}
 	return offer;
@@ -56,7 +56,7 @@ static void describe(int fd, struct listener_row *row) {
 }
 
 int listeners_offer(struct listeners *listeners, int fd, struct error *error) {
-	CLEANUP(fd_close) int own = fd;
+	[[gnu::cleanup(fd_close)]] int own = fd;
 	struct stat file;
 	if (fstat(fd, &file) < 0) {
 		return error_system(error, errno, "cannot use descriptor %d from LISTEN_FDS", fd);
@@ -79,7 +79,7 @@ int listeners_offer(struct listeners *listeners, int fd, struct error *error) {
 		                 SERVICE_LISTEN_MAX);
 	}
 	describe(fd, &row);
-	struct listener *offer = NULL;
+	struct listener *offer = nullptr;
 	int result = registry_add(listeners, &row, fd_take(&own), &offer, error);
 	return result < 0 ? error_wrap(error, -result, "descriptor %d from LISTEN_FDS", fd) : 0;
 }

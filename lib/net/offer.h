@@ -4,10 +4,11 @@
 
 #include "net/registry.h"
 
-/* The offer that a `listen` line means, or NULL. */
+/* The offer that a `listen` line means, or nullptr. */
 const struct listener *offer_find(const struct listeners *listeners, const struct address *wanted);
 /* Makes a listener like `model` from a copy of the offer. */
-int offer_borrow(struct listeners *listeners, const struct listener *offer,
-                 const struct listener_row *model, struct listener **borrowed, struct error *error);
+[[nodiscard]] int offer_borrow(struct listeners *listeners, const struct listener *offer,
+                               const struct listener_row *model, struct listener **borrowed,
+                               struct error *error);
 
 #endif

@@ -12,11 +12,11 @@
 #include "os/fd.h"
 #include "os/unix.h"
 
-#define SOCKET_MODE 0660
+constexpr int SOCKET_MODE = 0660;
 
 /* It may be longer than a socket's address can be. */
 struct private_path {
-	char text[sizeof(((struct sockaddr_un *)NULL)->sun_path) + 32];
+	char text[sizeof(((struct sockaddr_un *)nullptr)->sun_path) + 32];
 };
 
 static const char *public_path(const struct listener *listener) {
@@ -62,7 +62,7 @@ bool path_is_wanted(const struct listener *listener) {
 	return false;
 }
 
-/* The listener whose socket has the public name, or NULL. */
+/* The listener whose socket has the public name, or nullptr. */
 static struct listener *find_published(const struct site *site) {
 	struct stat file;
 	if (lstat(site->address.un.sun_path, &file) == 0) {
@@ -72,12 +72,12 @@ static struct listener *find_published(const struct site *site) {
 			}
 		}
 	}
-	return NULL;
+	return nullptr;
 }
 
-/* The listener that traffic belongs to, or NULL. Among equals, the name stays where it is. */
+/* The listener that traffic belongs to, or nullptr. Among equals, the name stays where it is. */
 static struct listener *find_best(const struct site *site, const struct listener *published) {
-	struct listener *best = NULL;
+	struct listener *best = nullptr;
 	int best_score = 0;
 	site_for_each(listener, site) {
 		int score = door_rank(listener->row->door) * 2 +
@@ -100,7 +100,7 @@ static int check_free(const struct address *address, struct error *error) {
 		return error_set(error, EEXIST,
 		                 "it exists and is not a socket; remove it or choose another path");
 	}
-	CLEANUP(fd_close) int fd = stream_socket(address);
+	[[gnu::cleanup(fd_close)]] int fd = stream_socket(address);
 	int result = fd < 0 ? fd : unix_connect(fd, address->un.sun_path);
 	if (result == 0 || result == -EAGAIN || result == -EPROTOTYPE) {
 		return error_set(
@@ -116,14 +116,14 @@ static int publish(const struct site *site, struct error *error) {
 	const char *path = site->address.un.sun_path;
 	const struct listener *published = find_published(site);
 	const struct listener *best = find_best(site, published);
-	if (best == NULL || (published && published->row->socket_id == best->row->socket_id)) {
+	if (best == nullptr || (published && published->row->socket_id == best->row->socket_id)) {
 		return 0;
 	}
-	int result = published == NULL ? check_free(&site->address, error) : 0;
+	int result = published == nullptr ? check_free(&site->address, error) : 0;
 	if (result < 0) {
 		return result;
 	}
-	if (published != NULL && path_is_wanted(published)) {
+	if (published != nullptr && path_is_wanted(published)) {
 		/* It may be probed, or get the traffic back. Failing that, the better one still
 		 * wins. */
 		(void)!link(path, private_path(published).text);
@@ -142,7 +142,7 @@ static int grant(struct listener *listener, const struct path_options *options,
                  struct error *error) {
 	bool published = is_at(listener, public_path(listener));
 	struct private_path private = private_path(listener);
-	CLEANUP(fd_close)
+	[[gnu::cleanup(fd_close)]]
 	int fd = open(published ? public_path(listener) : private.text,
 	              O_PATH | O_NOFOLLOW | O_CLOEXEC);
 	struct stat file;
@@ -191,16 +191,17 @@ static int start_listening(struct listener *listener, const struct path_options 
 static int add(struct listeners *listeners, const struct listener_row *model,
                const struct path_options *options, struct listener **added, struct error *error) {
 	struct site *site = registry_site(listeners, &model->address);
-	const struct listener *source =
-		options->shared && site != NULL ? find_best(site, find_published(site)) : NULL;
+	const struct listener *source = options->shared && site != nullptr
+	                                        ? find_best(site, find_published(site))
+	                                        : nullptr;
 	struct listener_row row = *model;
 	row.kind = LISTENER_PATH;
-	if (source != NULL) {
+	if (source != nullptr) {
 		row.file_inode = source->row->file_inode;
 		row.name_hash = source->row->name_hash;
 	}
-	int fd = source != NULL ? fcntl(listener_fd(source), F_DUPFD_CLOEXEC, 0)
-	                        : socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+	int fd = source != nullptr ? fcntl(listener_fd(source), F_DUPFD_CLOEXEC, 0)
+	                           : socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
 	if (fd < 0) {
 		return error_system(error, errno, "cannot make a socket");
 	}
@@ -208,8 +209,8 @@ static int add(struct listeners *listeners, const struct listener_row *model,
 	if (result < 0) {
 		return result;
 	}
-	result = source != NULL ? grant(*added, options, error)
-	                        : start_listening(*added, options, error);
+	result = source != nullptr ? grant(*added, options, error)
+	                           : start_listening(*added, options, error);
 	if (result == 0) {
 		result = publish((*added)->site, error);
 	}
@@ -224,10 +225,10 @@ int path_open(struct listeners *listeners, const struct listener_row *model,
 	if (model->address.un.sun_path[0] != '/') {
 		return error_set(error, EINVAL, "a Unix socket needs a full path");
 	}
-	if (*listener != NULL && is_reachable(*listener)) {
+	if (*listener != nullptr && is_reachable(*listener)) {
 		return grant(*listener, options, error);
 	}
-	if (*listener != NULL) {
+	if (*listener != nullptr) {
 		registry_abandon(listeners, *listener);
 	}
 	return add(listeners, model, options, listener, error);
@@ -237,7 +238,7 @@ int path_settle(struct listeners *listeners, struct site *site) {
 	struct error error;
 	int result = publish(site, &error);
 	const struct listener *published = find_published(site);
-	if (result == 0 && published != NULL && !path_is_wanted(published) &&
+	if (result == 0 && published != nullptr && !path_is_wanted(published) &&
 	    unlink(public_path(published)) < 0) {
 		result = -errno;
 	}

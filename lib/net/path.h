@@ -15,8 +15,9 @@ struct path_options {
 };
 
 /* Makes a listener like `model`, unless `*listener` is one that clients can still reach. */
-int path_open(struct listeners *listeners, const struct listener_row *model,
-              const struct path_options *options, struct listener **listener, struct error *error);
+[[nodiscard]] int path_open(struct listeners *listeners, const struct listener_row *model,
+                            const struct path_options *options, struct listener **listener,
+                            struct error *error);
 /* Makes the file system agree with the doors. After a negative errno it should be called again. */
 int path_settle(struct listeners *listeners, struct site *site);
 /* Connects `fd` to this listener's socket and no other. Returns 0 or a negative errno. */

@@ -11,7 +11,7 @@
 
 #define RANGE_FILE "/proc/sys/net/ipv4/ip_local_port_range"
 /* Below this, servers have their usual ports. */
-#define PORT_LOWEST 12000
+constexpr int PORT_LOWEST = 12000;
 
 struct range {
 	unsigned long first, last;
@@ -19,13 +19,13 @@ struct range {
 
 /* The ports that the kernel gives to outgoing connections. */
 static struct range outgoing_range(void) {
-	CLEANUP(fd_close) int fd = open(RANGE_FILE, O_RDONLY | O_CLOEXEC);
-	CLEANUP(buf_finish) struct buf text = {0};
+	[[gnu::cleanup(fd_close)]] int fd = open(RANGE_FILE, O_RDONLY | O_CLOEXEC);
+	[[gnu::cleanup(buf_finish)]] struct buf text = {0};
 	struct range range = {32768, 60999};
 	if (fd >= 0 && buf_read(&text, fd, 64) == 0 && text.length > 0) {
-		char *rest = NULL;
+		char *rest = nullptr;
 		range.first = strtoul(text.data, &rest, 10);
-		range.last = strtoul(rest, NULL, 10);
+		range.last = strtoul(rest, nullptr, 10);
 	}
 	return range;
 }
@@ -33,7 +33,7 @@ static struct range outgoing_range(void) {
 /* The service may bind any address, and may not set SO_REUSEADDR. */
 static int try_port(struct address everywhere, uint16_t port) {
 	inet_set_port(&everywhere, port);
-	CLEANUP(fd_close) int fd = stream_socket(&everywhere);
+	[[gnu::cleanup(fd_close)]] int fd = stream_socket(&everywhere);
 	if (fd < 0) {
 		return fd;
 	}

@@ -18,10 +18,10 @@
 #include "os/fd.h"
 #include "os/loop.h"
 
-#define LOOK_FIRST_US (2 * USEC_PER_MS)
-#define LOOK_LAST_US (100 * USEC_PER_MS)
+constexpr usec_t LOOK_FIRST_US = 2 * USEC_PER_MS;
+constexpr usec_t LOOK_LAST_US = 100 * USEC_PER_MS;
 /* How long the server may go on writing once we know enough. Closing could give it SIGPIPE. */
-#define PARTING_US (100 * USEC_PER_MS)
+constexpr usec_t PARTING_US = 100 * USEC_PER_MS;
 
 enum stage {
 	STAGE_LOOKING_UP,
@@ -129,7 +129,7 @@ static void connect_to_own(struct probe *probe, struct listener *listener) {
 
 static void connect_to(struct probe *probe, const struct address *address) {
 	struct listener *own = route_find(probe->listeners, probe->spec.owner, address);
-	if (own != NULL) {
+	if (own != nullptr) {
 		connect_to_own(probe, own);
 	} else {
 		connect_plainly(probe, *address);
@@ -138,7 +138,7 @@ static void connect_to(struct probe *probe, const struct address *address) {
 
 static const struct listener *own_listener(const struct probe *probe) {
 	return probe->own ? route_find(probe->listeners, probe->spec.owner, &probe->route.target)
-	                  : NULL;
+	                  : nullptr;
 }
 
 static bool is_accepted(const struct probe *probe) {
@@ -148,7 +148,7 @@ static bool is_accepted(const struct probe *probe) {
 		return connection.state == CONNECTION_ACCEPTED;
 	}
 	const struct listener *own = own_listener(probe);
-	struct pollfd queue = {.fd = own != NULL ? listener_fd(own) : 0, .events = POLLIN};
+	struct pollfd queue = {.fd = own != nullptr ? listener_fd(own) : 0, .events = POLLIN};
 	return queue.fd > 0 && poll(&queue, 1, 0) == 0;
 }
 
@@ -156,9 +156,9 @@ static bool is_accepted(const struct probe *probe) {
 static bool is_still_listening(const struct probe *probe) {
 	const struct listener *own = own_listener(probe);
 	struct connection connection;
-	return own != NULL ? listener_is_listening(own)
-	                   : !probe->own && diag_find(&probe->route.target, &probe->route.source,
-	                                              &connection) == 0;
+	return own != nullptr ? listener_is_listening(own)
+	                      : !probe->own && diag_find(&probe->route.target, &probe->route.source,
+	                                                 &connection) == 0;
 }
 
 static void on_looked_up(struct probe *probe) {
@@ -280,7 +280,7 @@ static void on_timer(struct ev_loop *loop, ev_timer *timer, int events) {
 		char why[sizeof(probe->why)];
 		memcpy(why, probe->why, sizeof(why));
 		probe_cancel(probe);
-		spec.done(spec.data, why[0] != '\0' ? why : NULL);
+		spec.done(spec.data, why[0] != '\0' ? why : nullptr);
 	} else if (is_accepted(probe)) {
 		part(probe);
 	} else {
@@ -315,14 +315,14 @@ static int aim(struct probe *probe, struct error *error) {
 		return aim_at_text(probe, spec->target, error);
 	}
 	if (spec->kind == CHECK_HTTP) {
-		CLEANUP(buf_finish) struct buf host = {0};
+		[[gnu::cleanup(buf_finish)]] struct buf host = {0};
 		int result = http_check_request(spec->target, &probe->request, &host, error);
 		if (result < 0 || host.length > 0) {
 			return result < 0 ? result : aim_at_text(probe, host.data, error);
 		}
 	}
 	struct listener *first = registry_owned(probe->listeners, spec->owner);
-	if (first == NULL && spec->relay_port == 0) {
+	if (first == nullptr && spec->relay_port == 0) {
 		return error_set(error, ENOTCONN, "the probe needs a listener, and there is none");
 	}
 	connect_to_own(probe, first);
@@ -332,7 +332,7 @@ static int aim(struct probe *probe, struct error *error) {
 int probe_start(struct probe **probe, struct listeners *listeners, const struct probe_spec *spec,
                 struct error *error) {
 	struct probe *made = calloc(1, sizeof(*made));
-	if (made == NULL) {
+	if (made == nullptr) {
 		return error_no_memory(error);
 	}
 	made->listeners = listeners;
@@ -350,7 +350,7 @@ int probe_start(struct probe **probe, struct listeners *listeners, const struct 
 }
 
 void probe_cancel(struct probe *probe) {
-	if (probe != NULL) {
+	if (probe != nullptr) {
 		hang_up(probe);
 		ev_timer_stop(probe->listeners->loop, &probe->timer);
 		buf_finish(&probe->request);

@@ -8,19 +8,20 @@ struct probe;
 
 struct probe_spec {
 	enum check_kind kind; /* CHECK_ACCEPT, CHECK_TCP or CHECK_HTTP */
-	const char *target;   /* expanded; NULL for CHECK_ACCEPT */
+	const char *target;   /* expanded; nullptr for CHECK_ACCEPT */
 	const char *folder;   /* where a relative socket path starts */
 	/* A probe of the instance's own address reaches this owner and no other. */
 	uint32_t owner;
 	uint16_t relay_port; /* its $PORT behind a relay, else 0 */
-	/* Called once, from the loop, after the probe has been freed. `why` is NULL on success. */
+	/* Called once, from the loop, after the probe has been freed. `why` is nullptr on success.
+	 */
 	void (*done)(void *data, const char *why);
 	void *data;
 };
 
 /* A probe has no time limit of its own: the caller cancels it. */
-int probe_start(struct probe **probe, struct listeners *listeners, const struct probe_spec *spec,
-                struct error *error);
+[[nodiscard]] int probe_start(struct probe **probe, struct listeners *listeners,
+                              const struct probe_spec *spec, struct error *error);
 void probe_cancel(struct probe *probe);
 
 #endif

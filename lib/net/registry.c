@@ -13,8 +13,8 @@
 #include "os/loop.h"
 
 #define TABLE_NAME "listeners"
-#define ROW_LIMIT 131072
-#define BUCKET_COUNT 512
+constexpr int ROW_LIMIT = 131072;
+constexpr int BUCKET_COUNT = 512;
 
 bool listener_is_listening(const struct listener *listener) {
 	if (listener_is_lost(listener)) {
@@ -34,29 +34,29 @@ static struct site **bucket_of(const struct listeners *listeners, const struct a
 }
 
 struct site *registry_bucket(const struct listeners *listeners, const struct address *address) {
-	return listeners->buckets != NULL ? *bucket_of(listeners, address) : NULL;
+	return listeners->buckets != nullptr ? *bucket_of(listeners, address) : nullptr;
 }
 
 struct site *registry_site(const struct listeners *listeners, const struct address *address) {
 	struct site *site = registry_bucket(listeners, address);
-	while (site != NULL && !address_equal(&site->address, address)) {
+	while (site != nullptr && !address_equal(&site->address, address)) {
 		site = site->next;
 	}
 	return site;
 }
 
 void registry_mark(struct listeners *listeners, struct site *site) {
-	if (site != NULL && !list_linked(&site->in_changed)) {
+	if (site != nullptr && !list_linked(&site->in_changed)) {
 		list_append(&listeners->changed, &site->in_changed);
 	}
 }
 
 static struct site *make_site(struct listeners *listeners, const struct address *address) {
-	if (listeners->buckets == NULL) {
+	if (listeners->buckets == nullptr) {
 		listeners->buckets = calloc(BUCKET_COUNT, sizeof(struct site *));
 	}
-	struct site *site = listeners->buckets != NULL ? calloc(1, sizeof(*site)) : NULL;
-	if (site != NULL) {
+	struct site *site = listeners->buckets != nullptr ? calloc(1, sizeof(*site)) : nullptr;
+	if (site != nullptr) {
 		site->address = *address;
 		list_init(&site->listeners);
 		site->next = *bucket_of(listeners, address);
@@ -78,7 +78,7 @@ void registry_drop_if_empty(struct listeners *listeners, struct site *site) {
 }
 
 struct listener *registry_owned(const struct listeners *listeners, uint32_t owner) {
-	return owner < listeners->owner_count ? listeners->owners[owner] : NULL;
+	return owner < listeners->owner_count ? listeners->owners[owner] : nullptr;
 }
 
 int registry_reserve_owner(struct listeners *listeners, uint32_t owner, struct error *error) {
@@ -89,7 +89,7 @@ int registry_reserve_owner(struct listeners *listeners, uint32_t owner, struct e
 	if (owner >= listeners->owner_count) {
 		struct listener **grown = array_extend(listeners->owners, &listeners->owner_count,
 		                                       (size_t)owner * 2 + 2, sizeof(void *));
-		if (grown == NULL) {
+		if (grown == nullptr) {
 			return error_no_memory(error);
 		}
 		listeners->owners = grown;
@@ -101,13 +101,13 @@ static struct listener **chain_of(struct listeners *listeners, const struct list
 	if (row->kind == LISTENER_OFFER) {
 		return &listeners->offers;
 	}
-	return row->owner != OWNER_NONE ? &listeners->owners[row->owner] : NULL;
+	return row->owner != OWNER_NONE ? &listeners->owners[row->owner] : nullptr;
 }
 
 static void chain(struct listeners *listeners, struct listener *listener) {
 	struct listener **link = chain_of(listeners, listener->row);
-	if (link != NULL) {
-		while (*link != NULL && (*link)->row->line <= listener->row->line) {
+	if (link != nullptr) {
+		while (*link != nullptr && (*link)->row->line <= listener->row->line) {
 			link = &(*link)->next;
 		}
 		listener->next = *link;
@@ -117,14 +117,14 @@ static void chain(struct listeners *listeners, struct listener *listener) {
 
 static void unchain(struct listeners *listeners, struct listener *listener) {
 	struct listener **link = chain_of(listeners, listener->row);
-	if (link != NULL) {
+	if (link != nullptr) {
 		while (*link != listener) {
 			link = &(*link)->next;
 		}
 		*link = listener->next;
 	}
-	listener->next = NULL;
-	while (list_shift(&listener->routes) != NULL) {
+	listener->next = nullptr;
+	while (list_shift(&listener->routes) != nullptr) {
 	}
 }
 
@@ -179,7 +179,7 @@ int registry_watch(struct listeners *listeners, struct listener *listener, bool 
 }
 
 static int open_table(struct listeners *listeners, struct error *error) {
-	return listeners->table.head != NULL
+	return listeners->table.head != nullptr
 	               ? 0
 	               : table_open(&listeners->table, listeners->state_folder, TABLE_NAME,
 	                            sizeof(struct listener_row), ROW_LIMIT, error);
@@ -201,7 +201,7 @@ static int take_row(struct listeners *listeners, struct error *error) {
 		return result;
 	}
 	struct listener *listener = calloc(1, sizeof(*listener));
-	if (listener == NULL) {
+	if (listener == nullptr) {
 		return error_no_memory(error);
 	}
 	listener->row = table_row(&listeners->table, listeners->rows_used++);
@@ -215,8 +215,8 @@ static int enter(struct listeners *listeners, const struct listener_row *row,
 	struct listener *listener = listeners->spare;
 	if (row->kind != LISTENER_OFFER) {
 		struct site *site = registry_site(listeners, &row->address);
-		site = site != NULL ? site : make_site(listeners, &row->address);
-		if (site == NULL) {
+		site = site != nullptr ? site : make_site(listeners, &row->address);
+		if (site == nullptr) {
 			return error_no_memory(error);
 		}
 		listener->site = site;
@@ -224,7 +224,7 @@ static int enter(struct listeners *listeners, const struct listener_row *row,
 		registry_mark(listeners, site);
 	}
 	listeners->spare = listener->next;
-	listener->next = NULL;
+	listener->next = nullptr;
 	table_write(&listeners->table, listener->row, row, sizeof(*row));
 	chain(listeners, listener);
 	*entered = listener;
@@ -239,7 +239,7 @@ int registry_add(struct listeners *listeners, const struct listener_row *model, 
 		return error_system(error, -result, "cannot keep its socket");
 	}
 	row.socket_id = row.held.inode;
-	result = listeners->spare != NULL ? 0 : take_row(listeners, error);
+	result = listeners->spare != nullptr ? 0 : take_row(listeners, error);
 	if (result == 0) {
 		result = enter(listeners, &row, added, error);
 	}
@@ -252,7 +252,7 @@ int registry_add(struct listeners *listeners, const struct listener_row *model, 
 void registry_remove(struct listeners *listeners, struct listener *listener) {
 	struct held held = listener->row->held;
 	if (listener->row->kind == LISTENER_TCP && held.fd > 0 && ev_is_active(&listeners->alarm)) {
-		epoll_ctl(listeners->alarm.fd, EPOLL_CTL_DEL, held.fd, NULL);
+		epoll_ctl(listeners->alarm.fd, EPOLL_CTL_DEL, held.fd, nullptr);
 	}
 	unchain(listeners, listener);
 	list_remove(&listener->in_site);
@@ -264,7 +264,7 @@ void registry_remove(struct listeners *listeners, struct listener *listener) {
 static bool row_is_sound(const struct listener_row *row) {
 	const struct address *address = &row->address;
 	bool named = inet_is_ip(address) ||
-	             memchr(address->un.sun_path, '\0', sizeof(address->un.sun_path)) != NULL;
+	             memchr(address->un.sun_path, '\0', sizeof(address->un.sun_path)) != nullptr;
 	bool fits = (row->kind != LISTENER_TCP || inet_is_ip(address)) &&
 	            (row->kind != LISTENER_PATH || address->un.sun_path[0] == '/');
 	return row->kind < LISTENER_KIND_COUNT && row->door <= DOOR_DRAINING &&
@@ -289,13 +289,13 @@ static int recover_row(struct listeners *listeners, struct error *error) {
 			return 0;
 		}
 	}
-	struct listener *listener = NULL;
+	struct listener *listener = nullptr;
 	int result =
 		row.owner == OWNER_NONE ? 0 : registry_reserve_owner(listeners, row.owner, error);
 	if (result == 0) {
 		result = enter(listeners, &row, &listener, error);
 	}
-	if (listener != NULL && row.kind == LISTENER_TCP && row.held.fd > 0) {
+	if (listener != nullptr && row.kind == LISTENER_TCP && row.held.fd > 0) {
 		/* Failing that, a shutdown is noticed at the site's next change. */
 		registry_watch(listeners, listener, row.door == DOOR_CLOSED);
 	}
@@ -318,7 +318,7 @@ int registry_recover(struct listeners *listeners, struct error *error) {
 }
 
 static void free_chain(struct listener *listener) {
-	while (listener != NULL) {
+	while (listener != nullptr) {
 		struct listener *next = listener->next;
 		free(listener);
 		listener = next;
@@ -326,12 +326,12 @@ static void free_chain(struct listener *listener) {
 }
 
 void registry_finish(struct listeners *listeners) {
-	for (size_t i = 0; listeners->buckets != NULL && i < BUCKET_COUNT; i++) {
-		while (listeners->buckets[i] != NULL) {
+	for (size_t i = 0; listeners->buckets != nullptr && i < BUCKET_COUNT; i++) {
+		while (listeners->buckets[i] != nullptr) {
 			struct site *site = listeners->buckets[i];
 			listeners->buckets[i] = site->next;
 			site_for_each(listener, site) {
-				while (list_shift(&listener->routes) != NULL) {
+				while (list_shift(&listener->routes) != nullptr) {
 				}
 				free(listener);
 			}

@@ -10,8 +10,8 @@
 #include "os/held.h"
 #include "os/table.h"
 
-#define OWNER_NONE UINT32_MAX
-#define POSITION_NONE UINT16_MAX
+constexpr uint32_t OWNER_NONE = UINT32_MAX;
+constexpr int POSITION_NONE = UINT16_MAX;
 
 enum listener_kind {
 	LISTENER_UNUSED,
@@ -79,13 +79,13 @@ struct listeners {
 /* The body may remove `each`, and no other. */
 #define site_for_each(each, site)                                                                  \
 	for (struct listener *each = site_after(site, &(site)->listeners),                         \
-	                     *each##_next = each ? site_after(site, &each->in_site) : NULL;        \
-	     each != NULL;                                                                         \
-	     each = each##_next, each##_next = each ? site_after(site, &each->in_site) : NULL)
+	                     *each##_next = each ? site_after(site, &each->in_site) : nullptr;     \
+	     each != nullptr;                                                                      \
+	     each = each##_next, each##_next = each ? site_after(site, &each->in_site) : nullptr)
 // NOLINTEND(bugprone-macro-parentheses)
 
 static inline struct listener *site_after(const struct site *site, const struct list *link) {
-	return link->next == &site->listeners ? NULL
+	return link->next == &site->listeners ? nullptr
 	                                      : CONTAINER_OF(link->next, struct listener, in_site);
 }
 
@@ -106,20 +106,21 @@ static inline bool listener_is_open(const struct listener *listener) {
 bool listener_is_listening(const struct listener *listener);
 
 /* Reads the saved rows, if there are any, and claims their descriptors. */
-int registry_recover(struct listeners *listeners, struct error *error);
+[[nodiscard]] int registry_recover(struct listeners *listeners, struct error *error);
 void registry_finish(struct listeners *listeners);
 
 /* Saves a listener like `model` around `fd`, which it takes over, on failure too. */
-int registry_add(struct listeners *listeners, const struct listener_row *model, int fd,
-                 struct listener **added, struct error *error);
+[[nodiscard]] int registry_add(struct listeners *listeners, const struct listener_row *model,
+                               int fd, struct listener **added, struct error *error);
 /* Closes the descriptor and forgets the listener. Its site stays until registry_drop_if_empty. */
 void registry_remove(struct listeners *listeners, struct listener *listener);
 void registry_drop_if_empty(struct listeners *listeners, struct site *site);
 
-/* The owner's first listener, or NULL. */
+/* The owner's first listener, or nullptr. */
 struct listener *registry_owned(const struct listeners *listeners, uint32_t owner);
 /* Makes room for an owner, so that registry_assign cannot fail. */
-int registry_reserve_owner(struct listeners *listeners, uint32_t owner, struct error *error);
+[[nodiscard]] int registry_reserve_owner(struct listeners *listeners, uint32_t owner,
+                                         struct error *error);
 void registry_assign(struct listeners *listeners, struct listener *listener, uint32_t owner,
                      uint8_t line);
 /* Closes its door and takes it from its owner. The next commit removes or parks it. */

@@ -8,7 +8,7 @@
 int route_socket(const struct address *target, struct address *source) {
 	*source = *target;
 	inet_set_port(source, 0);
-	CLEANUP(fd_close) int fd = stream_socket(target);
+	[[gnu::cleanup(fd_close)]] int fd = stream_socket(target);
 	if (fd < 0) {
 		return fd;
 	}
@@ -19,13 +19,13 @@ int route_socket(const struct address *target, struct address *source) {
 
 static bool is_on_this_machine(const struct address *address) {
 	struct address source;
-	CLEANUP(fd_close) int fd = route_socket(address, &source);
+	[[gnu::cleanup(fd_close)]] int fd = route_socket(address, &source);
 	return fd != -EADDRNOTAVAIL && fd != -EAFNOSUPPORT;
 }
 
 struct listener *route_find(const struct listeners *listeners, uint32_t owner,
                             const struct address *address) {
-	struct listener *best = NULL;
+	struct listener *best = nullptr;
 	int best_fit = 0;
 	for (struct listener *own = registry_owned(listeners, owner); own; own = own->next) {
 		const struct address *bound = &own->row->address;
@@ -39,7 +39,8 @@ struct listener *route_find(const struct listeners *listeners, uint32_t owner,
 			best_fit = fit;
 		}
 	}
-	return best != NULL && (address->any_family || is_on_this_machine(address)) ? best : NULL;
+	return best != nullptr && (address->any_family || is_on_this_machine(address)) ? best
+	                                                                               : nullptr;
 }
 
 /* Whether a narrower listener takes `target`, as while a reload widens 127.0.0.1:80 to :80. */
@@ -76,7 +77,7 @@ struct address route_target(const struct listeners *listeners, const struct list
 static int steer_site(struct listeners *listeners, struct site *site) {
 	struct group group;
 	group_load(&group, listeners, site);
-	return group.count > 1 ? group_steer(&group, NULL, NULL) : 0;
+	return group.count > 1 ? group_steer(&group, nullptr, nullptr) : 0;
 }
 
 static size_t count_routes(const struct site *site) {
@@ -119,7 +120,7 @@ static int start(struct route *route, struct listeners *listeners, struct listen
 int route_connect(struct route *route, struct listeners *listeners, struct listener *listener) {
 	bool ip = inet_is_ip(&listener->row->address);
 	route->target = ip ? route_target(listeners, listener) : listener->row->address;
-	CLEANUP(fd_close)
+	[[gnu::cleanup(fd_close)]]
 	int fd = ip ? route_socket(&route->target, &route->source) : stream_socket(&route->target);
 	int result = fd < 0 ? fd : start(route, listeners, listener, fd);
 	if (result < 0) {

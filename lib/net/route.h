@@ -11,7 +11,7 @@ struct route {
 	struct address source, target;
 };
 
-/* The owner's listener that a connection to `address` is meant for, or NULL. */
+/* The owner's listener that a connection to `address` is meant for, or nullptr. */
 struct listener *route_find(const struct listeners *listeners, uint32_t owner,
                             const struct address *address);
 /* Starts connecting. Returns the non-blocking socket, or a negative errno. */

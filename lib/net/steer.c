@@ -5,10 +5,8 @@
 
 #include "net/inet.h"
 
-#define STATEMENT(code, k)                                                                         \
-	{ (code), 0, 0, (uint32_t)(k) }
-#define JUMP(test, k, if_true, if_false)                                                           \
-	{ BPF_JMP | (test), (if_true), (if_false), (uint32_t)(k) }
+#define STATEMENT(code, k) {(code), 0, 0, (uint32_t)(k)}
+#define JUMP(test, k, if_true, if_false) {BPF_JMP | (test), (if_true), (if_false), (uint32_t)(k)}
 /* The program starts at the payload; the headers are reached through this offset. */
 #define IP_HEADER(offset) (SKF_NET_OFF + (offset))
 

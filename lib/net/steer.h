@@ -5,9 +5,9 @@
 #include "config/address.h"
 
 /* Two generations of the most instances, and as many again while a reload moves the address. */
-#define STEER_MEMBERS_MAX 1024
+constexpr int STEER_MEMBERS_MAX = 1024;
 /* One probe for each instance, and a few more during an upgrade. */
-#define STEER_RULES_MAX 272
+constexpr int STEER_RULES_MAX = 272;
 
 /* Sends one connection, which this machine makes from an address to that same address. */
 struct steer_rule {

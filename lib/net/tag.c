@@ -5,7 +5,7 @@
 #include "net/inet.h"
 
 /* Older C libraries lack the name. */
-#define OPTION_RECVERR_RFC4884 26
+constexpr int OPTION_RECVERR_RFC4884 = 26;
 
 /* From the lowest bit up, as tag_read has them. */
 static const int tag_options[] = {

@@ -9,8 +9,8 @@
 
 struct inet_diag_sockopt;
 
-#define TAG_COUNT 32
-#define TAG_UNKNOWN UINT8_MAX
+constexpr int TAG_COUNT = 32;
+constexpr int TAG_UNKNOWN = UINT8_MAX;
 
 /* Gives a bound listener the tag that is rarest on its port, or failing that TAG_UNKNOWN. */
 void tag_apply(const struct listeners *listeners, struct listener *listener);

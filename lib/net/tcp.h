@@ -5,8 +5,8 @@
 #include "net/registry.h"
 
 /* Makes a listener like `model`, or hands out a parked one. */
-int tcp_open(struct listeners *listeners, const struct listener_row *model,
-             struct listener **opened, struct error *error);
+[[nodiscard]] int tcp_open(struct listeners *listeners, const struct listener_row *model,
+                           struct listener **opened, struct error *error);
 /* Makes the kernel agree with the doors. After a negative errno it should be called again. */
 int tcp_settle(struct listeners *listeners, struct site *site);
 /* Completes a fence that a dead supervisor had begun. */

@@ -9,7 +9,7 @@
 #include "net/tag.h"
 #include "os/fd.h"
 
-#define LOOPBACK_INDEX 1
+constexpr int LOOPBACK_INDEX = 1;
 
 static int bind_error(struct error *error, int code) {
 	switch (code) {
@@ -29,7 +29,7 @@ static int bind_error(struct error *error, int code) {
 }
 
 static int bound_socket(const struct address *address, int option, int value) {
-	CLEANUP(fd_close) int fd = stream_socket(address);
+	[[gnu::cleanup(fd_close)]] int fd = stream_socket(address);
 	int result = fd < 0 ? fd : socket_set(fd, SOL_SOCKET, SO_REUSEADDR, 1);
 	if (result == 0) {
 		result = socket_set(fd, SOL_SOCKET, option, value);
@@ -58,7 +58,7 @@ static int check_free(const struct listeners *listeners, const struct address *a
 			}
 		}
 	}
-	CLEANUP(fd_close)
+	[[gnu::cleanup(fd_close)]]
 	int fd = fenced ? bound_socket(address, SO_BINDTOIFINDEX, LOOPBACK_INDEX)
 	                : bound_socket(address, SO_REUSEPORT, 0);
 	return fd < 0 ? fd : 0;
@@ -74,7 +74,7 @@ static int join(struct listeners *listeners, struct listener *listener, struct e
 			                 STEER_MEMBERS_MAX);
 		}
 		/* The program names only those that are there, so the newcomer gets nothing. */
-		int result = count > 0 ? group_steer(&group, NULL, NULL) : 0;
+		int result = count > 0 ? group_steer(&group, nullptr, nullptr) : 0;
 		if (result < 0) {
 			return error_system(error, -result,
 			                    "cannot steer connections (SO_ATTACH_REUSEPORT_CBPF)");
@@ -102,7 +102,7 @@ static struct listener *find_parked(struct site *site) {
 			return listener;
 		}
 	}
-	return NULL;
+	return nullptr;
 }
 
 static void reuse(struct listeners *listeners, struct listener *parked,
@@ -118,8 +118,8 @@ static void reuse(struct listeners *listeners, struct listener *parked,
 int tcp_open(struct listeners *listeners, const struct listener_row *model,
              struct listener **opened, struct error *error) {
 	struct site *site = registry_site(listeners, &model->address);
-	*opened = site != NULL ? find_parked(site) : NULL;
-	if (*opened != NULL) {
+	*opened = site != nullptr ? find_parked(site) : nullptr;
+	if (*opened != nullptr) {
 		reuse(listeners, *opened, model);
 		return 0;
 	}

@@ -12,7 +12,7 @@
 #include "net/inet.h"
 #include "os/fd.h"
 
-#define NO_SUCH_DEVICE INT_MAX
+constexpr int NO_SUCH_DEVICE = INT_MAX;
 
 static bool tie_to_no_device(const struct listener *listener) {
 	/* Without privileges it can be set only once. */
@@ -36,7 +36,7 @@ static bool fence(const struct group *group) {
 	for (size_t i = 0; i < group->count; i++) {
 		last = group->members[i]->row->door == group->best ? group->members[i] : last;
 	}
-	bool fenced = group->count == 1 || group_steer(group, NULL, last) == 0;
+	bool fenced = group->count == 1 || group_steer(group, nullptr, last) == 0;
 	save_fence(group, FENCE_BEGUN);
 	for (size_t i = 0; i < group->count && fenced; i++) {
 		fenced = group->members[i] == last || tie_to_no_device(group->members[i]);
@@ -99,7 +99,7 @@ static bool prepare_to_leave(const struct group *group, const struct listener *l
 	if (leaving != last && last->row->door == group->best && best_count == 1) {
 		return false;
 	}
-	return group_steer(group, last, NULL) == 0;
+	return group_steer(group, last, nullptr) == 0;
 }
 
 /* Nobody will serve what reaches a parked listener, so its clients are told at once. */
@@ -108,7 +108,8 @@ static void reject_queue(struct listeners *listeners, struct listener *parked) {
 		return;
 	}
 	for (;;) {
-		CLEANUP(fd_close) int fd = accept4(listener_fd(parked), NULL, NULL, SOCK_CLOEXEC);
+		[[gnu::cleanup(fd_close)]] int fd =
+			accept4(listener_fd(parked), nullptr, nullptr, SOCK_CLOEXEC);
 		if (fd < 0) {
 			break;
 		}
@@ -123,8 +124,9 @@ static void reject_queue(struct listeners *listeners, struct listener *parked) {
 static void shrink(struct group *group, struct listeners *listeners, struct site *site) {
 	size_t position = group->count;
 	while (position-- > 0) {
-		struct listener *member = position < group->count ? group->members[position] : NULL;
-		if (member != NULL && member->row->door == DOOR_CLOSED &&
+		struct listener *member =
+			position < group->count ? group->members[position] : nullptr;
+		if (member != nullptr && member->row->door == DOOR_CLOSED &&
 		    prepare_to_leave(group, member)) {
 			close_listener(listeners, member);
 			group_load(group, listeners, site);
@@ -141,7 +143,7 @@ int tcp_settle(struct listeners *listeners, struct site *site) {
 	}
 	shrink(&group, listeners, site);
 	/* A lone member gets everything, whatever the program says. */
-	int result = group.count > 1 ? group_steer(&group, NULL, NULL) : 0;
+	int result = group.count > 1 ? group_steer(&group, nullptr, nullptr) : 0;
 	site_for_each(listener, site) {
 		const struct listener_row *row = listener->row;
 		if (row->kind != LISTENER_TCP || row->door != DOOR_CLOSED) {

@@ -24,11 +24,11 @@ static bool numeric_id(const char *name, int64_t *id) {
 
 static int find_group(const char *name, gid_t *gid, struct error *error) {
 	int64_t id = 0;
-	const struct group *entry = numeric_id(name, &id) ? NULL : getgrnam(name);
-	if (entry == NULL && !numeric_id(name, &id)) {
+	const struct group *entry = numeric_id(name, &id) ? nullptr : getgrnam(name);
+	if (entry == nullptr && !numeric_id(name, &id)) {
 		return error_set(error, ENOENT, "there is no group \"%s\"", name);
 	}
-	*gid = entry != NULL ? entry->gr_gid : (gid_t)id;
+	*gid = entry != nullptr ? entry->gr_gid : (gid_t)id;
 	return 0;
 }
 
@@ -42,7 +42,7 @@ static int find_groups(struct account *account, const char *name) {
 	int count = 0;
 	getgrouplist(name, account->gid, &account->gid, &count);
 	account->groups = calloc((size_t)count + 1, sizeof(gid_t));
-	if (account->groups == NULL ||
+	if (account->groups == nullptr ||
 	    getgrouplist(name, account->gid, account->groups, &count) < 0) {
 		return -ENOMEM;
 	}
@@ -54,18 +54,18 @@ static int find_user(const char *name, struct account *account, struct error *er
 	int64_t id = 0;
 	bool numeric = numeric_id(name, &id);
 	const struct passwd *entry = numeric ? getpwuid((uid_t)id) : getpwnam(name);
-	if (entry == NULL && !numeric) {
+	if (entry == nullptr && !numeric) {
 		return error_set(error, ENOENT, "there is no user \"%s\"", name);
 	}
 	/* Containers often run as a number that has no entry. */
-	account->uid = entry != NULL ? entry->pw_uid : (uid_t)id;
+	account->uid = entry != nullptr ? entry->pw_uid : (uid_t)id;
 	if (account->gid == (gid_t)-1) {
-		account->gid = entry != NULL ? entry->pw_gid : (gid_t)id;
+		account->gid = entry != nullptr ? entry->pw_gid : (gid_t)id;
 	}
-	name = entry != NULL ? entry->pw_name : name;
+	name = entry != nullptr ? entry->pw_name : name;
 	if (add_variable(account, "USER", name) < 0 || add_variable(account, "LOGNAME", name) < 0 ||
-	    add_variable(account, "HOME", entry != NULL ? entry->pw_dir : "/") < 0 ||
-	    (entry != NULL &&
+	    add_variable(account, "HOME", entry != nullptr ? entry->pw_dir : "/") < 0 ||
+	    (entry != nullptr &&
 	     find_groups(account, account->variables.items[0] + strlen("USER=")) < 0)) {
 		return error_no_memory(error);
 	}
@@ -87,29 +87,29 @@ int account_find(const char *user, const char *group, const struct account **acc
                  struct error *error) {
 	static const struct account unchanged = {.uid = (uid_t)-1, .gid = (gid_t)-1};
 	*account = &unchanged;
-	if (user == NULL && group == NULL) {
+	if (user == nullptr && group == nullptr) {
 		return 0;
 	}
-	CLEANUP(buf_finish) struct buf key = {0};
-	buf_printf(&key, "%s%s%s", user != NULL ? user : "", group != NULL ? ":" : "",
-	           group != NULL ? group : "");
-	for (const struct known *known = known_accounts; known != NULL; known = known->next) {
+	[[gnu::cleanup(buf_finish)]] struct buf key = {0};
+	buf_printf(&key, "%s%s%s", user != nullptr ? user : "", group != nullptr ? ":" : "",
+	           group != nullptr ? group : "");
+	for (const struct known *known = known_accounts; known != nullptr; known = known->next) {
 		if (strcmp(known->account.name, buf_text(&key)) == 0) {
 			*account = &known->account;
 			return 0;
 		}
 	}
 	struct known *known = malloc(sizeof(*known));
-	if (known == NULL) {
+	if (known == nullptr) {
 		return error_no_memory(error);
 	}
 	*known = (struct known){known_accounts, unchanged};
 	known->account.name = buf_take(&key);
-	int result = known->account.name != NULL ? 0 : error_no_memory(error);
-	if (result == 0 && group != NULL) {
+	int result = known->account.name != nullptr ? 0 : error_no_memory(error);
+	if (result == 0 && group != nullptr) {
 		result = find_group(group, &known->account.gid, error);
 	}
-	if (result == 0 && user != NULL) {
+	if (result == 0 && user != nullptr) {
 		result = find_user(user, &known->account, error);
 	}
 	if (result < 0) {
@@ -122,7 +122,7 @@ int account_find(const char *user, const char *group, const struct account **acc
 }
 
 void accounts_forget(void) {
-	while (known_accounts != NULL) {
+	while (known_accounts != nullptr) {
 		struct known *known = known_accounts;
 		known_accounts = known->next;
 		known_free(known);

@@ -16,9 +16,9 @@ struct account {
 	struct strv variables; /* HOME, USER and LOGNAME, if there is a user */
 };
 
-/* Either name may be NULL. The answer lasts until accounts_forget. */
-int account_find(const char *user, const char *group, const struct account **account,
-                 struct error *error);
+/* Either name may be nullptr. The answer lasts until accounts_forget. */
+[[nodiscard]] int account_find(const char *user, const char *group, const struct account **account,
+                               struct error *error);
 void accounts_forget(void);
 
 #endif

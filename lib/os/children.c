@@ -8,9 +8,9 @@
 #include "os/loop.h"
 #include "os/spawn.h"
 
-#define BUCKET_COUNT 256
+constexpr int BUCKET_COUNT = 256;
 /* Only where no pidfd can be had. */
-#define POLL_INTERVAL_S 0.02
+constexpr double POLL_INTERVAL_S = 0.02;
 
 struct stranger {
 	struct child *child;
@@ -27,14 +27,14 @@ static struct child *buckets[BUCKET_COUNT];
 
 static struct child **link_to(pid_t pid) {
 	struct child **link = &buckets[(unsigned)pid % BUCKET_COUNT];
-	while (*link != NULL && (*link)->pid != pid) {
+	while (*link != nullptr && (*link)->pid != pid) {
 		link = &(*link)->next;
 	}
 	return link;
 }
 
 bool child_watched(pid_t pid) {
-	return *link_to(pid) != NULL;
+	return *link_to(pid) != nullptr;
 }
 
 void child_watch(struct child *child, pid_t pid) {
@@ -55,11 +55,11 @@ void child_forget(struct child *child) {
 	*link = child->next;
 	child->pid = 0;
 	struct stranger *stranger = child->stranger;
-	child->stranger = NULL;
-	if (stranger != NULL && stranger->pidfd >= 0) {
+	child->stranger = nullptr;
+	if (stranger != nullptr && stranger->pidfd >= 0) {
 		ev_io_stop(stranger->loop, &stranger->io);
 		close(stranger->pidfd);
-	} else if (stranger != NULL) {
+	} else if (stranger != nullptr) {
 		ev_timer_stop(stranger->loop, &stranger->poll);
 	}
 	free(stranger);
@@ -78,7 +78,7 @@ size_t children_reap(pid_t pid) {
 		/* Why a program could not start must be known before its exit is. */
 		spawn_collect(false);
 		struct child *child = *link_to(found);
-		if (child != NULL) {
+		if (child != nullptr) {
 			deliver(child, status);
 		}
 		if (pid > 0) {
@@ -123,13 +123,13 @@ static void on_poll(struct ev_loop *loop, ev_timer *timer, int events) {
 
 int child_adopt(struct child *child, struct ev_loop *loop, const struct process_id *id) {
 	struct process_facts facts = {0};
-	CLEANUP(fd_close) int pidfd = process_open(id, &facts);
+	[[gnu::cleanup(fd_close)]] int pidfd = process_open(id, &facts);
 	if (pidfd == -ESRCH) {
 		return -ESRCH;
 	}
 	if (facts.parent != getpid()) {
 		struct stranger *stranger = malloc(sizeof(*stranger));
-		if (stranger == NULL) {
+		if (stranger == nullptr) {
 			return -ENOMEM;
 		}
 		*stranger = (struct stranger){child, loop, *id, .pidfd = fd_take(&pidfd)};
@@ -150,8 +150,9 @@ void child_signal(const struct child *child, int signal, int value) {
 	const struct stranger *stranger = child->stranger;
 	struct process_facts facts;
 	/* Our own child keeps its pid until we reap it. */
-	if (stranger == NULL ? child->pid > 0
-	                     : stranger->pidfd >= 0 || process_find(&stranger->id, &facts)) {
-		process_signal(child->pid, stranger != NULL ? stranger->pidfd : -1, signal, value);
+	if (stranger == nullptr ? child->pid > 0
+	                        : stranger->pidfd >= 0 || process_find(&stranger->id, &facts)) {
+		process_signal(child->pid, stranger != nullptr ? stranger->pidfd : -1, signal,
+		               value);
 	}
 }

@@ -6,7 +6,7 @@
 
 #include "os/process.h"
 
-#define WAIT_STATUS_UNKNOWN (-1)
+constexpr int WAIT_STATUS_UNKNOWN = -1;
 
 /* Set `exited` in a zeroed one, then watch. It is no longer watched when that is called. */
 struct child {

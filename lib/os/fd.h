@@ -1,4 +1,4 @@
-/* Descriptors that close themselves: `CLEANUP(fd_close) int fd = open(...)`. */
+/* Descriptors that close themselves: `[[gnu::cleanup(fd_close)]] int fd = open(...)`. */
 #ifndef OS_FD_H
 #define OS_FD_H
 

@@ -10,14 +10,15 @@
 #include "os/fd.h"
 
 #define DRAFT_NAME "draft"
-#define FILE_BYTES_MAX ((size_t)256 << 20)
+constexpr size_t FILE_BYTES_MAX = (size_t)256 << 20;
 
 int folder_open(const char *path, bool create, struct error *error) {
 	if (create && mkdir(path, 0700) < 0 && errno != EEXIST) {
 		return error_system(error, errno, "cannot make the state folder %s", path);
 	}
 	struct stat status;
-	CLEANUP(fd_close) int fd = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+	[[gnu::cleanup(fd_close)]] int fd =
+		open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 	int code = errno;
 	if ((fd >= 0 ? fstat(fd, &status) : lstat(path, &status)) == 0 &&
 	    status.st_uid != geteuid()) {
@@ -39,7 +40,7 @@ int folder_open(const char *path, bool create, struct error *error) {
 
 int folder_lock(int folder) {
 	struct stat status;
-	CLEANUP(fd_close) int fd = openat(folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	[[gnu::cleanup(fd_close)]] int fd = openat(folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	if (fd < 0 || flock(fd, LOCK_EX | LOCK_NB) < 0 || fstat(fd, &status) < 0) {
 		return errno == ENOENT ? -ESTALE : -errno;
 	}
@@ -47,7 +48,7 @@ int folder_lock(int folder) {
 }
 
 int folder_each(int folder, void (*visit)(void *data, const char *name, int folder), void *data) {
-	_Alignas(struct dirent64) char entries[4096];
+	alignas(struct dirent64) char entries[4096];
 	ssize_t size = 0;
 	while ((size = getdents64(folder, entries, sizeof(entries))) > 0) {
 		for (ssize_t at = 0; at < size;) {
@@ -60,7 +61,7 @@ int folder_each(int folder, void (*visit)(void *data, const char *name, int fold
 }
 
 static void remove_unless(void *spared, const char *name, int folder) {
-	if (name[0] != '.' && (spared == NULL || strcmp(name, spared) != 0)) {
+	if (name[0] != '.' && (spared == nullptr || strcmp(name, spared) != 0)) {
 		unlinkat(folder, name, 0);
 	}
 }
@@ -74,7 +75,7 @@ int folder_write(int folder, const char *name, const struct buf *contents, struc
 	if (contents->failed) {
 		return error_no_memory(error);
 	}
-	CLEANUP(fd_close)
+	[[gnu::cleanup(fd_close)]]
 	int fd = openat(folder, DRAFT_NAME, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
 	ssize_t written = fd < 0 ? -1 : 0;
 	for (size_t at = 0; written >= 0 && at < contents->length; at += (size_t)written) {
@@ -89,7 +90,7 @@ int folder_write(int folder, const char *name, const struct buf *contents, struc
 }
 
 int folder_read(int folder, const char *name, struct buf *contents, struct error *error) {
-	CLEANUP(fd_close) int fd = openat(folder, name, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+	[[gnu::cleanup(fd_close)]] int fd = openat(folder, name, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 	int result = fd < 0 ? -errno : buf_read(contents, fd, FILE_BYTES_MAX);
 	return result < 0 ? error_system(error, -result, "cannot read the state file \"%s\"", name)
 	                  : 0;

@@ -6,7 +6,7 @@
 #include "base/error.h"
 
 /* Returns a descriptor. -ENOENT without `create`; -EPERM if it is not ours alone. */
-int folder_open(const char *path, bool create, struct error *error);
+[[nodiscard]] int folder_open(const char *path, bool create, struct error *error);
 /*
  * Returns a descriptor that holds the lock. -EWOULDBLOCK: someone has it. -ESTALE: the folder has
  * been removed.
@@ -14,11 +14,13 @@ int folder_open(const char *path, bool create, struct error *error);
 int folder_lock(int folder);
 /* Calls `visit` for each name in any open folder. It allocates nothing. */
 int folder_each(int folder, void (*visit)(void *data, const char *name, int folder), void *data);
-/* Removes every file but `spared`, which may be NULL. */
+/* Removes every file but `spared`, which may be nullptr. */
 void folder_empty(int folder, const char *spared);
 
 /* Replaces a file's contents, whole or not at all. */
-int folder_write(int folder, const char *name, const struct buf *contents, struct error *error);
-int folder_read(int folder, const char *name, struct buf *contents, struct error *error);
+[[nodiscard]] int folder_write(int folder, const char *name, const struct buf *contents,
+                               struct error *error);
+[[nodiscard]] int folder_read(int folder, const char *name, struct buf *contents,
+                              struct error *error);
 
 #endif

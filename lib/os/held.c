@@ -11,9 +11,9 @@
 #include "os/fd.h"
 
 /* Keeping the numbers below this free for passing descriptors makes spawning cheap. */
-#define HELD_FD_PREFERRED 64
+constexpr int HELD_FD_PREFERRED = 64;
 /* Where a service is likely to still have the pipes that it was given. */
-#define REGAIN_FD_MAX 64
+constexpr int REGAIN_FD_MAX = 64;
 
 static bool *unclaimed;
 static size_t unclaimed_count;
@@ -90,7 +90,7 @@ void held_inherit(int fd) {
 	if ((size_t)fd >= unclaimed_count) {
 		bool *grown =
 			array_extend(unclaimed, &unclaimed_count, (size_t)fd * 2, sizeof(bool));
-		if (grown == NULL) {
+		if (grown == nullptr) {
 			close(fd);
 			return;
 		}
@@ -117,7 +117,7 @@ void held_close_unclaimed(void) {
 		}
 	}
 	free(unclaimed);
-	unclaimed = NULL;
+	unclaimed = nullptr;
 	unclaimed_count = 0;
 }
 
@@ -160,7 +160,7 @@ void held_spill_pipe(int fd, int state_folder) {
 	    unread == 0) {
 		return;
 	}
-	CLEANUP(fd_close)
+	[[gnu::cleanup(fd_close)]]
 	int file = openat(state_folder, spill_name((uint32_t)pipe.st_ino).text,
 	                  O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
 	if (file >= 0) {
@@ -170,7 +170,7 @@ void held_spill_pipe(int fd, int state_folder) {
 
 static bool regain_from_spill(struct held *held, int state_folder) {
 	struct spill_name name = spill_name(held->inode);
-	CLEANUP(fd_close) int file = openat(state_folder, name.text, O_RDONLY | O_CLOEXEC);
+	[[gnu::cleanup(fd_close)]] int file = openat(state_folder, name.text, O_RDONLY | O_CLOEXEC);
 	struct held fresh = {0};
 	struct stat spill;
 	if (file < 0 || fstat(file, &spill) < 0 || held_pipe(&fresh) < 0) {

@@ -12,11 +12,11 @@
 #include "base/util.h"
 
 /* No held descriptor has a lower number. */
-#define HELD_FD_MIN 16
+constexpr int HELD_FD_MIN = 16;
 
 /* Lives in saved state. Zeroed: nothing is held. */
 struct held {
-	_Alignas(8) int32_t fd;
+	alignas(8) int32_t fd;
 	uint32_t inode; /* tells a number that was reused from the one that is meant */
 };
 

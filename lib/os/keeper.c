@@ -19,9 +19,9 @@
 #include "os/unix.h"
 
 #define KEEPER_NAME "lastcall-keeper"
-#define BATCH_MAX 250
-#define ANSWER_WITHIN_S 10
-#define RETRY_MS 100
+constexpr int BATCH_MAX = 250;
+constexpr int ANSWER_WITHIN_S = 10;
+constexpr int RETRY_MS = 100;
 
 /* Descriptors in rising order, and their numbers. */
 struct batch {
@@ -89,7 +89,8 @@ static void add_to_batch(void *data, int fd, int folder_fd) {
 }
 
 static void hand_over(const struct keeper *keeper) {
-	CLEANUP(fd_close) int connection = accept4(keeper->socket, NULL, NULL, SOCK_CLOEXEC);
+	[[gnu::cleanup(fd_close)]] int connection =
+		accept4(keeper->socket, nullptr, nullptr, SOCK_CLOEXEC);
 	if (connection >= 0 && peer_is_us(connection)) {
 		struct batch batch = {.connection = connection};
 		for_each_number_in("/proc/self/fd", add_to_batch, &batch);
@@ -144,7 +145,7 @@ static void outlive_supervisor(const struct keeper *keeper) {
 	sigaddset(&wake, SIGUSR2);
 	prctl(PR_SET_PDEATHSIG, SIGUSR2);
 	while (getppid() == keeper->supervisor) {
-		sigwaitinfo(&wake, NULL);
+		sigwaitinfo(&wake, nullptr);
 	}
 }
 
@@ -155,7 +156,7 @@ static bool in_office(const struct keeper *keeper) {
 _Noreturn static void keep(struct keeper *keeper) {
 	sigset_t all;
 	sigfillset(&all);
-	sigprocmask(SIG_SETMASK, &all, NULL);
+	sigprocmask(SIG_SETMASK, &all, nullptr);
 	setsid();
 	take_name(keeper->spec.argv);
 	drop_heap();
@@ -165,7 +166,8 @@ _Noreturn static void keep(struct keeper *keeper) {
 	close(STDIN_FILENO); /* room to list the rest in, even if the table was full */
 	for_each_number_in("/proc/self/fd", close_unless_kept, keeper);
 	while (in_office(keeper)) {
-		CLEANUP(fd_close) int survivor = keeper->spec.open_survivor(keeper->spec.data);
+		[[gnu::cleanup(fd_close)]] int survivor =
+			keeper->spec.open_survivor(keeper->spec.data);
 		struct pollfd events[] = {{keeper->socket, POLLIN, 0}, {survivor, POLLIN, 0}};
 		bool last = survivor == -ESRCH;
 		poll(events, COUNT_OF(events), last ? 0 : survivor < 0 ? RETRY_MS : -1);
@@ -181,13 +183,14 @@ _Noreturn static void keep(struct keeper *keeper) {
 
 pid_t keeper_start(const struct keeper_spec *spec, int *socket_fd, struct error *error) {
 	struct keeper keeper = {.spec = *spec, .supervisor = getpid()};
-	CLEANUP(fd_close) int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
+	[[gnu::cleanup(fd_close)]] int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
 	keeper.socket = fd;
 	if (fd < 0 || getrandom(&keeper.token, sizeof(keeper.token), GRND_INSECURE) < 0 ||
 	    unix_bind(fd, name_for(keeper.token).text) < 0 || listen(fd, 8) < 0) {
 		return error_system(error, errno, "cannot make the keeper's socket");
 	}
-	pid_t pid = (pid_t)syscall(SYS_clone, CLONE_FILES | SIGCHLD, NULL, NULL, NULL, NULL);
+	pid_t pid = (pid_t)syscall(SYS_clone, CLONE_FILES | SIGCHLD, nullptr, nullptr, nullptr,
+	                           nullptr);
 	if (pid < 0) {
 		return error_system(error, errno, "cannot start the keeper");
 	}

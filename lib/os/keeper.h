@@ -27,6 +27,6 @@ pid_t keeper_start(const struct keeper_spec *spec, int *socket, struct error *er
  * Takes the descriptors of the keeper in office, if there is one; see held_inherit. It resigns when
  * `*connection` is closed, if another has started by then.
  */
-int keeper_collect(uint64_t token, int *connection, struct error *error);
+[[nodiscard]] int keeper_collect(uint64_t token, int *connection, struct error *error);
 
 #endif

@@ -5,17 +5,17 @@
 
 /* Keeps a shortage that lasts from turning into a busy loop. */
 static void nap(void) {
-	poll(NULL, 0, 5);
+	poll(nullptr, 0, 5);
 }
 
 /* libev aborts if this fails. Its arrays grow seldom, and by little. */
 static void *reallocate(void *memory, long size) {
 	if (size == 0) {
 		free(memory);
-		return NULL;
+		return nullptr;
 	}
-	void *grown = NULL;
-	while ((grown = realloc(memory, (size_t)size)) == NULL) {
+	void *grown = nullptr;
+	while ((grown = realloc(memory, (size_t)size)) == nullptr) {
 		nap();
 	}
 	return grown;
@@ -41,11 +41,11 @@ struct ev_loop *loop_create(unsigned flags) {
 	ev_set_allocator(reallocate);
 	ev_set_syserr_cb(on_system_error);
 	struct ev_loop *loop = ev_loop_new(EVBACKEND_EPOLL | EVFLAG_NOENV | flags);
-	if (loop != NULL) {
+	if (loop != nullptr) {
 		ev_async_init(&nudge, on_nudge);
 		ev_async_start(loop, &nudge);
 		ev_unref(loop);
-		ev_set_loop_release_cb(loop, before_sleep, NULL);
+		ev_set_loop_release_cb(loop, before_sleep, nullptr);
 	}
 	return loop;
 }
@@ -56,7 +56,7 @@ static void never_called(struct ev_loop *loop, ev_periodic *periodic, int events
 /* It wakes to look for steps of the wall clock, until a periodic has made it ask to be told. */
 void loop_silence(struct ev_loop *loop) {
 	ev_periodic periodic;
-	ev_periodic_init(&periodic, never_called, 0, 0, NULL);
+	ev_periodic_init(&periodic, never_called, 0, 0, nullptr);
 	ev_periodic_start(loop, &periodic);
 	ev_periodic_stop(loop, &periodic);
 }

@@ -6,7 +6,7 @@
 
 #include "base/util.h"
 
-/* The process's one loop, with libev's flags for signals. NULL on failure. */
+/* The process's one loop, with libev's flags for signals. nullptr on failure. */
 struct ev_loop *loop_create(unsigned flags);
 /* Ends the wake-up that an idle loop has every minute. */
 void loop_silence(struct ev_loop *loop);

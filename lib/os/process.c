@@ -26,7 +26,7 @@ enum {
 	FIELD_EXIT = 52,
 };
 /* The kernel's PF_EXITING and PF_SIGNALED. */
-#define FLAGS_ENDING 0x404
+constexpr int FLAGS_ENDING = 0x404;
 
 /* Linux 6.15's PIDFD_GET_INFO, which older headers lack. */
 struct exit_info {
@@ -35,14 +35,14 @@ struct exit_info {
 	int32_t wait_status;
 };
 #define GET_EXIT_INFO _IOWR(0xFF, 11, struct exit_info)
-#define INFO_HAS_EXIT 8
+constexpr int INFO_HAS_EXIT = 8;
 
 bool proc_usable(void) {
 	static int usable = -1;
 	if (usable < 0) {
 		char self[16] = "";
 		usable = readlink("/proc/self", self, sizeof(self) - 1) > 0 &&
-		         strtol(self, NULL, 10) == getpid();
+		         strtol(self, nullptr, 10) == getpid();
 	}
 	return usable;
 }
@@ -63,7 +63,7 @@ static int read_proc(pid_t pid, const char *name, char *text, size_t size) {
 	if (!proc_usable()) {
 		return -ENOSYS;
 	}
-	CLEANUP(fd_close) int fd = open(path, O_RDONLY | O_CLOEXEC);
+	[[gnu::cleanup(fd_close)]] int fd = open(path, O_RDONLY | O_CLOEXEC);
 	ssize_t length = fd < 0 ? -1 : TEMP_FAILURE_RETRY(read(fd, text, size - 1));
 	if (length <= 0) {
 		return length == 0 || errno == ENOENT ? -ESRCH : -errno;
@@ -76,8 +76,8 @@ int process_read(pid_t pid, struct process_facts *facts) {
 	char text[1280];
 	int result = read_proc(pid, "stat", text, sizeof(text));
 	/* The name may hold any byte, so the fields are counted from its end. */
-	char *at = result == 0 ? strrchr(text, ')') : NULL;
-	if (at == NULL || strlen(at) < 4) {
+	char *at = result == 0 ? strrchr(text, ')') : nullptr;
+	if (at == nullptr || strlen(at) < 4) {
 		return result < 0 ? result : -EIO;
 	}
 	char state = at[2];
@@ -150,7 +150,7 @@ int process_exit_status(int pidfd, pid_t pid) {
 	struct process_facts facts;
 	if (process_read(pid, &facts) == 0 && facts.zombie &&
 	    (facts.wait_status != 0 || may_inspect(pid)) &&
-	    syscall(SYS_pidfd_send_signal, pidfd, 0, NULL, 0) == 0) {
+	    syscall(SYS_pidfd_send_signal, pidfd, 0, nullptr, 0) == 0) {
 		return facts.wait_status;
 	}
 	struct exit_info info = {.mask = INFO_HAS_EXIT};
@@ -160,7 +160,7 @@ int process_exit_status(int pidfd, pid_t pid) {
 
 uint64_t process_marker(pid_t pid) {
 	struct rlimit limit;
-	if (prlimit(pid, RLIMIT_LOCKS, NULL, &limit) == 0) {
+	if (prlimit(pid, RLIMIT_LOCKS, nullptr, &limit) == 0) {
 		return limit.rlim_cur;
 	}
 	/* Another user's limits are open to all in /proc. */
@@ -170,7 +170,7 @@ uint64_t process_marker(pid_t pid) {
 		return 0;
 	}
 	const char *line = strstr(text, label);
-	uint64_t marker = line != NULL ? strtoull(line + strlen(label), NULL, 10) : 0;
+	uint64_t marker = line != nullptr ? strtoull(line + strlen(label), nullptr, 10) : 0;
 	return marker != 0 ? marker : RLIM_INFINITY;
 }
 

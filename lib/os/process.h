@@ -23,7 +23,7 @@ struct process_facts {
 	int wait_status; /* of a zombie; 0 too if we may not know */
 };
 
-#define TICKS_PER_SEC 100
+constexpr int TICKS_PER_SEC = 100;
 #define TICKS_OF(time) ((uint32_t)((time).tv_sec * TICKS_PER_SEC + (time).tv_nsec / 10000000))
 
 /* Whether /proc is mounted, and shows our own pid namespace. */

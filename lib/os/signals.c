@@ -13,12 +13,12 @@ static bool stop_ignoring(int signal) {
 		void (*handler)(int);
 		char room[64];
 	} action = {0};
-	if (syscall(SYS_rt_sigaction, signal, NULL, &action, _NSIG / 8) < 0 ||
+	if (syscall(SYS_rt_sigaction, signal, nullptr, &action, _NSIG / 8) < 0 ||
 	    action.handler != SIG_IGN) {
 		return false;
 	}
 	action.handler = SIG_DFL;
-	syscall(SYS_rt_sigaction, signal, &action, NULL, _NSIG / 8);
+	syscall(SYS_rt_sigaction, signal, &action, nullptr, _NSIG / 8);
 	return true;
 }
 
@@ -33,7 +33,7 @@ bool signals_block(bool take_stops) {
 	if (!take_stops) {
 		sigdelset(&set, SIGTSTP);
 	}
-	sigprocmask(SIG_SETMASK, &set, NULL);
+	sigprocmask(SIG_SETMASK, &set, nullptr);
 	for (int signal = 1; signal < _NSIG; signal++) {
 		if (stop_ignoring(signal) && signal == SIGHUP) {
 			hangup_ignored = true;
@@ -44,7 +44,7 @@ bool signals_block(bool take_stops) {
 
 int signals_open(void) {
 	sigset_t set;
-	sigprocmask(SIG_BLOCK, NULL, &set);
+	sigprocmask(SIG_BLOCK, nullptr, &set);
 	int fd = signalfd(-1, &set, SFD_NONBLOCK | SFD_CLOEXEC);
 	return fd < 0 ? -errno : fd;
 }
@@ -53,7 +53,7 @@ void signals_suspend(void) {
 	sigset_t stop;
 	sigemptyset(&stop);
 	sigaddset(&stop, SIGTSTP);
-	sigprocmask(SIG_UNBLOCK, &stop, NULL);
+	sigprocmask(SIG_UNBLOCK, &stop, nullptr);
 	kill(0, SIGTSTP);
-	sigprocmask(SIG_BLOCK, &stop, NULL);
+	sigprocmask(SIG_BLOCK, &stop, nullptr);
 }

@@ -59,7 +59,7 @@ BARE static void record_birth(struct child_plan *plan) {
 	} now = {0, 0};
 	CALL(clock_gettime, CLOCK_BOOTTIME, &now);
 	plan->spec.id->born_to = TICKS_OF(now);
-	if (plan->pid_digits != NULL) {
+	if (plan->pid_digits != nullptr) {
 		long pid = CALL(getpid, 0);
 		int length = 0;
 		for (long rest = pid; rest > 0; rest /= 10) {
@@ -168,7 +168,7 @@ BARE static long take_step(struct child_plan *plan, enum child_step step) {
 		               ? CALL(setresuid32, account->uid, account->uid, account->uid)
 		               : 0;
 	case STEP_DIRECTORY:
-		return plan->spec.directory != NULL ? CALL(chdir, plan->spec.directory) : 0;
+		return plan->spec.directory != nullptr ? CALL(chdir, plan->spec.directory) : 0;
 	case STEP_EXEC:
 		break;
 	}

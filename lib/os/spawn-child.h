@@ -31,7 +31,7 @@ struct child_plan {
 	int umask, nice;
 	char oom_score_adj[8];    /* empty: inherited */
 	struct rlimit file_limit; /* zero: unchanged */
-	char *pid_digits;         /* in envp, or NULL */
+	char *pid_digits;         /* in envp, or nullptr */
 	int close_up_to;          /* where close_range is missing; else 0 */
 
 	/* Set by a child that failed. */

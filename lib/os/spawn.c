@@ -16,10 +16,10 @@
 #include "os/held.h"
 #include "os/spawn-child.h"
 
-#define UNDER_WAY_MAX 8
-#define STACK_BYTES 8192
+constexpr int UNDER_WAY_MAX = 8;
+constexpr int STACK_BYTES = 8192;
 /* After this a child counts as stuck, and is looked at ever more rarely. */
-#define STUCK_AFTER_US (100 * USEC_PER_MS)
+constexpr usec_t STUCK_AFTER_US = 100 * USEC_PER_MS;
 
 struct spawn {
 	struct list link;
@@ -50,8 +50,9 @@ void spawn_restore_file_limit(void) {
 /* With a spare place before it, for exec_file. */
 static char **pack_list(struct packer *packer, char *const *list) {
 	pack_align(packer);
-	pack_bytes(packer, NULL, sizeof(char *));
-	return pack_texts(packer, (const char *const *)list, list != NULL ? texts_count(list) : 0);
+	pack_bytes(packer, nullptr, sizeof(char *));
+	return pack_texts(packer, (const char *const *)list,
+	                  list != nullptr ? texts_count(list) : 0);
 }
 
 static void pack_plan(struct packer *packer, const struct spawn_spec *spec,
@@ -59,7 +60,7 @@ static void pack_plan(struct packer *packer, const struct spawn_spec *spec,
 	static const struct service_config plain = {.umask = SETTING_INHERITED,
 	                                            .nice = SETTING_INHERITED,
 	                                            .oom_score_adj = SETTING_INHERITED};
-	const struct service_config *settings = spec->settings != NULL ? spec->settings : &plain;
+	const struct service_config *settings = spec->settings != nullptr ? spec->settings : &plain;
 	*plan = (struct child_plan){
 		.spec = *spec,
 		.account = *spec->account,
@@ -77,7 +78,7 @@ static void pack_plan(struct packer *packer, const struct spawn_spec *spec,
 	plan->spec.envp = pack_list(packer, spec->envp);
 	plan->spec.directory = pack_text(packer, spec->directory);
 	plan->spec.search_path =
-		pack_text(packer, spec->search_path != NULL ? spec->search_path : DEFAULT_PATH);
+		pack_text(packer, spec->search_path != nullptr ? spec->search_path : DEFAULT_PATH);
 	if (settings->oom_score_adj != SETTING_INHERITED) {
 		snprintf(plan->oom_score_adj, sizeof(plan->oom_score_adj), "%7d",
 		         settings->oom_score_adj);
@@ -102,7 +103,7 @@ void spawn_spec_close(const struct spawn_spec *spec) {
 
 static int clone_child(struct spawn *spawn, void *stack_top) {
 	struct child_plan *plan = &spawn->plan;
-	for (char *const *entry = plan->spec.envp; *entry != NULL; entry++) {
+	for (char *const *entry = plan->spec.envp; *entry != nullptr; entry++) {
 		if (**entry == 'L' && strcmp(*entry, SPAWN_LISTEN_PID) == 0) {
 			plan->pid_digits = strchr(*entry, '=') + 1;
 		}
@@ -122,7 +123,7 @@ static int clone_child(struct spawn *spawn, void *stack_top) {
 	*plan->spec.id = (struct process_id){.born_from = ticks_now()};
 	spawn->before_exec = 1;
 	spawn->began_us = clock_now();
-	return clone(child_main, stack_top, flags, plan, &plan->spec.id->pid, NULL,
+	return clone(child_main, stack_top, flags, plan, &plan->spec.id->pid, nullptr,
 	             &spawn->before_exec);
 }
 
@@ -132,7 +133,7 @@ int spawn_start(const struct spawn_spec *spec, struct error *error) {
 	struct packer packer = {.used = head};
 	pack_plan(&packer, spec, &measured);
 	char *block = malloc(packer.used);
-	if (block == NULL) {
+	if (block == nullptr) {
 		spawn_spec_close(spec);
 		return error_no_memory(error);
 	}
@@ -152,7 +153,7 @@ void spawn_disown(void *data) {
 	list_for_each (link, &under_way) {
 		struct spawn_spec *spec = &CONTAINER_OF(link, struct spawn, link)->plan.spec;
 		if (spec->data == data) {
-			spec->done = NULL;
+			spec->done = nullptr;
 		}
 	}
 }
@@ -187,8 +188,8 @@ static void finish(struct spawn *spawn) {
 	if (plan->error != 0) {
 		explain(plan, &failure);
 	}
-	if (plan->spec.done != NULL) {
-		plan->spec.done(plan->spec.data, plan->error != 0 ? &failure : NULL);
+	if (plan->spec.done != nullptr) {
+		plan->spec.done(plan->spec.data, plan->error != 0 ? &failure : nullptr);
 	}
 	free((char *)spawn - STACK_BYTES);
 }
@@ -199,7 +200,7 @@ static bool pending(const struct spawn *spawn) {
 
 /* The oldest that is not stuck, and how many are not. */
 static struct spawn *oldest_moving(size_t *count) {
-	struct spawn *oldest = NULL;
+	struct spawn *oldest = nullptr;
 	usec_t since = list_empty(&under_way) ? 0 : clock_now() - STUCK_AFTER_US;
 	*count = 0;
 	for (struct list *link = under_way.prev; link != &under_way; link = link->prev) {
@@ -226,18 +227,19 @@ static struct spawn *first_finished(void) {
 			return CONTAINER_OF(link, struct spawn, link);
 		}
 	}
-	return NULL;
+	return nullptr;
 }
 
 bool spawn_collect(bool wait) {
 	size_t count = 0;
-	struct spawn *oldest = wait && first_finished() == NULL ? oldest_moving(&count) : NULL;
-	if (oldest != NULL) {
+	struct spawn *oldest =
+		wait && first_finished() == nullptr ? oldest_moving(&count) : nullptr;
+	if (oldest != nullptr) {
 		struct timespec moment = clock_timespec(SPAWN_WAIT_US);
 		syscall(SYS_futex, &oldest->before_exec, FUTEX_WAIT, 1, &moment);
 	}
 	bool any = false;
-	for (struct spawn *spawn; (spawn = first_finished()) != NULL; any = true) {
+	for (struct spawn *spawn; (spawn = first_finished()) != nullptr; any = true) {
 		list_remove(&spawn->link);
 		finish(spawn);
 	}

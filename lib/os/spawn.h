@@ -9,9 +9,9 @@
 #include "os/account.h"
 #include "os/process.h"
 
-#define SPAWN_FD_MAX 64
+constexpr int SPAWN_FD_MAX = 64;
 /* An exec takes a fraction of this, and spawn_collect waits no longer. */
-#define SPAWN_WAIT_US USEC_PER_MS
+constexpr usec_t SPAWN_WAIT_US = USEC_PER_MS;
 /* An entry of envp that the child overwrites with its own pid. */
 #define SPAWN_LISTEN_PID "LISTEN_PID=0000000000"
 
@@ -24,7 +24,7 @@ struct spawn_failure {
 
 struct spawn_spec {
 	char *const *argv, *const *envp;
-	const char *search_path; /* NULL: the usual folders */
+	const char *search_path; /* nullptr: the usual folders */
 	bool open_first;         /* argv[0] is a path that the account may be unable to reach */
 
 	/* The child's descriptors, by number; -1 is closed. Those in `lent` are closed for the
@@ -34,10 +34,11 @@ struct spawn_spec {
 	uint64_t lent; /* one bit for each index */
 
 	const struct account *account;
-	const char *directory;                 /* NULL: ours */
-	const struct service_config *settings; /* for its limits, umask and priorities; or NULL */
-	uint64_t marker;                       /* 0: ours */
-	uint64_t blocked;                      /* signals: bit N-1 for signal N */
+	const char *directory; /* nullptr: ours */
+	const struct service_config
+		*settings; /* for its limits, umask and priorities; or nullptr */
+	uint64_t marker;   /* 0: ours */
+	uint64_t blocked;  /* signals: bit N-1 for signal N */
 	/* It gets a session of its own; or, keeping ours, a process group, and stdin's terminal
 	 * too. */
 	bool keep_session, take_terminal;
@@ -54,7 +55,7 @@ void spawn_raise_file_limit(void);
 void spawn_restore_file_limit(void);
 
 /* The spec is copied. Lent descriptors are closed on failure too. */
-int spawn_start(const struct spawn_spec *spec, struct error *error);
+[[nodiscard]] int spawn_start(const struct spawn_spec *spec, struct error *error);
 void spawn_spec_close(const struct spawn_spec *spec);
 /* `done` will not be called with this `data`. */
 void spawn_disown(void *data);

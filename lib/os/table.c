@@ -8,7 +8,7 @@
 
 #include "os/fd.h"
 
-#define GROWTH_BYTES 4096
+constexpr int GROWTH_BYTES = 4096;
 
 static const char magic[8] = {'l', 'a', 's', 't', 'c', 'a', 'l', 'l'};
 
@@ -85,7 +85,7 @@ static int open_file(struct table *table, int folder, const char *name, int flag
 static int map(struct table *table, struct error *error) {
 	int flags = table->fd >= 0 ? MAP_SHARED : MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
 	size_t size = bytes_for(table, table->row_limit);
-	void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, flags, table->fd, 0);
+	void *memory = mmap(nullptr, size, PROT_READ | PROT_WRITE, flags, table->fd, 0);
 	if (memory == MAP_FAILED) {
 		return error_system(error, errno, "cannot map it");
 	}
@@ -119,15 +119,15 @@ int table_check(int folder, const char *name, size_t row_size, struct error *err
 }
 
 int table_read(int folder, const char *name, void *row, size_t row_size) {
-	CLEANUP(fd_close) int fd = openat(folder, name, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+	[[gnu::cleanup(fd_close)]] int fd = openat(folder, name, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 	return pread(fd, row, row_size, sizeof(struct table_head)) == (ssize_t)row_size ? 0 : -EIO;
 }
 
 void table_close(struct table *table) {
-	if (table->head != NULL) {
+	if (table->head != nullptr) {
 		munmap(table->head, bytes_for(table, table->row_limit));
 		fd_close(&table->fd);
-		table->head = NULL;
+		table->head = nullptr;
 	}
 }
 

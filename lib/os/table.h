@@ -8,11 +8,11 @@
 #include "base/error.h"
 
 /* The format of everything in the state folder. */
-#define STATE_VERSION 1
-#define TABLE_WRITE_MAX 512
+constexpr int STATE_VERSION = 1;
+constexpr int TABLE_WRITE_MAX = 512;
 /* Saved state knows an instance by a number below this. Each slot has two, and there is room for a
  * whole config to start while another is still stopping. */
-#define OWNER_LIMIT 80000
+constexpr int OWNER_LIMIT = 80000;
 
 struct table {
 	struct table_head *head;
@@ -25,16 +25,16 @@ struct table {
  * Opens or creates `name` in the state folder; with a negative `folder`, the rows are plain
  * memory. -EBADMSG: damaged. -EPROTO: another format version. -EPERM: not private to this user.
  */
-int table_open(struct table *table, int folder, const char *name, size_t row_size, size_t row_limit,
-               struct error *error);
+[[nodiscard]] int table_open(struct table *table, int folder, const char *name, size_t row_size,
+                             size_t row_limit, struct error *error);
 /* These two leave the file as it is, for its owner may be running. table_read gives the first row.
  */
-int table_check(int folder, const char *name, size_t row_size, struct error *error);
+[[nodiscard]] int table_check(int folder, const char *name, size_t row_size, struct error *error);
 int table_read(int folder, const char *name, void *row, size_t row_size);
 /* Accepts a zeroed table. */
 void table_close(struct table *table);
 /* Makes at least `count` rows usable. Their space is taken now, so a full disk shows here. */
-int table_reserve(struct table *table, size_t count, struct error *error);
+[[nodiscard]] int table_reserve(struct table *table, size_t count, struct error *error);
 /* For a process that shares the mapping: sees the rows that were added since it was forked. */
 void table_refresh(struct table *table);
 void *table_row(const struct table *table, size_t index);

@@ -4,7 +4,7 @@
 #include <stdint.h>
 #include <unistd.h>
 
-#define STACK_BYTES ((size_t)512 * 1024)
+constexpr size_t STACK_BYTES = (size_t)512 * 1024;
 
 int thread_start(void *(*function)(void *data), void *data) {
 	pthread_attr_t attributes;
@@ -21,7 +21,7 @@ int thread_start(void *(*function)(void *data), void *data) {
 
 static void *close_now(void *fd) {
 	close((int)(intptr_t)fd);
-	return NULL;
+	return nullptr;
 }
 
 void close_in_background(int fd) {

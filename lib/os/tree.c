@@ -9,7 +9,7 @@
 #include "os/process.h"
 
 /* A fork bomb must not keep the loop to itself; what is missed is found as it is orphaned. */
-#define DESCENDANTS_MAX 32768
+constexpr int DESCENDANTS_MAX = 32768;
 
 bool pids_contain(const struct buf *pids, pid_t pid) {
 	for (size_t i = 0; i < pids_count(pids); i++) {
@@ -28,13 +28,13 @@ struct visitor {
 static void visit_number(void *data, const char *name, int folder_fd) {
 	const struct visitor *visitor = data;
 	if (name[0] >= '0' && name[0] <= '9') {
-		visitor->visit(visitor->data, (int)strtol(name, NULL, 10), folder_fd);
+		visitor->visit(visitor->data, (int)strtol(name, nullptr, 10), folder_fd);
 	}
 }
 
 int for_each_number_in(const char *folder, void (*visit)(void *data, int number, int folder_fd),
                        void *data) {
-	CLEANUP(fd_close) int fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	[[gnu::cleanup(fd_close)]] int fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	return fd < 0 ? -errno : folder_each(fd, visit_number, &(struct visitor){visit, data});
 }
 
@@ -66,7 +66,7 @@ static int read_children(int fd, struct buf *pids) {
 
 /* For kernels built without the `children` files. */
 static int find_children(pid_t parent, struct buf *pids) {
-	CLEANUP(buf_finish) struct buf everyone = {0};
+	[[gnu::cleanup(buf_finish)]] struct buf everyone = {0};
 	int result = tree_everyone(&everyone);
 	for (size_t i = 0; i < pids_count(&everyone); i++) {
 		struct process_facts facts;
@@ -100,7 +100,7 @@ int tree_orphans(struct buf *pids) {
 static void add_thread_children(void *pids, int thread, int folder_fd) {
 	char path[32];
 	snprintf(path, sizeof(path), "%d/children", thread);
-	CLEANUP(fd_close) int fd = openat(folder_fd, path, O_RDONLY | O_CLOEXEC);
+	[[gnu::cleanup(fd_close)]] int fd = openat(folder_fd, path, O_RDONLY | O_CLOEXEC);
 	if (fd >= 0) {
 		read_children(fd, pids);
 	}

@@ -2,19 +2,18 @@
 #ifndef OS_TTY_H
 #define OS_TTY_H
 
-#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 static inline bool tty_takes_escapes(int fd) {
 	const char *term = getenv("TERM");
-	return isatty(fd) && (term == NULL || strcmp(term, "dumb") != 0);
+	return isatty(fd) && (term == nullptr || strcmp(term, "dumb") != 0);
 }
 
 static inline bool tty_takes_colour(int fd) {
 	const char *refusal = getenv("NO_COLOR");
-	return (refusal == NULL || refusal[0] == '\0') && tty_takes_escapes(fd);
+	return (refusal == nullptr || refusal[0] == '\0') && tty_takes_escapes(fd);
 }
 
 #endif

@@ -16,7 +16,7 @@ int unix_name_init(struct unix_name *name, const char *text) {
 	const char *last = strrchr(text, '/');
 	if (length < room) {
 		memcpy(target, text, length + 1);
-	} else if (text[0] != '@' && last != NULL && length < PATH_MAX) {
+	} else if (text[0] != '@' && last != nullptr && length < PATH_MAX) {
 		char folder[PATH_MAX];
 		snprintf(folder, sizeof(folder), "%.*s/", (int)(last - text), text);
 		name->folder = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
@@ -38,12 +38,12 @@ void unix_name_finish(struct unix_name *name) {
 }
 
 int unix_bind(int fd, const char *text) {
-	CLEANUP(unix_name_finish) struct unix_name name;
+	[[gnu::cleanup(unix_name_finish)]] struct unix_name name;
 	return unix_name_init(&name, text) < 0 || bind(fd, &name.any, name.length) < 0 ? -errno : 0;
 }
 
 int unix_connect(int fd, const char *text) {
-	CLEANUP(unix_name_finish) struct unix_name name;
+	[[gnu::cleanup(unix_name_finish)]] struct unix_name name;
 	return unix_name_init(&name, text) < 0 ||
 	                       TEMP_FAILURE_RETRY(connect(fd, &name.any, name.length)) < 0
 	               ? -errno

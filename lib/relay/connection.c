@@ -8,8 +8,8 @@
 #include "os/loop.h"
 #include "relay/flow.h"
 
-#define SHORTAGE_MAX_ROUNDS 100
-#define LINGER_MAX_ROUNDS 30
+constexpr int SHORTAGE_MAX_ROUNDS = 100;
+constexpr int LINGER_MAX_ROUNDS = 30;
 
 static void destroy(struct connection *connection) {
 	struct connections *shared = connection->shared;
@@ -199,7 +199,7 @@ static int open_tcp(struct connection *connection, int listener) {
 
 int connection_accept(struct connections *shared, int listener) {
 	struct connection *connection = calloc(1, sizeof(*connection));
-	if (connection == NULL) {
+	if (connection == nullptr) {
 		return -ENOMEM;
 	}
 	connection->shared = shared;

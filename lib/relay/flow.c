@@ -3,7 +3,7 @@
 #include <errno.h>
 
 /* How much of a request is kept, in case the backend had closed before it was sent. */
-#define RESEND_MAX_BYTES 65536
+constexpr int RESEND_MAX_BYTES = 65536;
 
 static struct buf *to_client(struct connection *connection) {
 	return queue_tail(&connection->client.out);

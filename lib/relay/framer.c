@@ -86,7 +86,7 @@ bool field_is(struct span line, const char *name) {
 
 static bool is_token(char c) {
 	return (c >= 'A' && c <= 'Z') || (c >= 'a' && c <= 'z') || (c >= '0' && c <= '9') ||
-	       (c != '\0' && strchr("!#$%&'*+-.^_`|~", c) != NULL);
+	       (c != '\0' && strchr("!#$%&'*+-.^_`|~", c) != nullptr);
 }
 
 static bool is_visible(char c) {
@@ -176,14 +176,14 @@ static enum framer_event pass_line(struct framer *framer, struct span line, stru
 	} else if (!framer_in_head(framer)) {
 		return FRAMER_MALFORMED;
 	}
-	if (memchr(line.bytes, '\r', line.size) != NULL) {
+	if (memchr(line.bytes, '\r', line.size) != nullptr) {
 		return FRAMER_MALFORMED;
 	}
 	if (is_left_out(framer, line)) {
 		return FRAMER_PAUSED;
 	}
 	char *copy = buf_reserve(to, line.size + 2);
-	if (copy == NULL) {
+	if (copy == nullptr) {
 		return FRAMER_NO_MEMORY;
 	}
 	memcpy(copy, line.bytes, line.size);
@@ -206,15 +206,15 @@ static enum framer_event take_line(struct framer *framer, struct span *input, st
 	}
 	const char *end = memchr(input->bytes, '\n', input->size);
 	struct span line = {input->bytes,
-	                    end != NULL ? (size_t)(end - input->bytes) + 1 : input->size};
+	                    end != nullptr ? (size_t)(end - input->bytes) + 1 : input->size};
 	framer->line_bytes += line.size;
 	if (framer->line_bytes > HEAD_MAX_BYTES) {
 		return FRAMER_TOO_LARGE;
 	}
 	span_skip(input, line.size);
-	if (end == NULL || framer->line.length > 0) {
+	if (end == nullptr || framer->line.length > 0) {
 		buf_add(&framer->line, line.bytes, line.size);
-		if (framer->line.failed || end == NULL) {
+		if (framer->line.failed || end == nullptr) {
 			return framer->line.failed ? FRAMER_NO_MEMORY : FRAMER_PAUSED;
 		}
 		line = (struct span){framer->line.data, framer->line.length};

@@ -12,7 +12,7 @@
 #include "base/buf.h"
 
 /* The most for a head, for trailers, or for the line before a chunk. */
-#define HEAD_MAX_BYTES 65536
+constexpr int HEAD_MAX_BYTES = 65536;
 
 /* Input; whoever takes from it moves it forward. */
 struct span {

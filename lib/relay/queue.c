@@ -4,8 +4,8 @@
 #include <sys/socket.h>
 
 /* Enough that steady traffic allocates nothing, and little enough to keep after a burst. */
-#define STOCK_MAX_COUNT 1024
-#define STOCK_MAX_BYTES ((size_t)1024 * 1024)
+constexpr int STOCK_MAX_COUNT = 1024;
+constexpr size_t STOCK_MAX_BYTES = (size_t)1024 * 1024;
 
 static struct {
 	size_t count, bytes;
@@ -13,7 +13,7 @@ static struct {
 } stock;
 
 struct buf *queue_tail(struct queue *queue) {
-	if (queue->buf.data == NULL && !queue->buf.failed && stock.count > 0) {
+	if (queue->buf.data == nullptr && !queue->buf.failed && stock.count > 0) {
 		queue->buf = stock.bufs[--stock.count];
 		stock.bytes -= queue->buf.capacity;
 	}
@@ -34,12 +34,12 @@ int queue_send(struct queue *queue, int fd) {
 
 void queue_release(struct queue *queue) {
 	struct buf *buf = &queue->buf;
-	if (buf->data != NULL && stock.count < STOCK_MAX_COUNT &&
+	if (buf->data != nullptr && stock.count < STOCK_MAX_COUNT &&
 	    stock.bytes + buf->capacity <= STOCK_MAX_BYTES) {
 		buf_clear(buf);
 		stock.bytes += buf->capacity;
 		stock.bufs[stock.count++] = *buf;
-	} else if (buf->data != NULL) {
+	} else if (buf->data != nullptr) {
 		buf_finish(buf);
 	}
 	*queue = (struct queue){0};

@@ -15,13 +15,13 @@
 #include "os/loop.h"
 #include "relay/connection.h"
 
-#define ACCEPTS_PER_TURN 64
+constexpr int ACCEPTS_PER_TURN = 64;
 /* The loop's own descriptors, and a few that may have been inherited. */
-#define SPARE_FILES 6
+constexpr int SPARE_FILES = 6;
 /* Time for the supervisor to see that the backend has died, before its queue is given 502s. */
-#define BACKEND_DOWN_PAUSE_US (1000 * USEC_PER_MS)
-#define SHORTAGE_PAUSE_US (100 * USEC_PER_MS)
-#define COMPLAINT_INTERVAL (60 * USEC_PER_SEC)
+constexpr usec_t BACKEND_DOWN_PAUSE_US = 1000 * USEC_PER_MS;
+constexpr usec_t SHORTAGE_PAUSE_US = 100 * USEC_PER_MS;
+constexpr usec_t COMPLAINT_INTERVAL = 60 * USEC_PER_SEC;
 
 struct relay {
 	struct connections connections;
@@ -184,7 +184,7 @@ static void watch_signal(struct ev_loop *loop, ev_signal *watcher, int number) {
 
 static int serve(struct relay *relay, struct error *error) {
 	struct ev_loop *loop = loop_create(EVFLAG_SIGNALFD);
-	if (loop == NULL) {
+	if (loop == nullptr) {
 		return error_system(error, errno, "cannot create the event loop");
 	}
 	relay->connections.loop = loop;
@@ -212,7 +212,7 @@ int relay_run(const struct relay_options *options, struct error *error) {
 		.listeners = calloc((size_t)options->listener_count, sizeof(ev_io)),
 		.listener_count = options->listener_count,
 	};
-	if (relay.listeners == NULL) {
+	if (relay.listeners == nullptr) {
 		return error_no_memory(error);
 	}
 	int result = take_listeners(&relay, error);

@@ -17,6 +17,6 @@ struct relay_options {
 };
 
 /* Returns 0 after SIGTERM, or a negative errno if it could not begin. */
-int relay_run(const struct relay_options *options, struct error *error);
+[[nodiscard]] int relay_run(const struct relay_options *options, struct error *error);
 
 #endif

@@ -8,7 +8,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#define READ_MAX_BYTES 65536
+constexpr int READ_MAX_BYTES = 65536;
 
 void side_attach(struct side *side, int fd) {
 	/* The sender has chosen its packets already. On a Unix socket this fails, harmlessly. */

@@ -28,8 +28,8 @@ static void add_older(struct buf *file, const struct service *service, uint64_t 
 		const struct service_config *used[] = {
 			service->config,
 			slot->config,
-			slot->instances[0] != NULL ? slot->instances[0]->config : slot->config,
-			slot->instances[1] != NULL ? slot->instances[1]->config : slot->config,
+			slot->instances[0] != nullptr ? slot->instances[0]->config : slot->config,
+			slot->instances[1] != nullptr ? slot->instances[1]->config : slot->config,
 		};
 		for (size_t at = i > 0; at < COUNT_OF(used); at++) {
 			if (used[at]->fingerprint != latest && used[at]->fingerprint != last) {
@@ -45,7 +45,7 @@ int catalog_write(int folder, const struct config *config, const struct core *co
 	if (folder < 0) {
 		return 0;
 	}
-	CLEANUP(buf_finish) struct buf file = {0};
+	[[gnu::cleanup(buf_finish)]] struct buf file = {0};
 	for (size_t i = 0; i < config->service_count; i++) {
 		add_entry(&file, config->services[i]);
 	}
@@ -106,12 +106,12 @@ int catalog_parse(struct catalog *catalog, struct error *error) {
 	}
 	catalog->entries = calloc(strings / 3 + 1, sizeof(struct catalog_entry));
 	catalog->by_fingerprint = calloc(strings / 3 + 1, sizeof(struct catalog_entry *));
-	if (catalog->entries == NULL || catalog->by_fingerprint == NULL) {
+	if (catalog->entries == nullptr || catalog->by_fingerprint == nullptr) {
 		return error_no_memory(error);
 	}
 	for (; catalog->count < strings / 3; catalog->count++) {
 		struct catalog_entry *entry = &catalog->entries[catalog->count];
-		entry->fingerprint = strtoull(at, NULL, 16);
+		entry->fingerprint = strtoull(at, nullptr, 16);
 		entry->name = strchr(at, '\0') + 1;
 		entry->text = strchr(entry->name, '\0') + 1;
 		at = strchr(entry->text, '\0') + 1;
@@ -132,21 +132,21 @@ int catalog_read(struct catalog *catalog, int folder, struct error *error) {
 struct catalog_entry *catalog_find(const struct catalog *catalog, uint64_t fingerprint) {
 	struct catalog_entry *key = &(struct catalog_entry){.fingerprint = fingerprint};
 	struct catalog_entry **found =
-		catalog->count == 0 ? NULL
+		catalog->count == 0 ? nullptr
 				    : bsearch(&key, catalog->by_fingerprint, catalog->count,
 	                                      sizeof(struct catalog_entry *), compare_fingerprints);
-	return found != NULL ? *found : NULL;
+	return found != nullptr ? *found : nullptr;
 }
 
 int catalog_resolve(struct catalog *catalog, struct catalog_entry *entry, struct error *error) {
-	if (entry == NULL) {
+	if (entry == nullptr) {
 		return error_set(error, EBADMSG, "it is damaged: a service's settings are missing");
 	}
-	if (entry->config != NULL) {
+	if (entry->config != nullptr) {
 		return 0;
 	}
 	const struct config *config = catalog->config;
-	ptrdiff_t at = config != NULL ? config_find(config, entry->name) : -1;
+	ptrdiff_t at = config != nullptr ? config_find(config, entry->name) : -1;
 	if (at >= 0 && config->services[at]->fingerprint == entry->fingerprint) {
 		entry->config = service_config_ref(config->services[at]);
 		return 0;

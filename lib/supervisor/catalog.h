@@ -19,20 +19,21 @@ struct catalog {
 	struct catalog_entry *entries, **by_fingerprint;
 	size_t count;
 	const struct config
-		*config; /* whose settings are used where they are the same; may be NULL */
+		*config; /* whose settings are used where they are the same; may be nullptr */
 };
 
 /* Saves those of `config` and all that the core still uses. */
-int catalog_write(int folder, const struct config *config, const struct core *core,
-                  struct error *error);
+[[nodiscard]] int catalog_write(int folder, const struct config *config, const struct core *core,
+                                struct error *error);
 
-int catalog_read(struct catalog *catalog, int folder, struct error *error);
+[[nodiscard]] int catalog_read(struct catalog *catalog, int folder, struct error *error);
 /* Takes over `catalog->file`. Entries of one service are adjacent. */
-int catalog_parse(struct catalog *catalog, struct error *error);
-/* NULL if there is none. */
+[[nodiscard]] int catalog_parse(struct catalog *catalog, struct error *error);
+/* nullptr if there is none. */
 struct catalog_entry *catalog_find(const struct catalog *catalog, uint64_t fingerprint);
-/* Fills in `entry->config`. -EBADMSG for a NULL entry. */
-int catalog_resolve(struct catalog *catalog, struct catalog_entry *entry, struct error *error);
+/* Fills in `entry->config`. -EBADMSG for a nullptr entry. */
+[[nodiscard]] int catalog_resolve(struct catalog *catalog, struct catalog_entry *entry,
+                                  struct error *error);
 void catalog_finish(struct catalog *catalog);
 
 #endif

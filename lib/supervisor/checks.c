@@ -5,7 +5,7 @@
 
 static void on_probed(void *data, const char *why) {
 	struct run *run = data;
-	run->extras->probe = NULL;
+	run->extras->probe = nullptr;
 	core_probed(run->instance, why);
 }
 
@@ -14,12 +14,12 @@ void probe_exited(struct child *child, int wait_status) {
 	struct error why;
 	error_set(&why, 0, "the probe %s", describe_wait_status(wait_status).text);
 	supervisor_of(run->instance)->sweep_due = true;
-	core_probed(run->instance, wait_status == 0 ? NULL : why.text);
+	core_probed(run->instance, wait_status == 0 ? nullptr : why.text);
 }
 
 static void on_spawned(void *data, const struct spawn_failure *failure) {
 	struct run *run = data;
-	if (failure != NULL) {
+	if (failure != nullptr) {
 		child_forget(run_child(run, ROLE_PROBE));
 		core_probed(run->instance, failure->error.text);
 	}
@@ -37,13 +37,15 @@ static int start_program(struct run *run, const char *command, struct error *err
 
 static int start_connection(struct run *run, const struct check *check, struct error *error) {
 	const struct instance *instance = run->instance;
-	CLEANUP(buf_finish) struct buf target = {0};
-	int result =
-		check->target != NULL ? command_expand_text(run, check->target, &target, error) : 0;
+	[[gnu::cleanup(buf_finish)]] struct buf target = {0};
+	int result = check->target != nullptr
+	                     ? command_expand_text(run, check->target, &target, error)
+	                     : 0;
 	struct probe_spec spec = {
 		.kind = check->kind,
-		.target = check->target != NULL ? buf_text(&target) : NULL,
-		.folder = instance->config->directory != NULL ? instance->config->directory : ".",
+		.target = check->target != nullptr ? buf_text(&target) : nullptr,
+		.folder =
+			instance->config->directory != nullptr ? instance->config->directory : ".",
 		.owner = owner_of(instance),
 		.relay_port = run->record->relay_port,
 		.done = on_probed,
@@ -68,19 +70,19 @@ void host_probe(struct instance *instance, const struct check *check) {
 
 void checks_stop(struct run *run) {
 	struct run_extras *extras = run->extras;
-	if (extras->probe != NULL) {
+	if (extras->probe != nullptr) {
 		probe_cancel(extras->probe);
-		extras->probe = NULL;
+		extras->probe = nullptr;
 	}
-	if (extras->drain != NULL) {
+	if (extras->drain != nullptr) {
 		drain_stop(extras->drain);
-		extras->drain = NULL;
+		extras->drain = nullptr;
 	}
 }
 
 void host_cancel(struct instance *instance) {
 	struct run *run = instance->host;
-	if (run == NULL || run->extras == NULL) {
+	if (run == nullptr || run->extras == nullptr) {
 		return;
 	}
 	checks_stop(run);

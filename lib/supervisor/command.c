@@ -11,7 +11,7 @@
 #include "os/fd.h"
 #include "supervisor/internal.h"
 
-#define ENVIRONMENT_BYTES_MAX ((size_t)8 << 20)
+constexpr size_t ENVIRONMENT_BYTES_MAX = (size_t)8 << 20;
 
 void variables_add(struct variables *variables, const char *format, ...) {
 	va_list args;
@@ -34,7 +34,7 @@ static void add_common(struct variables *variables, struct run *run, enum role r
 	if (run->record->relay_port != 0) {
 		variables_add(variables, "PORT=%u", run->record->relay_port);
 	}
-	if (role != ROLE_FIRST && run_main(run) != NULL) {
+	if (role != ROLE_FIRST && run_main(run) != nullptr) {
 		variables_add(variables, "MAINPID=%d", run_main(run)->pid);
 	}
 	struct buf *text = &variables->text;
@@ -42,14 +42,14 @@ static void add_common(struct variables *variables, struct run *run, enum role r
 	for (size_t at = 0; !text->failed && at < text->length; at += strlen(text->data + at) + 1) {
 		variables->items[count++] = text->data + at;
 	}
-	variables->items[count] = NULL;
+	variables->items[count] = nullptr;
 }
 
 static int build_env(struct env *env, struct run *run, enum role role, struct variables *variables,
                      struct error *error) {
-	static const char *const none[] = {NULL};
+	static const char *const none[] = {nullptr};
 	struct service_config config = *run->instance->config;
-	const struct account *account = NULL;
+	const struct account *account = nullptr;
 	add_common(variables, run, role);
 	int result = account_find(config.user, config.group, &account, error);
 	if (result < 0 || variables->text.failed) {
@@ -58,7 +58,7 @@ static int build_env(struct env *env, struct run *run, enum role role, struct va
 	struct env_layers layers = {supervisor_of(run->instance)->inherited,
 	                            account->variables.items, variables->items};
 	/* A hook or a probe must see what its instance saw, not what the files say by now. */
-	if (run->extras != NULL && run->extras->environment.count > 0) {
+	if (run->extras != nullptr && run->extras->environment.count > 0) {
 		layers.account = run->extras->environment.items;
 		config.env = config.env_files = none;
 	}
@@ -66,7 +66,7 @@ static int build_env(struct env *env, struct run *run, enum role role, struct va
 }
 
 static void remember(struct run *run, const char *entry) {
-	if (strchr(entry, '=') != NULL && !env_is_private(entry) &&
+	if (strchr(entry, '=') != nullptr && !env_is_private(entry) &&
 	    strv_add(&run->extras->environment, entry) < 0) {
 		journal_about(run, "out of memory: its hook and probes lack a variable");
 	}
@@ -75,9 +75,9 @@ static void remember(struct run *run, const char *entry) {
 void command_recall_environment(struct run *run, pid_t pid) {
 	char path[32];
 	snprintf(path, sizeof(path), "/proc/%d/environ", pid);
-	CLEANUP(fd_close) int fd = open(path, O_RDONLY | O_CLOEXEC);
-	CLEANUP(buf_finish) struct buf text = {0};
-	if (fd >= 0 && run->extras != NULL && buf_read(&text, fd, ENVIRONMENT_BYTES_MAX) == 0) {
+	[[gnu::cleanup(fd_close)]] int fd = open(path, O_RDONLY | O_CLOEXEC);
+	[[gnu::cleanup(buf_finish)]] struct buf text = {0};
+	if (fd >= 0 && run->extras != nullptr && buf_read(&text, fd, ENVIRONMENT_BYTES_MAX) == 0) {
 		for (size_t at = 0; at < text.length; at += strlen(text.data + at) + 1) {
 			remember(run, text.data + at);
 		}
@@ -86,9 +86,10 @@ void command_recall_environment(struct run *run, pid_t pid) {
 
 int command_expand_text(struct run *run, const char *text, struct buf *out, struct error *error) {
 	struct variables variables = {0};
-	CLEANUP(env_finish) struct env env = {0};
-	int result =
-		strchr(text, '$') != NULL ? build_env(&env, run, ROLE_PROBE, &variables, error) : 0;
+	[[gnu::cleanup(env_finish)]] struct env env = {0};
+	int result = strchr(text, '$') != nullptr
+	                     ? build_env(&env, run, ROLE_PROBE, &variables, error)
+	                     : 0;
 	if (result == 0) {
 		result = words_expand_text(text, &env, out, error);
 	}
@@ -99,7 +100,7 @@ int command_expand_text(struct run *run, const char *text, struct buf *out, stru
 int command_prepare(struct run *run, enum role role, struct spawn_spec *spec, struct error *error) {
 	static int nothing = -1;
 	const struct service_config *config = run->instance->config;
-	bool wrapped = config->argv != NULL && role == ROLE_FIRST;
+	bool wrapped = config->argv != nullptr && role == ROLE_FIRST;
 	if (nothing < 0 && !wrapped && (nothing = open("/dev/null", O_RDWR | O_CLOEXEC)) < 0) {
 		return error_system(error, errno, "cannot open /dev/null");
 	}
@@ -113,7 +114,7 @@ int command_prepare(struct run *run, enum role role, struct spawn_spec *spec, st
 		.data = run,
 	};
 	int result = account_find(config->user, config->group, &spec->account, error);
-	if (result < 0 || role == ROLE_PROBE || run->capture == NULL) {
+	if (result < 0 || role == ROLE_PROBE || run->capture == nullptr) {
 		return result;
 	}
 	result = capture_child_fds(run->capture, &spec->fds[1], error);
@@ -135,14 +136,14 @@ int command_spawn(struct run *run, enum role role, struct spawn_spec *spec, stru
 int command_start(struct run *run, enum role role, const char *command, struct variables *variables,
                   struct spawn_spec *spec, struct error *error) {
 	const struct service_config *config = run->instance->config;
-	CLEANUP(env_finish) struct env env = {0};
-	CLEANUP(strv_finish) struct strv words = {0};
+	[[gnu::cleanup(env_finish)]] struct env env = {0};
+	[[gnu::cleanup(strv_finish)]] struct strv words = {0};
 	int result = build_env(&env, run, role, variables, error);
-	if (result == 0 && command != NULL) {
+	if (result == 0 && command != nullptr) {
 		result = words_expand(command, &env, &words, error);
 	}
-	spec->argv = command != NULL ? words.items : (char *const *)config->argv;
-	if (result == 0 && spec->argv == NULL) {
+	spec->argv = command != nullptr ? words.items : (char *const *)config->argv;
+	if (result == 0 && spec->argv == nullptr) {
 		result = error_set(error, EINVAL, "it has no command");
 	}
 	if (result < 0) {
@@ -155,7 +156,7 @@ int command_start(struct run *run, enum role role, const char *command, struct v
 		result = command_spawn(run, role, spec, error);
 	}
 	bool could_change =
-		role == ROLE_FIRST && run->extras != NULL && config->env_files[0] != NULL;
+		role == ROLE_FIRST && run->extras != nullptr && config->env_files[0] != nullptr;
 	for (size_t i = 0; result == 0 && could_change && i < env.count; i++) {
 		remember(run, env.items[i]);
 	}

@@ -3,7 +3,7 @@
 
 int doors_open(struct slot *slot, unsigned position, struct error *error) {
 	const struct instance *instance = slot->instances[position];
-	const struct service_config *config = instance != NULL ? instance->config : slot->config;
+	const struct service_config *config = instance != nullptr ? instance->config : slot->config;
 	struct listeners *listeners = ((struct supervisor *)slot->service->core->host)->listeners;
 	uint32_t owner = owner_at(slot, position);
 	if (config->listen_count == 0) {
@@ -11,7 +11,7 @@ int doors_open(struct slot *slot, unsigned position, struct error *error) {
 		                   DOOR_CLOSED); /* earlier settings may have had some */
 		return 0;
 	}
-	const struct account *account = NULL;
+	const struct account *account = nullptr;
 	int result = account_find(config->user, config->group, &account, error);
 	return result < 0 ? result
 	                  : listeners_open(listeners, owner, config, account->uid, account->gid,
@@ -36,11 +36,11 @@ void host_set_door(struct slot *slot, unsigned position, enum door door) {
 	struct supervisor *supervisor = slot->service->core->host;
 	struct instance *instance = slot->instances[position];
 	struct error reported_by_the_launch;
-	if (door == DOOR_STANDBY && instance == NULL) {
-		doors_open(slot, position, &reported_by_the_launch);
+	if (door == DOOR_STANDBY && instance == nullptr) {
+		(void)doors_open(slot, position, &reported_by_the_launch);
 	}
 	listeners_set_door(supervisor->listeners, owner_at(slot, position), door);
-	if (door == DOOR_SERVING && instance != NULL && instance->host != NULL) {
+	if (door == DOOR_SERVING && instance != nullptr && instance->host != nullptr) {
 		relay_ensure(instance->host);
 	}
 }

@@ -8,16 +8,16 @@
 #include "os/tree.h"
 #include "supervisor/internal.h"
 
-#define PAUSE_FIRST_US (2 * USEC_PER_MS)
-#define PAUSE_LONGEST_US (250 * USEC_PER_MS)
+constexpr usec_t PAUSE_FIRST_US = 2 * USEC_PER_MS;
+constexpr usec_t PAUSE_LONGEST_US = 250 * USEC_PER_MS;
 
 /* A file left by an earlier run, or written to mislead, names a process that is not this run's. */
 static pid_t read_pid_file(struct run *run) {
 	char text[24] = "";
-	CLEANUP(fd_close)
+	[[gnu::cleanup(fd_close)]]
 	int fd =
 		open(run->instance->config->pid_file, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-	long pid = fd >= 0 && read(fd, text, sizeof(text) - 1) > 0 ? strtol(text, NULL, 10) : 0;
+	long pid = fd >= 0 && read(fd, text, sizeof(text) - 1) > 0 ? strtol(text, nullptr, 10) : 0;
 	struct process_facts facts;
 	if (pid <= 1 || pid > INT32_MAX || process_read((pid_t)pid, &facts) < 0 || facts.zombie) {
 		return 0;
@@ -27,13 +27,14 @@ static pid_t read_pid_file(struct run *run) {
 	bool unclaimed =
 		facts.parent == getpid() &&
 		(int32_t)(facts.born - run->record->processes[ROLE_FIRST].born_from) >= 0 &&
-		run_with_marker(supervisor_of(run->instance), process_marker((pid_t)pid)) == NULL;
+		run_with_marker(supervisor_of(run->instance), process_marker((pid_t)pid)) ==
+			nullptr;
 	return unclaimed || run_owns(run, (pid_t)pid) ? (pid_t)pid : 0;
 }
 
 /* The oldest of the run's processes; 0 if there is none; or a negative errno. */
 static pid_t eldest(const struct run *run) {
-	CLEANUP(buf_finish) struct buf pids = {0};
+	[[gnu::cleanup(buf_finish)]] struct buf pids = {0};
 	pid_t found = tree_everyone(&pids);
 	uint32_t born = 0;
 	for (size_t i = 0; found >= 0 && i < pids_count(&pids); i++) {
@@ -51,14 +52,14 @@ static pid_t eldest(const struct run *run) {
 
 static void on_search(struct ev_loop *loop, ev_timer *timer, int events) {
 	struct run *run = timer->data;
-	if (run_main(run) == NULL && run->instance->record->exit.kind == EXIT_KIND_NONE) {
+	if (run_main(run) == nullptr && run->instance->record->exit.kind == EXIT_KIND_NONE) {
 		forking_search(run);
 	}
 }
 
 void forking_search(struct run *run) {
 	struct run_extras *extras = run->extras;
-	bool named = run->instance->config->pid_file != NULL;
+	bool named = run->instance->config->pid_file != nullptr;
 	pid_t pid = named ? read_pid_file(run) : 0;
 	pid_t any = pid == 0 ? eldest(run) : pid;
 	if (any > 0 && (pid > 0 || !named) && run_name_main(run, any) == 0) {

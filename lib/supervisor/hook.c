@@ -20,7 +20,7 @@ static void give_up(struct run *run, const char *why) {
 }
 
 static void on_spawned(void *run, const struct spawn_failure *failure) {
-	if (failure != NULL) {
+	if (failure != nullptr) {
 		give_up(run, failure->error.text);
 	}
 }
@@ -45,10 +45,11 @@ static int start(struct run *run, struct error *error) {
 void host_run_hook(struct instance *instance) {
 	struct run *run = instance->host;
 	struct error error;
-	if (run != NULL && run_child(run, ROLE_HOOK)->pid != 0) {
+	if (run != nullptr && run_child(run, ROLE_HOOK)->pid != 0) {
 		return;
 	}
-	if (run == NULL || run_main(run) == NULL || run->record->processes[ROLE_HOOK].pid != 0) {
+	if (run == nullptr || run_main(run) == nullptr ||
+	    run->record->processes[ROLE_HOOK].pid != 0) {
 		core_hook_done(instance);
 	} else if (start(run, &error) < 0) {
 		give_up(run, error.text);

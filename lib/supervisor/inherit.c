@@ -13,7 +13,7 @@ static int count_passed(void) {
 	const char *count = getenv("LISTEN_FDS");
 	int64_t number = 0;
 	struct error ignored;
-	bool ours = pid != NULL && count != NULL &&
+	bool ours = pid != nullptr && count != nullptr &&
 	            parse_number(pid, getpid(), getpid(), &number, &ignored) == 0;
 	return ours && parse_number(count, 1, INT16_MAX, &number, &ignored) == 0 ? (int)number : 0;
 }

@@ -22,7 +22,7 @@
 #define HANDOVER_VARIABLE "LASTCALL_HANDOVER"
 #define SOCKET_VARIABLE "LASTCALL_HANDOVER_SOCKET"
 /* How long the last lines wait for a console that takes nothing, once everything has stopped. */
-#define FLUSH_WAIT_US (5 * USEC_PER_SEC)
+constexpr usec_t FLUSH_WAIT_US = 5 * USEC_PER_SEC;
 
 struct handover {
 	bool happened;
@@ -38,7 +38,7 @@ struct supervisor {
 	bool impatient;   /* a signal has asked again for an end that was under way */
 	bool reap_due;    /* SIGCHLD has come, and may stand for more than one exit */
 	bool trim_due;    /* reading a config and starting it have left free memory behind */
-	char *socket;     /* NULL: none */
+	char *socket;     /* nullptr: none */
 	char **inherited; /* our environment, less what was meant for us alone */
 	char *relay_path; /* once it has been needed */
 	int cause;        /* the signal that is being obeyed */
@@ -117,34 +117,34 @@ static inline uint32_t owner_of(const struct instance *instance) {
 }
 
 /* supervisor.c */
-int socket_group_of(const struct config *config, gid_t *group, struct error *error);
+[[nodiscard]] int socket_group_of(const struct config *config, gid_t *group, struct error *error);
 
 /* loop.c */
-int loop_begin(struct supervisor *supervisor, struct error *error);
+[[nodiscard]] int loop_begin(struct supervisor *supervisor, struct error *error);
 /* Until a shutdown has ended. */
 void loop_run(struct supervisor *supervisor);
 void loop_flush(struct supervisor *supervisor);
 
 /* rows.c */
-int rows_reserve(struct supervisor *supervisor, size_t count, struct error *error);
-/* NULL if there is none. */
+[[nodiscard]] int rows_reserve(struct supervisor *supervisor, size_t count, struct error *error);
+/* nullptr if there is none. */
 struct instance *instance_at(const struct supervisor *supervisor, uint32_t owner);
 
 /* run.c */
-int run_create(struct instance *instance, struct error *error);
+[[nodiscard]] int run_create(struct instance *instance, struct error *error);
 int run_add_extras(struct run *run);
 /* Leaves the processes, the held descriptors and the record as they are. */
 void run_free(struct run *run);
-/* NULL for a role that this run cannot have. */
+/* nullptr for a role that this run cannot have. */
 struct child *run_child(struct run *run, enum role role);
-/* NULL if it has no main process now. */
+/* nullptr if it has no main process now. */
 struct child *run_main(struct run *run);
 /* Makes another process the main one. */
 int run_name_main(struct run *run, pid_t pid);
 void run_main_exited(struct run *run, int wait_status);
 int run_grace_left_ms(const struct run *run);
 uint64_t marker_for(uint32_t owner);
-/* NULL if the marker is not that of a live run. */
+/* nullptr if the marker is not that of a live run. */
 struct run *run_with_marker(const struct supervisor *supervisor, uint64_t marker);
 bool run_owns(struct run *run, pid_t pid);
 
@@ -153,21 +153,26 @@ struct variables {
 	struct buf text;
 	char *items[24];
 };
-void variables_add(struct variables *variables, const char *format, ...) PRINTF_LIKE(2, 3);
-int command_expand_text(struct run *run, const char *text, struct buf *out, struct error *error);
+[[gnu::format(printf, 2, 3)]] void variables_add(struct variables *variables, const char *format,
+                                                 ...);
+[[nodiscard]] int command_expand_text(struct run *run, const char *text, struct buf *out,
+                                      struct error *error);
 /* The spec for a process of this run that has no input and writes to the run's log. */
-int command_prepare(struct run *run, enum role role, struct spawn_spec *spec, struct error *error);
-/* Expands and starts `command`, or the wrapped words if it is NULL. It consumes `variables`. */
-int command_start(struct run *run, enum role role, const char *command, struct variables *variables,
-                  struct spawn_spec *spec, struct error *error);
-int command_spawn(struct run *run, enum role role, struct spawn_spec *spec, struct error *error);
+[[nodiscard]] int command_prepare(struct run *run, enum role role, struct spawn_spec *spec,
+                                  struct error *error);
+/* Expands and starts `command`, or the wrapped words if it is nullptr. It consumes `variables`. */
+[[nodiscard]] int command_start(struct run *run, enum role role, const char *command,
+                                struct variables *variables, struct spawn_spec *spec,
+                                struct error *error);
+[[nodiscard]] int command_spawn(struct run *run, enum role role, struct spawn_spec *spec,
+                                struct error *error);
 void command_recall_environment(struct run *run, pid_t pid);
 
 /* launch.c */
 struct capture_spec capture_spec_of(const struct instance *instance);
 
 /* doors.c */
-int doors_open(struct slot *slot, unsigned position, struct error *error);
+[[nodiscard]] int doors_open(struct slot *slot, unsigned position, struct error *error);
 
 /* Listeners that were lost with the keeper end with their instance, and cannot be inherited. */
 void doors_drop_lost(struct supervisor *supervisor, uint32_t owner);
@@ -182,7 +187,7 @@ void checks_stop(struct run *run);
 void probe_exited(struct child *child, int wait_status);
 
 /* relay.c */
-int relay_prepare(struct run *run, struct error *error);
+[[nodiscard]] int relay_prepare(struct run *run, struct error *error);
 void relay_ensure(struct run *run);
 void relay_drain(struct run *run);
 void relay_exited(struct child *child, int wait_status);
@@ -193,7 +198,7 @@ struct notify_name {
 };
 struct notify_name notify_name_of(const struct run *run);
 bool notify_wanted(const struct service_config *config);
-int notify_open(struct run *run, struct error *error);
+[[nodiscard]] int notify_open(struct run *run, struct error *error);
 /* Starts listening on whichever channels the record holds. */
 void notify_listen(struct run *run);
 /* Takes in what was sent before an exit. */
@@ -213,20 +218,20 @@ bool sweep_turn(struct supervisor *supervisor);
 void sweep_strays(struct supervisor *supervisor);
 
 /* recover.c */
-int recover(struct supervisor *supervisor, struct error *error);
+[[nodiscard]] int recover(struct supervisor *supervisor, struct error *error);
 
 /* keeping.c */
 /* Gets the held descriptors back, and puts a keeper of our own in office. */
-int keeping_begin(struct supervisor *supervisor, struct error *error);
+[[nodiscard]] int keeping_begin(struct supervisor *supervisor, struct error *error);
 void keeping_end(struct supervisor *supervisor);
 
 /* inherit.c */
 /* Sorts out the descriptors that we were started with. */
 void inherit_descriptors(struct supervisor *supervisor);
-int inherit_sockets(struct supervisor *supervisor, struct error *error);
+[[nodiscard]] int inherit_sockets(struct supervisor *supervisor, struct error *error);
 
 /* signals.c */
-int signals_begin(struct supervisor *supervisor, struct error *error);
+[[nodiscard]] int signals_begin(struct supervisor *supervisor, struct error *error);
 /* Returns whether any child was reaped. */
 bool signals_reap(struct supervisor *supervisor);
 
@@ -239,20 +244,20 @@ void terminal_take_back(pid_t group);
 
 /* reload.c */
 /* It takes over `config` on success. */
-int apply_config(struct supervisor *supervisor, struct config *config, struct request *request,
-                 struct error *error);
+[[nodiscard]] int apply_config(struct supervisor *supervisor, struct config *config,
+                               struct request *request, struct error *error);
 enum result reload(void *data, struct request *request, struct buf *text);
 void reload_on_signal(struct supervisor *supervisor);
 
 /* reexec.c */
 void handover_read(struct supervisor *supervisor);
-int reexec(void *data, struct error *error);
+[[nodiscard]] int reexec(void *data, struct error *error);
 void reexec_cancel(struct supervisor *supervisor);
 
 /* journal.c */
 void journal_note_exit(const struct instance *instance);
 void journal_lines(struct supervisor *supervisor, const char *prefix, const char *text);
-void journal_about(const struct run *run, const char *format, ...) PRINTF_LIKE(2, 3);
+[[gnu::format(printf, 2, 3)]] void journal_about(const struct run *run, const char *format, ...);
 struct exit_text describe_wait_status(int wait_status);
 struct exit_status exit_status_of(int wait_status);
 

@@ -9,9 +9,9 @@
 #include "supervisor/internal.h"
 
 /* A service that keeps ending is reported this often, and then at every doubling of the count. */
-#define ENDINGS_IN_FULL 4
+constexpr int ENDINGS_IN_FULL = 4;
 /* A run this long makes its end news again. */
-#define QUIET_RUN_US (60 * USEC_PER_SEC)
+constexpr usec_t QUIET_RUN_US = 60 * USEC_PER_SEC;
 
 struct exit_status exit_status_of(int wait_status) {
 	if (wait_status == WAIT_STATUS_UNKNOWN) {
@@ -54,12 +54,12 @@ void journal_note_exit(const struct instance *instance) {
 /* Counts a slot's unasked endings, and says whether this event belongs to one that is left out. */
 static bool repetitive(const struct event *event) {
 	struct slot *slot = event->slot;
-	bool trying_again = event->instance == NULL && slot->record.retry_at_us != 0;
+	bool trying_again = event->instance == nullptr && slot->record.retry_at_us != 0;
 	bool asked = slot->record.stop_reason != STOP_NONE || slot->record.upgrade != UPGRADE_NONE;
 	if (trying_again) {
 		slot->host_noise =
 			slot->host_noise < UINT16_MAX ? slot->host_noise + 1 : UINT16_MAX / 2;
-	} else if (asked || event->instance == NULL) {
+	} else if (asked || event->instance == nullptr) {
 		slot->host_noise = 0;
 	}
 	unsigned count = slot->host_noise;
@@ -75,7 +75,7 @@ static bool worth_a_wrappers_line(const struct event *event) {
 
 void host_event(const struct event *event) {
 	struct supervisor *supervisor = event->slot->service->core->host;
-	if (supervisor->control != NULL) {
+	if (supervisor->control != nullptr) {
 		control_publish(supervisor->control, event);
 	}
 	if (repetitive(event) || event->weight == WEIGHT_DETAIL ||
@@ -84,10 +84,10 @@ void host_event(const struct event *event) {
 	}
 	char pid[24] = "";
 	char count[80] = "";
-	if (event->instance != NULL && event->instance->pid > 0) {
+	if (event->instance != nullptr && event->instance->pid > 0) {
 		snprintf(pid, sizeof(pid), " (pid %d)", event->instance->pid);
 	}
-	if (event->instance == NULL && event->slot->host_noise >= ENDINGS_IN_FULL) {
+	if (event->instance == nullptr && event->slot->host_noise >= ENDINGS_IN_FULL) {
 		snprintf(count, sizeof(count),
 		         " (%u times now; the next report comes at twice that)",
 		         event->slot->host_noise);

@@ -7,9 +7,9 @@
 #include "os/keeper.h"
 #include "supervisor/internal.h"
 
-#define RETRY_US USEC_PER_SEC
+constexpr usec_t RETRY_US = USEC_PER_SEC;
 /* How long clients may queue for a service that has neither a process nor a supervisor. */
-#define QUEUE_KEPT_US (30 * USEC_PER_SEC)
+constexpr usec_t QUEUE_KEPT_US = 30 * USEC_PER_SEC;
 
 /* Runs in the keeper. Between an old instance and its successor, the service is not over. */
 static int open_survivor(void *data) {
@@ -66,18 +66,18 @@ static void keeper_exited(struct child *child, int wait_status) {
 
 static void dismiss(pid_t keeper) {
 	if (keeper > 0 && kill(keeper, SIGKILL) == 0) {
-		TEMP_FAILURE_RETRY(waitpid(keeper, NULL, 0));
+		TEMP_FAILURE_RETRY(waitpid(keeper, nullptr, 0));
 	}
 }
 
 int keeping_begin(struct supervisor *supervisor, struct error *error) {
 	/* PID 1's death ends everything, and a wrapped command has nothing for it to hold. */
-	if (supervisor->saved.head == NULL || supervisor->init || supervisor->wrapper) {
+	if (supervisor->saved.head == nullptr || supervisor->init || supervisor->wrapper) {
 		return 0;
 	}
 	supervisor->keeper.exited = keeper_exited;
 	ev_init(&supervisor->keeper_retry, on_retry);
-	CLEANUP(fd_close) int predecessor = -1;
+	[[gnu::cleanup(fd_close)]] int predecessor = -1;
 	int result =
 		supervisor->saved.resumed && !supervisor->handover.happened
 			? keeper_collect(supervisor->saved.head->keeper_token, &predecessor, error)

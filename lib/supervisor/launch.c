@@ -10,7 +10,7 @@ bool host_can_launch(struct core *core) {
 }
 
 struct capture_spec capture_spec_of(const struct instance *instance) {
-	const struct account *account = NULL;
+	const struct account *account = nullptr;
 	struct error reported_by_the_launch;
 	bool known = account_find(instance->config->user, instance->config->group, &account,
 	                          &reported_by_the_launch) == 0;
@@ -29,7 +29,7 @@ static void pass_listeners(struct run *run, struct spawn_spec *spec, struct vari
 	const struct supervisor *supervisor = supervisor_of(instance);
 	int *fds = &spec->fds[FIRST_PASSED_FD];
 	size_t count = 0;
-	const char *names = NULL;
+	const char *names = nullptr;
 	if (config->listen_count > 0 && config->handoff == HANDOFF_SOCKET) {
 		count = listeners_fds(supervisor->listeners, owner_of(instance), fds);
 	} else if (config->listen_count == 0 && supervisor->wrapper) {
@@ -43,10 +43,10 @@ static void pass_listeners(struct run *run, struct spawn_spec *spec, struct vari
 	variables_add(variables, "LISTEN_FDS=%zu", count);
 	variables_add(variables, SPAWN_LISTEN_PID);
 	buf_add_text(&variables->text, "LISTEN_FDNAMES=");
-	for (size_t i = 1; names == NULL && i < count; i++) {
+	for (size_t i = 1; names == nullptr && i < count; i++) {
 		buf_printf(&variables->text, "%s:", config->name);
 	}
-	variables_add(variables, "%s", names != NULL ? names : config->name);
+	variables_add(variables, "%s", names != nullptr ? names : config->name);
 }
 
 static int pass_ready_pipe(struct run *run, struct spawn_spec *spec, struct error *error) {
@@ -65,9 +65,9 @@ static int pass_ready_pipe(struct run *run, struct spawn_spec *spec, struct erro
 
 static void on_spawned(void *data, const struct spawn_failure *failure) {
 	struct run *run = data;
-	if (failure != NULL) {
+	if (failure != nullptr) {
 		core_launch_failed(run->instance, failure->exit_code, failure->error.text);
-	} else if (run->instance->config->type != TYPE_FORKING && run_main(run) != NULL) {
+	} else if (run->instance->config->type != TYPE_FORKING && run_main(run) != nullptr) {
 		core_started(run->instance, run_main(run)->pid);
 	}
 }
@@ -101,14 +101,14 @@ static int spawn_main(struct run *run, struct error *error) {
 }
 
 int host_launch(struct instance *instance, struct error *error) {
-	int result = instance->host == NULL ? run_create(instance, error) : 0;
+	int result = instance->host == nullptr ? run_create(instance, error) : 0;
 	struct run *run = instance->host;
 	if (result < 0 || run->record->processes[ROLE_FIRST].pid != 0) {
 		return result;
 	}
 	run->record->marker = marker_for(owner_of(instance));
 	result = doors_open(instance->slot, owner_of(instance) % 2, error);
-	if (result == 0 && run->capture == NULL) {
+	if (result == 0 && run->capture == nullptr) {
 		struct capture_spec spec = capture_spec_of(instance);
 		result = capture_open(&run->capture, supervisor_of(instance)->logger, &spec, error);
 	}

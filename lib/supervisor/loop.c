@@ -17,7 +17,7 @@ int loop_begin(struct supervisor *supervisor, struct error *error) {
 	/* A loop's own timeout may be late by a thousandth of its length: 10 ms, for a grace of 10
 	 * s. */
 	int fd = timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC);
-	if (supervisor->loop == NULL || fd < 0) {
+	if (supervisor->loop == nullptr || fd < 0) {
 		return error_system(error, errno, "cannot make the event loop");
 	}
 	supervisor->alarm_us = USEC_NEVER;
@@ -30,7 +30,7 @@ static void set_alarm(struct supervisor *supervisor, usec_t when) {
 	if (when != supervisor->alarm_us) {
 		struct itimerspec time = {.it_value =
 		                                  clock_timespec(when != USEC_NEVER ? when : 0)};
-		timerfd_settime(supervisor->alarm.fd, TFD_TIMER_ABSTIME, &time, NULL);
+		timerfd_settime(supervisor->alarm.fd, TFD_TIMER_ABSTIME, &time, nullptr);
 		supervisor->alarm_us = when;
 	}
 }

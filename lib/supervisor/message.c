@@ -31,9 +31,9 @@ static void assign(struct message *message, const char *key, char *value) {
 
 struct message message_parse(char *text) {
 	struct message message = {0};
-	for (char *line; (line = strsep(&text, "\n")) != NULL;) {
+	for (char *line; (line = strsep(&text, "\n")) != nullptr;) {
 		const char *key = strsep(&line, "=");
-		if (line != NULL) {
+		if (line != nullptr) {
 			assign(&message, key, line);
 		}
 	}

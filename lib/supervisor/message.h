@@ -6,13 +6,14 @@
 
 #include "base/util.h"
 
-#define MESSAGE_BYTES_MAX 4096
+constexpr int MESSAGE_BYTES_MAX = 4096;
 
 struct message {
 	bool ready, stopping, watchdog, watchdog_trigger;
-	pid_t main_pid;     /* 0: not given */
-	usec_t extend_us;   /* 0: not given */
-	const char *status; /* within the text, and free of control characters; NULL: not given */
+	pid_t main_pid;   /* 0: not given */
+	usec_t extend_us; /* 0: not given */
+	const char
+		*status; /* within the text, and free of control characters; nullptr: not given */
 };
 
 /* It changes `text`, which ends in NUL. What is unknown or malformed is passed over. */

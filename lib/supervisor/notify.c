@@ -11,7 +11,7 @@
 #include "supervisor/message.h"
 
 /* For one loop turn. The kernel queues fewer than this by default. */
-#define MESSAGES_AT_ONCE 64
+constexpr int MESSAGES_AT_ONCE = 64;
 
 bool notify_wanted(const struct service_config *config) {
 	return config->ready.kind == CHECK_NOTIFY || config->watchdog_us > 0;
@@ -26,7 +26,8 @@ struct notify_name notify_name_of(const struct run *run) {
 }
 
 int notify_open(struct run *run, struct error *error) {
-	CLEANUP(fd_close) int fd = socket(AF_UNIX, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+	[[gnu::cleanup(fd_close)]] int fd =
+		socket(AF_UNIX, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
 	if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_PASSCRED, &(int){1}, sizeof(int)) < 0 ||
 	    unix_bind(fd, notify_name_of(run).text) < 0 ||
 	    held_adopt(&run->record->notify, fd_take(&fd)) < 0) {
@@ -56,7 +57,7 @@ static void obey(struct run *run, const struct message *message) {
 			              message->main_pid);
 		}
 	}
-	if (message->status != NULL) {
+	if (message->status != nullptr) {
 		core_set_status(instance, message->status);
 	}
 	if (message->extend_us > 0) {
@@ -103,7 +104,7 @@ static bool receive(struct run *run, int fd) {
 		struct message message = message_parse(text);
 		obey(run, &message);
 	}
-	recv(fd, NULL, 0, 0);
+	recv(fd, nullptr, 0, 0);
 	return true;
 }
 

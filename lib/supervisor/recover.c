@@ -29,7 +29,7 @@ static int resolve(struct catalog *catalog, uint64_t fingerprint, struct service
                    struct error *error) {
 	struct catalog_entry *entry = catalog_find(catalog, fingerprint);
 	int result = catalog_resolve(catalog, entry, error);
-	*config = result == 0 ? entry->config : NULL;
+	*config = result == 0 ? entry->config : nullptr;
 	return result;
 }
 
@@ -47,7 +47,7 @@ static int restore_slot(struct supervisor *supervisor, struct catalog *catalog,
 			                 error);
 		}
 	}
-	struct slot *slot = NULL;
+	struct slot *slot = nullptr;
 	if (result == 0 && (result = core_restore(&supervisor->core, &saved, &slot)) < 0) {
 		return result == -ENOMEM ? error_no_memory(error) : damaged(error);
 	}
@@ -63,7 +63,7 @@ static int restore_slots(struct supervisor *supervisor, struct catalog *catalog,
                          struct error *error) {
 	size_t rows = supervisor->saved.rows.row_count;
 	struct found_row *found = calloc(rows + 1, sizeof(*found));
-	if (found == NULL) {
+	if (found == nullptr) {
 		return error_no_memory(error);
 	}
 	int result = rows_reserve(supervisor, rows, error);
@@ -71,7 +71,7 @@ static int restore_slots(struct supervisor *supervisor, struct catalog *catalog,
 	for (uint32_t row = 0; result == 0 && row < rows; row++) {
 		const struct slot_record *record = &saved_row(&supervisor->saved, row)->slot;
 		const struct catalog_entry *entry = catalog_find(catalog, record->fingerprint);
-		if (entry != NULL && slot_record_valid(record)) {
+		if (entry != nullptr && slot_record_valid(record)) {
 			found[count++] = (struct found_row){record, entry->latest, row};
 		} else if (record->fingerprint != 0) {
 			result = damaged(error);
@@ -97,8 +97,8 @@ static int watch_members(struct run *run, struct error *error) {
 	}
 	/* Unless we are its parent still, as after reexec, its orphans go elsewhere. */
 	const struct child *main = run_main(run);
-	run->adopted = !supervisor->init &&
-	               (!supervisor->handover.happened || main == NULL || main->stranger != NULL);
+	run->adopted = !supervisor->init && (!supervisor->handover.happened || main == nullptr ||
+	                                     main->stranger != nullptr);
 	return 0;
 }
 
@@ -125,7 +125,7 @@ static void report_fate(struct run *run) {
 	bool launcher = instance->config->type == TYPE_FORKING &&
 	                run->record->processes[ROLE_NAMED].pid == 0;
 	notify_drain(run);
-	if (run_main(run) != NULL) {
+	if (run_main(run) != nullptr) {
 		if (!launcher) {
 			core_started(instance, run_main(run)->pid);
 		}
@@ -145,10 +145,10 @@ static int take_over(struct instance *instance, struct error *error) {
 	if ((result = watch_members(run, error)) < 0) {
 		return result;
 	}
-	pid_t pid = run_main(run) != NULL ? run_main(run)->pid : 0;
+	pid_t pid = run_main(run) != nullptr ? run_main(run)->pid : 0;
 	struct capture_spec spec = capture_spec_of(instance);
 	bool mute = capture_resume(&run->capture, supervisor->logger, &spec, pid, error) < 0;
-	if (pid > 0 && instance->config->command == NULL && instance->config->argv == NULL) {
+	if (pid > 0 && instance->config->command == nullptr && instance->config->argv == nullptr) {
 		command_recall_environment(run, pid);
 	}
 	if ((result = regain_channels(run, pid, error)) < 0) {
@@ -175,17 +175,17 @@ static int take_over_all(struct supervisor *supervisor, struct error *error) {
 		/* What is left of a release, or of a launch that made no process, is closed as
 		 * unclaimed. */
 		if (record->marker != 0 &&
-		    (instance == NULL || record->processes[ROLE_FIRST].pid == 0)) {
+		    (instance == nullptr || record->processes[ROLE_FIRST].pid == 0)) {
 			*record = (struct run_record){0};
 		}
 		if (record->marker == 0) {
 			doors_drop_lost(supervisor, owner);
 		}
-		int result = instance != NULL ? take_over(instance, error) : 0;
+		int result = instance != nullptr ? take_over(instance, error) : 0;
 		if (result < 0) {
 			return result;
 		}
-		alive += instance != NULL && run_main(instance->host) != NULL;
+		alive += instance != nullptr && run_main(instance->host) != nullptr;
 	}
 	logger_note(supervisor->logger, "took over %zu running instance%s %s", alive,
 	            alive == 1 ? "" : "s",
@@ -195,7 +195,7 @@ static int take_over_all(struct supervisor *supervisor, struct error *error) {
 }
 
 static struct service_config *find_settings(void *catalog, uint64_t fingerprint) {
-	struct service_config *config = NULL;
+	struct service_config *config = nullptr;
 	struct error ignored;
 	resolve(catalog, fingerprint, &config, &ignored);
 	return config;
@@ -204,13 +204,14 @@ static struct service_config *find_settings(void *catalog, uint64_t fingerprint)
 static bool has_door(void *data, uint32_t owner) {
 	const struct supervisor *supervisor = data;
 	const struct slot *slot =
-		owner / 2 < supervisor->slot_capacity ? supervisor->slots[owner / 2] : NULL;
-	return slot != NULL && slot->record.instances[owner % 2].door != DOOR_CLOSED;
+		owner / 2 < supervisor->slot_capacity ? supervisor->slots[owner / 2] : nullptr;
+	return slot != nullptr && slot->record.instances[owner % 2].door != DOOR_CLOSED;
 }
 
 int recover(struct supervisor *supervisor, struct error *error) {
 	struct saved *saved = &supervisor->saved;
-	CLEANUP(catalog_finish) struct catalog catalog = {.config = supervisor->options.config};
+	[[gnu::cleanup(catalog_finish)]] struct catalog catalog = {
+		.config = supervisor->options.config};
 	int result = catalog_read(&catalog, saved->folder, error);
 	if (result == 0) {
 		result = restore_slots(supervisor, &catalog, error);

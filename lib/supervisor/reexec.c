@@ -11,8 +11,8 @@
 #include "supervisor/catalog.h"
 #include "supervisor/internal.h"
 
-#define TRIAL_TIMEOUT_US (10 * USEC_PER_SEC)
-#define TRIAL_OUTPUT_MAX 65536
+constexpr usec_t TRIAL_TIMEOUT_US = 10 * USEC_PER_SEC;
+constexpr int TRIAL_OUTPUT_MAX = 65536;
 /* Any program can exit with 0. Only a lastcall says this. */
 #define ACCEPTANCE "this lastcall can take over\n"
 
@@ -26,10 +26,11 @@ struct trial {
 
 int supervisor_check_state(const char *socket, const char *config_path) {
 	struct faults faults = {0};
-	struct config *config = config_path != NULL ? config_load(config_path, 0, &faults) : NULL;
+	struct config *config =
+		config_path != nullptr ? config_load(config_path, 0, &faults) : nullptr;
 	fputs(buf_text(&faults.text), stderr);
 	buf_finish(&faults.text);
-	if (config_path != NULL && config == NULL) {
+	if (config_path != nullptr && config == nullptr) {
 		return RESULT_USAGE;
 	}
 	struct error error;
@@ -43,12 +44,12 @@ int supervisor_check_state(const char *socket, const char *config_path) {
 		result = catalog_resolve(&catalog, &catalog.entries[i], &error);
 	}
 	gid_t group = 0;
-	if (result == 0 && config != NULL) {
+	if (result == 0 && config != nullptr) {
 		result = socket_group_of(config, &group, &error);
 	}
 	catalog_finish(&catalog);
 	saved_close(&saved);
-	if (config != NULL) {
+	if (config != nullptr) {
 		config_destroy(config);
 	}
 	if (result < 0) {
@@ -70,7 +71,7 @@ void handover_read(struct supervisor *supervisor) {
 	};
 	long numbers[COUNT] = {0};
 	char *text = getenv(HANDOVER_VARIABLE);
-	for (size_t i = 0; text != NULL && i < COUNT; i++) {
+	for (size_t i = 0; text != nullptr && i < COUNT; i++) {
 		numbers[i] = strtol(text, &text, 10);
 	}
 	supervisor->handover = (struct handover){.lock = -1, .client = -1};
@@ -85,8 +86,8 @@ void handover_read(struct supervisor *supervisor) {
 static void replace_self(struct supervisor *supervisor, struct error *error) {
 	int lock = supervisor->saved.lock;
 	int client = control_hand_over(supervisor->control);
-	CLEANUP(fd_close) int lock_copy = dup(lock);
-	CLEANUP(fd_close) int client_copy = client >= 0 ? dup(client) : -1;
+	[[gnu::cleanup(fd_close)]] int lock_copy = dup(lock);
+	[[gnu::cleanup(fd_close)]] int client_copy = client >= 0 ? dup(client) : -1;
 	char text[80];
 	snprintf(text, sizeof(text), "%d %d %d %d %d", getpid(), lock_copy, client_copy,
 	         supervisor->keeper.pid, supervisor->hangup_ignored);
@@ -103,13 +104,13 @@ static void replace_self(struct supervisor *supervisor, struct error *error) {
 
 void reexec_cancel(struct supervisor *supervisor) {
 	struct trial *trial = supervisor->trial;
-	if (trial != NULL) {
+	if (trial != nullptr) {
 		child_signal(&trial->child, SIGKILL, 0);
 		child_forget(&trial->child);
 		spawn_disown(trial);
 		ev_timer_stop(supervisor->loop, &trial->timeout);
 		close(trial->output);
-		supervisor->trial = NULL;
+		supervisor->trial = nullptr;
 		free(trial);
 	}
 }
@@ -124,11 +125,11 @@ static void refuse(struct supervisor *supervisor, struct error *error) {
 static void trial_exited(struct child *child, int wait_status) {
 	struct trial *trial = CONTAINER_OF(child, struct trial, child);
 	struct supervisor *supervisor = trial->supervisor;
-	CLEANUP(buf_finish) struct buf output = {0};
+	[[gnu::cleanup(buf_finish)]] struct buf output = {0};
 	lseek(trial->output, 0, SEEK_SET);
 	buf_read(&output, trial->output, TRIAL_OUTPUT_MAX);
 	struct error error;
-	if (wait_status != 0 || strstr(buf_text(&output), ACCEPTANCE) == NULL) {
+	if (wait_status != 0 || strstr(buf_text(&output), ACCEPTANCE) == nullptr) {
 		int length = output.length > 0 ? (int)output.length - 1 : 0;
 		error_set(&error, 0, "%s did not accept the config and the state: it %s%s%.*s",
 		          process_own_path(), describe_wait_status(wait_status).text,
@@ -143,7 +144,7 @@ static void trial_exited(struct child *child, int wait_status) {
 }
 
 static void on_spawned(void *data, const struct spawn_failure *failure) {
-	if (failure != NULL) {
+	if (failure != nullptr) {
 		struct error error = failure->error;
 		refuse(((struct trial *)data)->supervisor, &error);
 	}
@@ -161,7 +162,7 @@ static int start_trial(struct trial *trial, struct error *error) {
 	char *config = supervisor->core.config->path;
 	struct spawn_spec spec = {
 		.argv = (char *[]){process_own_path(), "check", "--state", supervisor->socket,
-	                           config != NULL ? "-c" : NULL, config, NULL},
+	                           config != nullptr ? "-c" : nullptr, config, nullptr},
 		.envp = environ,
 		.search_path = ".",
 		.fds = {trial->output, trial->output, trial->output},
@@ -170,22 +171,22 @@ static int start_trial(struct trial *trial, struct error *error) {
 		.done = on_spawned,
 		.data = trial,
 	};
-	int result = account_find(NULL, NULL, &spec.account, error);
+	int result = account_find(nullptr, nullptr, &spec.account, error);
 	return result < 0 ? result : spawn_start(&spec, error);
 }
 
 int reexec(void *data, struct error *error) {
 	struct supervisor *supervisor = data;
 	const char *obstacle =
-		supervisor->saved.head == NULL ? "there is no writable folder for the state"
+		supervisor->saved.head == nullptr ? "there is no writable folder for the state"
 		: supervisor->core.record.shutting_down ? "the supervisor is shutting down"
-		: supervisor->trial != NULL             ? "another is under way"
-							: NULL;
-	if (obstacle != NULL) {
+		: supervisor->trial != nullptr          ? "another is under way"
+							: nullptr;
+	if (obstacle != nullptr) {
 		return error_set(error, EBUSY, "cannot reexec: %s", obstacle);
 	}
 	struct trial *trial = calloc(1, sizeof(*trial));
-	if (trial == NULL) {
+	if (trial == nullptr) {
 		return error_no_memory(error);
 	}
 	*trial = (struct trial){supervisor,

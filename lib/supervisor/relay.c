@@ -10,8 +10,8 @@
 #include "supervisor/internal.h"
 
 #define RELAY_NAME "lastcall-relay"
-#define RETRY_US (200 * USEC_PER_MS)
-#define SIGNAL_BIT(signal) (UINT64_C(1) << ((signal)-1))
+constexpr usec_t RETRY_US = 200 * USEC_PER_MS;
+#define SIGNAL_BIT(signal) (UINT64_C(1) << ((signal) - 1))
 
 static bool relayed(const struct instance *instance) {
 	return instance->config->listen_count > 0 && instance->config->handoff != HANDOFF_SOCKET;
@@ -22,17 +22,18 @@ static bool relayed(const struct instance *instance) {
 static int find_program(struct supervisor *supervisor, struct error *error) {
 	static const char *const places[] = {LASTCALL_LIBEXEC_FROM_BIN, ("../" RELAY_NAME), "."};
 	char path[PATH_MAX + 64] = "";
-	char *slash = readlink("/proc/self/exe", path, PATH_MAX) > 0 ? strrchr(path, '/') : NULL;
-	for (size_t i = 0; supervisor->relay_path == NULL && slash != NULL && i < COUNT_OF(places);
-	     i++) {
+	char *slash = readlink("/proc/self/exe", path, PATH_MAX) > 0 ? strrchr(path, '/') : nullptr;
+	for (size_t i = 0;
+	     supervisor->relay_path == nullptr && slash != nullptr && i < COUNT_OF(places); i++) {
 		snprintf(slash, sizeof(path) - (size_t)(slash - path), "/%s/" RELAY_NAME,
 		         places[i]);
-		supervisor->relay_path = access(path, X_OK) == 0 ? realpath(path, NULL) : NULL;
+		supervisor->relay_path =
+			access(path, X_OK) == 0 ? realpath(path, nullptr) : nullptr;
 	}
-	if (supervisor->relay_path == NULL) {
-		supervisor->relay_path = realpath(LASTCALL_LIBEXEC "/" RELAY_NAME, NULL);
+	if (supervisor->relay_path == nullptr) {
+		supervisor->relay_path = realpath(LASTCALL_LIBEXEC "/" RELAY_NAME, nullptr);
 	}
-	return supervisor->relay_path != NULL
+	return supervisor->relay_path != nullptr
 	               ? 0
 	               : error_system(error, errno, "cannot find " LASTCALL_LIBEXEC "/" RELAY_NAME);
 }
@@ -83,7 +84,7 @@ static void could_not_start(struct run *run, const char *why) {
 }
 
 static void on_spawned(void *run, const struct spawn_failure *failure) {
-	if (failure != NULL) {
+	if (failure != nullptr) {
 		could_not_start(run, failure->error.text);
 	}
 }
@@ -104,8 +105,8 @@ static int start(struct run *run, struct error *error) {
 	snprintf(passed, sizeof(passed), "LISTEN_FDS=%zu", count);
 	char *mode = instance->config->handoff == HANDOFF_HTTP ? "http" : "tcp";
 	spec.fd_count += (int)count;
-	spec.argv = (char *[]){supervisor->relay_path, mode, port, NULL};
-	spec.envp = (char *[]){passed, SPAWN_LISTEN_PID, NULL};
+	spec.argv = (char *[]){supervisor->relay_path, mode, port, nullptr};
+	spec.envp = (char *[]){passed, SPAWN_LISTEN_PID, nullptr};
 	spec.open_first = spec.account->uid != (uid_t)-1;
 	/* One that comes before the relay listens for it must wait, and not kill it. */
 	spec.blocked = SIGNAL_BIT(SIGUSR1) | SIGNAL_BIT(SIGTERM);

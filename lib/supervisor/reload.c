@@ -24,7 +24,7 @@ int apply_config(struct supervisor *supervisor, struct config *config, struct re
 	return 0;
 }
 
-/* The settings of an instance that a reload would replace, or NULL. */
+/* The settings of an instance that a reload would replace, or nullptr. */
 static const struct service_config *outdated_settings(const struct service *service,
                                                       const struct service_config *config) {
 	for (size_t i = 0; i < service->slot_count && i < config->instances; i++) {
@@ -32,31 +32,31 @@ static const struct service_config *outdated_settings(const struct service *serv
 			return service->slots[i]->config;
 		}
 	}
-	return NULL;
+	return nullptr;
 }
 
 static void describe_service(const struct service *service, const struct service_config *config,
                              struct buf *text) {
 	const struct service_config *running = outdated_settings(service, config);
-	CLEANUP(buf_finish) struct buf keys = {0};
+	[[gnu::cleanup(buf_finish)]] struct buf keys = {0};
 	service_config_diff(service->config, config, &keys);
-	if (keys.length == 0 && running != NULL) {
+	if (keys.length == 0 && running != nullptr) {
 		service_config_diff(running, config,
 		                    &keys); /* the last upgrade did not get this far */
 	}
-	if (keys.length > 0 || running != NULL) {
-		buf_printf(text, "%s %s\n%s", running != NULL ? "upgrade" : "change", config->name,
-		           buf_text(&keys));
+	if (keys.length > 0 || running != nullptr) {
+		buf_printf(text, "%s %s\n%s", running != nullptr ? "upgrade" : "change",
+		           config->name, buf_text(&keys));
 	}
 }
 
 static bool same_text(const char *a, const char *b) {
-	return a == NULL || b == NULL ? a == b : strcmp(a, b) == 0;
+	return a == nullptr || b == nullptr ? a == b : strcmp(a, b) == 0;
 }
 
 static void describe_supervisor(const struct config *before, const struct config *after,
                                 struct buf *text) {
-	bool same_http = before->http == NULL || after->http == NULL
+	bool same_http = before->http == nullptr || after->http == nullptr
 	                         ? before->http == after->http
 	                         : address_equal(before->http, after->http);
 	if (before->shutdown_timeout_us != after->shutdown_timeout_us) {
@@ -86,7 +86,7 @@ static void describe(const struct core *core, const struct config *config, struc
 	}
 	for (size_t i = 0; i < config->service_count; i++) {
 		const struct service *service = core_find(core, config->services[i]->name);
-		if (service == NULL || service->removed) {
+		if (service == nullptr || service->removed) {
 			buf_printf(text, "add %s\n", config->services[i]->name);
 		} else {
 			describe_service(service, config->services[i], text);
@@ -100,9 +100,10 @@ static void describe(const struct core *core, const struct config *config, struc
 static int switch_over(struct supervisor *supervisor, struct config *config,
                        struct request *request, struct error *error) {
 	const struct address *before = supervisor->core.config->http;
-	bool same = before != NULL && config->http != NULL && address_equal(before, config->http);
-	struct endpoint *endpoint = NULL;
-	int result = config->http != NULL && !same
+	bool same =
+		before != nullptr && config->http != nullptr && address_equal(before, config->http);
+	struct endpoint *endpoint = nullptr;
+	int result = config->http != nullptr && !same
 	                     ? endpoint_create(&endpoint, supervisor->loop, &supervisor->core,
 	                                       config->http, error)
 	                     : 0;
@@ -114,7 +115,7 @@ static int switch_over(struct supervisor *supervisor, struct config *config,
 		unwanted = supervisor->endpoint;
 		supervisor->endpoint = endpoint;
 	}
-	if (unwanted != NULL) {
+	if (unwanted != nullptr) {
 		endpoint_destroy(unwanted);
 	}
 	return result;
@@ -133,13 +134,13 @@ enum result reload(void *data, struct request *request, struct buf *text) {
 	struct config *config = config_load(core->config->path, 0, &faults);
 	buf_add(text, faults.text.data, faults.text.length);
 	buf_finish(&faults.text);
-	if (config == NULL) {
+	if (config == nullptr) {
 		return RESULT_USAGE;
 	}
 	describe(core, config, text);
 	struct error error;
-	int result = request != NULL ? switch_over(supervisor, config, request, &error) : 0;
-	if (request == NULL || result < 0) {
+	int result = request != nullptr ? switch_over(supervisor, config, request, &error) : 0;
+	if (request == nullptr || result < 0) {
 		config_destroy(config);
 	}
 	if (result < 0) {
@@ -147,7 +148,7 @@ enum result reload(void *data, struct request *request, struct buf *text) {
 		buf_printf(text, "%s\n", error.text);
 		return RESULT_FAILED;
 	}
-	if (request != NULL) {
+	if (request != nullptr) {
 		journal_lines(supervisor, "reload: ", buf_text(text));
 		systemd_reloading(&supervisor->systemd);
 	}
@@ -157,7 +158,7 @@ enum result reload(void *data, struct request *request, struct buf *text) {
 void reload_on_signal(struct supervisor *supervisor) {
 	/* No one awaits the answer: whatever fails is logged as it does. */
 	struct request request = {.verb = VERB_RELOAD, .grace_us = USEC_UNSET};
-	CLEANUP(buf_finish) struct buf text = {0};
+	[[gnu::cleanup(buf_finish)]] struct buf text = {0};
 	if (reload(supervisor, &request, &text) == RESULT_OK) {
 		core_forget(&request);
 		return;

@@ -16,7 +16,7 @@ int rows_reserve(struct supervisor *supervisor, size_t count, struct error *erro
 	}
 	struct slot **slots =
 		array_extend(supervisor->slots, &supervisor->slot_capacity, rows, sizeof(void *));
-	if (slots == NULL) {
+	if (slots == nullptr) {
 		return error_no_memory(error);
 	}
 	supervisor->slots = slots;
@@ -30,7 +30,7 @@ int host_reserve(struct core *core, size_t count, struct error *error) {
 
 void host_slot_added(struct slot *slot) {
 	struct supervisor *supervisor = slot->service->core->host;
-	while (supervisor->slots[supervisor->next_row] != NULL) {
+	while (supervisor->slots[supervisor->next_row] != nullptr) {
 		supervisor->next_row++;
 	}
 	slot->host_row = (uint32_t)supervisor->next_row;
@@ -46,7 +46,7 @@ static void write_slot(struct slot *slot, const struct slot_record *record) {
 void host_slot_removed(struct slot *slot) {
 	struct supervisor *supervisor = slot->service->core->host;
 	write_slot(slot, &(struct slot_record){0});
-	supervisor->slots[slot->host_row] = NULL;
+	supervisor->slots[slot->host_row] = nullptr;
 	supervisor->slot_count--;
 	if (slot->host_row < supervisor->next_row) {
 		supervisor->next_row = slot->host_row;
@@ -61,7 +61,7 @@ void host_save_slot(struct slot *slot) {
 
 void host_save_core(struct core *core) {
 	struct saved *saved = &((struct supervisor *)core->host)->saved;
-	if (saved->head != NULL) {
+	if (saved->head != nullptr) {
 		table_write(&saved->head_table, &saved->head->core, &core->record,
 		            sizeof(core->record));
 	}
@@ -69,6 +69,6 @@ void host_save_core(struct core *core) {
 
 struct instance *instance_at(const struct supervisor *supervisor, uint32_t owner) {
 	struct slot *slot =
-		owner / 2 < supervisor->slot_capacity ? supervisor->slots[owner / 2] : NULL;
-	return slot != NULL ? slot->instances[owner % 2] : NULL;
+		owner / 2 < supervisor->slot_capacity ? supervisor->slots[owner / 2] : nullptr;
+	return slot != nullptr ? slot->instances[owner % 2] : nullptr;
 }

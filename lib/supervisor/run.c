@@ -10,9 +10,9 @@
 #include "supervisor/internal.h"
 
 /* A marker is 62 bits: a set one at the top, random ones, and then the owner's number. */
-#define MARKER_TOP (UINT64_C(1) << 61)
-#define MARKER_OWNER_MASK ((UINT64_C(1) << 17) - 1)
-#define ANCESTORS_MAX 64
+constexpr uint64_t MARKER_TOP = UINT64_C(1) << 61;
+constexpr uint64_t MARKER_OWNER_MASK = (UINT64_C(1) << 17) - 1;
+constexpr int ANCESTORS_MAX = 64;
 
 uint64_t marker_for(uint32_t owner) {
 	uint64_t noise = (uint64_t)clock_now() << 17;
@@ -22,8 +22,8 @@ uint64_t marker_for(uint32_t owner) {
 
 struct run *run_with_marker(const struct supervisor *supervisor, uint64_t marker) {
 	struct instance *instance = instance_at(supervisor, (uint32_t)(marker & MARKER_OWNER_MASK));
-	struct run *run = instance != NULL ? instance->host : NULL;
-	return run != NULL && marker != 0 && run->record->marker == marker ? run : NULL;
+	struct run *run = instance != nullptr ? instance->host : nullptr;
+	return run != nullptr && marker != 0 && run->record->marker == marker ? run : nullptr;
 }
 
 bool run_owns(struct run *run, pid_t pid) {
@@ -42,7 +42,7 @@ struct child *run_child(struct run *run, enum role role) {
 	if (role == ROLE_FIRST) {
 		return &run->first.child;
 	}
-	return run->extras != NULL ? &run->extras->members[role - 1].child : NULL;
+	return run->extras != nullptr ? &run->extras->members[role - 1].child : nullptr;
 }
 
 static enum role main_role(const struct run *run) {
@@ -50,8 +50,8 @@ static enum role main_role(const struct run *run) {
 }
 
 struct child *run_main(struct run *run) {
-	struct child *child = run != NULL ? run_child(run, main_role(run)) : NULL;
-	return child != NULL && child->pid != 0 ? child : NULL;
+	struct child *child = run != nullptr ? run_child(run, main_role(run)) : nullptr;
+	return child != nullptr && child->pid != 0 ? child : nullptr;
 }
 
 int run_name_main(struct run *run, pid_t pid) {
@@ -84,7 +84,7 @@ static void exited_as(struct run *run, enum role role, int wait_status) {
 		terminal_take_back(run->record->processes[role].pid);
 	}
 	notify_drain(run);
-	if (role == main_role(run) && run_main(run) == NULL &&
+	if (role == main_role(run) && run_main(run) == nullptr &&
 	    !forking_exit_is_handover(run, role, wait_status)) {
 		run_main_exited(run, wait_status);
 	}
@@ -100,8 +100,9 @@ static void named_exited(struct child *child, int wait_status) {
 
 static bool needs_extras(const struct service_config *config) {
 	enum check_kind ready = config->ready.kind;
-	return config->listen_count > 0 || config->on_shutdown != NULL || notify_wanted(config) ||
-	       config->type == TYPE_FORKING || config->health.kind != CHECK_NONE ||
+	return config->listen_count > 0 || config->on_shutdown != nullptr ||
+	       notify_wanted(config) || config->type == TYPE_FORKING ||
+	       config->health.kind != CHECK_NONE ||
 	       (ready != CHECK_NONE && ready != CHECK_STARTED && ready != CHECK_DELAY);
 }
 
@@ -112,10 +113,10 @@ int run_add_extras(struct run *run) {
 		[ROLE_PROBE] = probe_exited,
 		[ROLE_RELAY] = relay_exited,
 	};
-	if (run->extras != NULL) {
+	if (run->extras != nullptr) {
 		return 0;
 	}
-	if ((run->extras = calloc(1, sizeof(*run->extras))) == NULL) {
+	if ((run->extras = calloc(1, sizeof(*run->extras))) == nullptr) {
 		return -ENOMEM;
 	}
 	for (enum role role = ROLE_NAMED; role < ROLE_COUNT; role++) {
@@ -126,7 +127,7 @@ int run_add_extras(struct run *run) {
 
 int run_create(struct instance *instance, struct error *error) {
 	struct run *run = malloc(sizeof(*run));
-	if (run == NULL) {
+	if (run == nullptr) {
 		return error_no_memory(error);
 	}
 	uint32_t owner = owner_of(instance);
@@ -148,7 +149,7 @@ void run_free(struct run *run) {
 	struct ev_loop *loop = supervisor_of(run->instance)->loop;
 	spawn_disown(run);
 	child_forget(&run->first.child);
-	if (extras != NULL) {
+	if (extras != nullptr) {
 		checks_stop(run);
 		for (size_t i = 0; i < COUNT_OF(extras->members); i++) {
 			child_forget(&extras->members[i].child);
@@ -161,16 +162,16 @@ void run_free(struct run *run) {
 		free(extras);
 	}
 	sweep_forget(run);
-	run->instance->host = NULL;
+	run->instance->host = nullptr;
 	free(run);
 }
 
 void host_release(struct instance *instance) {
 	struct run *run = instance->host;
-	if (run != NULL) {
+	if (run != nullptr) {
 		struct run_record *record = run->record;
 		doors_release(instance);
-		if (run->capture != NULL) {
+		if (run->capture != nullptr) {
 			capture_close(run->capture);
 		}
 		run_free(run);
@@ -191,7 +192,7 @@ int run_grace_left_ms(const struct run *run) {
 
 void host_signal(struct instance *instance, int signal) {
 	struct child *child = run_main(instance->host);
-	if (child != NULL) {
+	if (child != nullptr) {
 		child_signal(child, signal, run_grace_left_ms(instance->host));
 	} else if (instance_step(instance) > 0) {
 		core_exited(instance, EXIT_KIND_UNKNOWN, 0);

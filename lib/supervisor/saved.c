@@ -17,7 +17,7 @@
 #define ROWS_FILE "slots"
 /* A dead supervisor's lock lasts until its keeper has noticed and its last child has set itself up.
  */
-#define LOCK_WAIT_US (5 * USEC_PER_SEC)
+constexpr usec_t LOCK_WAIT_US = 5 * USEC_PER_SEC;
 
 struct saved_row *saved_row(const struct saved *saved, size_t index) {
 	return table_row(&saved->rows, index);
@@ -25,7 +25,8 @@ struct saved_row *saved_row(const struct saved *saved, size_t index) {
 
 static struct epoch epoch_now(void) {
 	struct epoch epoch = {0};
-	CLEANUP(fd_close) int fd = open("/proc/sys/kernel/random/boot_id", O_RDONLY | O_CLOEXEC);
+	[[gnu::cleanup(fd_close)]] int fd =
+		open("/proc/sys/kernel/random/boot_id", O_RDONLY | O_CLOEXEC);
 	if (fd < 0 || read(fd, epoch.boot_id, sizeof(epoch.boot_id)) < 0) {
 		epoch.boot_id[0] = '?';
 	}
@@ -75,7 +76,7 @@ static pid_t running_supervisor(const struct saved *saved, bool *elsewhere) {
 
 static int take_lock(struct saved *saved, const char *socket, bool create, struct error *error) {
 	usec_t until = clock_now() + LOCK_WAIT_US;
-	for (;; poll(NULL, 0, 1)) {
+	for (;; poll(nullptr, 0, 1)) {
 		fd_close(&saved->folder);
 		if ((saved->folder = folder_open(saved->path, create, error)) < 0) {
 			return saved->folder;
@@ -146,20 +147,20 @@ static int look_back(struct saved *saved, const char *owner, struct error *error
 		return false;
 	}
 	if (faccessat(saved->folder, ROWS_FILE, F_OK, 0) < 0 ||
-	    memchr(saved->head->owner, '\0', sizeof(saved->head->owner)) == NULL) {
+	    memchr(saved->head->owner, '\0', sizeof(saved->head->owner)) == nullptr) {
 		return saved_unusable(saved, error_set(error, EBADMSG, "it is damaged"), error);
 	}
 	int result = open_rows(saved, error);
 	if (result < 0) {
 		return saved_unusable(saved, result, error);
 	}
-	bool ours = owner == NULL || same_owner(owner, saved->head->owner);
+	bool ours = owner == nullptr || same_owner(owner, saved->head->owner);
 	/* A wrapper that is run again is meant to run its command, not to report on the last one.
 	 */
-	if (ours && (owner == NULL || owner[0] == '/')) {
+	if (ours && (owner == nullptr || owner[0] == '/')) {
 		return true;
 	}
-	CLEANUP(fd_close) int survivor = saved_open_survivor(saved);
+	[[gnu::cleanup(fd_close)]] int survivor = saved_open_survivor(saved);
 	if (survivor != -ESRCH && !ours) {
 		return error_set(
 			error, EBUSY,
@@ -173,12 +174,12 @@ static int look_back(struct saved *saved, const char *owner, struct error *error
 static int open_locked(struct saved *saved, const char *owner, struct error *error) {
 	int result = open_head(saved, error);
 	if ((result == -EBADMSG || result == -EPROTO) && from_before_boot(saved->folder)) {
-		folder_empty(saved->folder, NULL);
+		folder_empty(saved->folder, nullptr);
 		result = open_head(saved, error);
 	}
 	result = result < 0 ? saved_unusable(saved, result, error) : look_back(saved, owner, error);
 	saved->resumed = result > 0;
-	if (result == 0 && owner == NULL) {
+	if (result == 0 && owner == nullptr) {
 		saved_remove(saved);
 		return error_set(error, ENOENT,
 		                 "no supervisor is running, and none left anything behind");
@@ -194,8 +195,8 @@ static int open_locked(struct saved *saved, const char *owner, struct error *err
 
 static int name_folder(struct saved *saved, const char *socket, struct error *error) {
 	*saved = (struct saved){.folder = -1, .lock = -1};
-	if (socket != NULL && asprintf(&saved->path, "%s" STATE_SUFFIX, socket) < 0) {
-		saved->path = NULL;
+	if (socket != nullptr && asprintf(&saved->path, "%s" STATE_SUFFIX, socket) < 0) {
+		saved->path = nullptr;
 		return error_no_memory(error);
 	}
 	return 0;
@@ -204,14 +205,14 @@ static int name_folder(struct saved *saved, const char *socket, struct error *er
 int saved_open(struct saved *saved, const char *socket, const char *owner, int lock,
                struct error *error) {
 	int result = name_folder(saved, socket, error);
-	if (result < 0 || socket == NULL) {
+	if (result < 0 || socket == nullptr) {
 		return result < 0 ? result : open_rows(saved, error);
 	}
 	if (lock >= 0) {
 		saved->lock = lock;
 		result = saved->folder = folder_open(saved->path, false, error);
 	} else {
-		result = take_lock(saved, socket, owner != NULL, error);
+		result = take_lock(saved, socket, owner != nullptr, error);
 	}
 	return result < 0 ? result : open_locked(saved, owner, error);
 }
@@ -229,9 +230,9 @@ int saved_peek(struct saved *saved, const char *socket, struct error *error) {
 }
 
 void saved_remove(struct saved *saved) {
-	if (saved->head != NULL) {
+	if (saved->head != nullptr) {
 		__atomic_store_n(&saved->head->in_force, 0, __ATOMIC_SEQ_CST);
-		folder_empty(saved->folder, NULL);
+		folder_empty(saved->folder, nullptr);
 		rmdir(saved->path);
 	}
 }

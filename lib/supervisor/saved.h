@@ -9,7 +9,7 @@
 #include "os/process.h"
 #include "os/table.h"
 
-#define SAVED_ROWS_MAX (OWNER_LIMIT / 2)
+constexpr int SAVED_ROWS_MAX = OWNER_LIMIT / 2;
 
 enum role {
 	ROLE_FIRST, /* the one that was spawned */
@@ -64,18 +64,18 @@ struct saved {
 
 /*
  * Locks and opens the state beside `socket`, or starts it afresh if it is from another epoch. With
- * a NULL socket it is plain memory. A NULL owner accepts any state, and makes none (-ENOENT).
+ * a nullptr socket it is plain memory. A nullptr owner accepts any state, and makes none (-ENOENT).
  * `lock` is the lock's descriptor if we have it already, else -1. -EBUSY: a supervisor is running.
  */
-int saved_open(struct saved *saved, const char *socket, const char *owner, int lock,
-               struct error *error);
+[[nodiscard]] int saved_open(struct saved *saved, const char *socket, const char *owner, int lock,
+                             struct error *error);
 /* Checks the format while its supervisor runs, and opens only the folder. */
-int saved_peek(struct saved *saved, const char *socket, struct error *error);
+[[nodiscard]] int saved_peek(struct saved *saved, const char *socket, struct error *error);
 void saved_close(struct saved *saved);
 /* Nothing is left to take over. */
 void saved_remove(struct saved *saved);
 /* Adds to an error what the user can do about state that cannot be used. */
-int saved_unusable(const struct saved *saved, int result, struct error *error);
+[[nodiscard]] int saved_unusable(const struct saved *saved, int result, struct error *error);
 
 struct saved_row *saved_row(const struct saved *saved, size_t index);
 /* A pidfd for some process on record that is alive; -ESRCH if none is. It allocates nothing. */

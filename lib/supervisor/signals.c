@@ -43,8 +43,8 @@ static void obey(struct supervisor *supervisor, int signal) {
 static pid_t wrapped_leader(const struct supervisor *supervisor) {
 	const struct slot *slot = supervisor->core.services[0]->slots[0];
 	const struct instance *instance = slot->instances[slot->record.current];
-	const struct run *run = instance != NULL ? instance->host : NULL;
-	return run != NULL ? run->first.child.pid : 0;
+	const struct run *run = instance != nullptr ? instance->host : nullptr;
+	return run != nullptr ? run->first.child.pid : 0;
 }
 
 static void forward(struct supervisor *supervisor, int signal) {

@@ -14,19 +14,19 @@
 #include "os/tree.h"
 #include "supervisor/internal.h"
 
-#define THREAD_STACK_BYTES ((size_t)1 << 20)
-#define DESCRIPTORS_FOR_CLIENTS 512
+constexpr size_t THREAD_STACK_BYTES = (size_t)1 << 20;
+constexpr int DESCRIPTORS_FOR_CLIENTS = 512;
 
 static void add_tail(void *data, struct instance *instance, struct buf *text) {
 	const struct run *run = instance->host;
-	if (run != NULL && run->capture != NULL) {
+	if (run != nullptr && run->capture != nullptr) {
 		capture_tail(run->capture, text);
 	}
 }
 
 int socket_group_of(const struct config *config, gid_t *group, struct error *error) {
-	const struct account *account = NULL;
-	int result = account_find(NULL, config->socket_group, &account, error);
+	const struct account *account = nullptr;
+	int result = account_find(nullptr, config->socket_group, &account, error);
 	*group = account->gid;
 	return result < 0 ? error_wrap(error, -result, "socket_group") : 0;
 }
@@ -43,10 +43,10 @@ static int open_control(struct supervisor *supervisor, struct error *error) {
 	};
 	const struct config *config = supervisor->options.config;
 	int result = socket_group_of(config, &spec.group, error);
-	if (result == 0 && supervisor->socket != NULL) {
+	if (result == 0 && supervisor->socket != nullptr) {
 		result = control_create(&supervisor->control, &spec, error);
 	}
-	if (result == 0 && config->http != NULL && supervisor->options.task == SUPERVISOR_RUN) {
+	if (result == 0 && config->http != nullptr && supervisor->options.task == SUPERVISOR_RUN) {
 		result = endpoint_create(&supervisor->endpoint, supervisor->loop, &supervisor->core,
 		                         config->http, error);
 	}
@@ -57,43 +57,45 @@ static int open_control(struct supervisor *supervisor, struct error *error) {
 static int find_config_to_clean_up(struct supervisor *supervisor, struct error *error) {
 	struct faults faults = {0};
 	const char *path = supervisor->saved.head->owner;
-	struct config *config = path[0] == '/' ? config_load(path, 0, &faults) : NULL;
+	struct config *config = path[0] == '/' ? config_load(path, 0, &faults) : nullptr;
 	buf_finish(&faults.text);
-	if (config == NULL && (config = calloc(1, sizeof(*config))) != NULL) {
+	if (config == nullptr && (config = calloc(1, sizeof(*config))) != nullptr) {
 		config->shutdown_timeout_us = USEC_NEVER;
 	}
 	supervisor->options.config = config;
-	return config != NULL ? 0 : error_no_memory(error);
+	return config != nullptr ? 0 : error_no_memory(error);
 }
 
 static int open_state(struct supervisor *supervisor, struct error *error) {
 	const struct supervisor_options *options = &supervisor->options;
 	const struct config *config = options->config;
 	char command[SERVICE_NAME_MAX + 64];
-	const char *owner = config != NULL ? config->path : NULL;
-	if (config != NULL && owner == NULL) {
+	const char *owner = config != nullptr ? config->path : nullptr;
+	if (config != nullptr && owner == nullptr) {
 		snprintf(command, sizeof(command), "the wrapped command %s (%" PRIx64 ")",
 		         config->services[0]->name, config->services[0]->fingerprint);
 		owner = command;
 	}
 	const char *given =
 		supervisor->handover.happened ? getenv(SOCKET_VARIABLE) : options->socket;
-	int result =
-		place_socket(&supervisor->socket, given, config != NULL ? config->socket : NULL,
-	                     config != NULL ? config->path : NULL,
-	                     !supervisor->wrapper || supervisor->init, error);
+	int result = place_socket(&supervisor->socket, given,
+	                          config != nullptr ? config->socket : nullptr,
+	                          config != nullptr ? config->path : nullptr,
+	                          !supervisor->wrapper || supervisor->init, error);
 	const char *socket = supervisor->socket;
 	if (result == 0) {
 		result = saved_open(&supervisor->saved,
-		                    socket != NULL && socket[0] != '@' ? socket : NULL, owner,
+		                    socket != nullptr && socket[0] != '@' ? socket : nullptr, owner,
 		                    supervisor->handover.lock, error);
 	}
-	return result == 0 && config == NULL ? find_config_to_clean_up(supervisor, error) : result;
+	return result == 0 && config == nullptr ? find_config_to_clean_up(supervisor, error)
+	                                        : result;
 }
 
 static int open_parts(struct supervisor *supervisor, struct error *error) {
 	int folder = supervisor->saved.folder;
-	int result = (supervisor->inherited = env_inherit()) != NULL ? 0 : error_no_memory(error);
+	int result =
+		(supervisor->inherited = env_inherit()) != nullptr ? 0 : error_no_memory(error);
 	if (result == 0) {
 		result = logger_create(&supervisor->logger, supervisor->loop, folder, error);
 	}
@@ -120,14 +122,14 @@ static int begin(struct supervisor *supervisor, struct error *error) {
 	if (supervisor->options.task == SUPERVISOR_CLEAN_UP) {
 		core_shutdown(&supervisor->core, supervisor->options.grace_us);
 	}
-	if ((result = apply_config(supervisor, supervisor->options.config, NULL, error)) < 0) {
+	if ((result = apply_config(supervisor, supervisor->options.config, nullptr, error)) < 0) {
 		return result;
 	}
-	supervisor->options.config = NULL;
+	supervisor->options.config = nullptr;
 	systemd_begin(&supervisor->systemd, supervisor->loop, &supervisor->core);
 	if (!supervisor->wrapper) {
 		/* So that a stop can still look for orphans when no descriptor is to be had. */
-		CLEANUP(buf_finish) struct buf orphans = {0};
+		[[gnu::cleanup(buf_finish)]] struct buf orphans = {0};
 		tree_orphans(&orphans);
 	}
 	if (supervisor->handover.client >= 0) {
@@ -144,22 +146,22 @@ static void end(struct supervisor *supervisor, bool over) {
 		keeping_end(supervisor);
 	}
 	systemd_end(&supervisor->systemd);
-	if (supervisor->endpoint != NULL) {
+	if (supervisor->endpoint != nullptr) {
 		endpoint_destroy(supervisor->endpoint);
 	}
-	if (supervisor->control != NULL) {
+	if (supervisor->control != nullptr) {
 		control_destroy(supervisor->control);
 	}
 	for (uint32_t owner = 0; !over && owner < 2 * supervisor->slot_capacity; owner++) {
 		const struct instance *instance = instance_at(supervisor, owner);
-		if (instance != NULL && instance->host != NULL) {
+		if (instance != nullptr && instance->host != nullptr) {
 			run_free(instance->host);
 		}
 	}
-	if (supervisor->listeners != NULL) {
+	if (supervisor->listeners != nullptr) {
 		listeners_destroy(supervisor->listeners);
 	}
-	if (supervisor->logger != NULL) {
+	if (supervisor->logger != nullptr) {
 		logger_flush(supervisor->logger);
 		logger_destroy(supervisor->logger);
 	}
@@ -168,10 +170,10 @@ static void end(struct supervisor *supervisor, bool over) {
 	}
 	saved_close(&supervisor->saved);
 	core_finish(&supervisor->core);
-	if (supervisor->options.config != NULL) {
+	if (supervisor->options.config != nullptr) {
 		config_destroy(supervisor->options.config);
 	}
-	if (supervisor->loop != NULL) {
+	if (supervisor->loop != nullptr) {
 		ev_loop_destroy(supervisor->loop);
 	}
 	accounts_forget();
@@ -203,14 +205,14 @@ static void *serve(void *data) {
 			nothing_left || foreign ? RESULT_NO_SUPERVISOR : RESULT_FAILED;
 		end(supervisor, supervisor->saved.fresh);
 		fprintf(stderr, "lastcall: %s\n", error.text);
-		return NULL;
+		return nullptr;
 	}
 	loop_run(supervisor);
 	supervisor->exit_code = exit_code(supervisor);
 	sweep_strays(supervisor);
 	loop_flush(supervisor);
 	end(supervisor, true);
-	return NULL;
+	return nullptr;
 }
 
 /*
@@ -226,13 +228,13 @@ static bool serve_on_second_thread(struct supervisor *supervisor) {
 	pthread_attr_setstacksize(&attributes, THREAD_STACK_BYTES);
 	bool started = pthread_create(&thread, &attributes, serve, supervisor) == 0;
 	pthread_attr_destroy(&attributes);
-	return started && pthread_join(thread, NULL) == 0;
+	return started && pthread_join(thread, nullptr) == 0;
 }
 
 /* Generously: output, readiness and listeners for two generations, and clients. */
 static size_t descriptors_expected(const struct config *config) {
 	size_t count = DESCRIPTORS_FOR_CLIENTS;
-	for (size_t i = 0; config != NULL && i < config->service_count; i++) {
+	for (size_t i = 0; config != nullptr && i < config->service_count; i++) {
 		count += (size_t)config->services[i]->instances *
 		         (4 + 2 * config->services[i]->listen_count);
 	}
@@ -243,7 +245,7 @@ int supervisor_run(const struct supervisor_options *options) {
 	static struct supervisor supervisor;
 	supervisor = (struct supervisor){
 		.options = *options,
-		.wrapper = options->config != NULL && options->config->path == NULL,
+		.wrapper = options->config != nullptr && options->config->path == nullptr,
 		.init = getpid() == 1,
 		.saved = {.folder = -1, .lock = -1},
 		.keeper_socket = -1,

@@ -12,7 +12,8 @@ enum supervisor_task {
 
 struct supervisor_options {
 	enum supervisor_task task;
-	/* The supervisor owns it. For SUPERVISOR_CLEAN_UP it may be NULL: saved state is enough. */
+	/* The supervisor owns it. For SUPERVISOR_CLEAN_UP it may be nullptr: saved state is enough.
+	 */
 	struct config *config;
 	const char
 		*socket; /* from -s; for SUPERVISOR_CLEAN_UP, the socket that no one answered on */

@@ -13,9 +13,9 @@
 #include "os/tree.h"
 #include "supervisor/internal.h"
 
-#define PAUSE_FIRST_US USEC_PER_MS
-#define PAUSE_LONGEST_US (100 * USEC_PER_MS)
-#define STRAY_GRACE_US USEC_PER_SEC
+constexpr usec_t PAUSE_FIRST_US = USEC_PER_MS;
+constexpr usec_t PAUSE_LONGEST_US = 100 * USEC_PER_MS;
+constexpr usec_t STRAY_GRACE_US = USEC_PER_SEC;
 
 #define run_of(link) CONTAINER_OF(link, struct run, sweep_link)
 
@@ -30,16 +30,16 @@ void sweep_init(struct supervisor *supervisor) {
 
 void sweep_forget(struct run *run) {
 	list_remove(&run->sweep_link);
-	if (run->signalled != NULL) {
+	if (run->signalled != nullptr) {
 		buf_finish(run->signalled);
 		free(run->signalled);
-		run->signalled = NULL;
+		run->signalled = nullptr;
 	}
 }
 
 void host_sweep(struct instance *instance, int signal) {
 	struct run *run = instance->host;
-	if (run == NULL || run->record->processes[ROLE_FIRST].pid == 0) {
+	if (run == nullptr || run->record->processes[ROLE_FIRST].pid == 0) {
 		core_gone(instance);
 		return;
 	}
@@ -57,7 +57,8 @@ static bool first_time(struct run *run, pid_t pid) {
 	if (run->sweep_signal == SIGKILL) {
 		return true;
 	}
-	if (run->signalled == NULL && (run->signalled = calloc(1, sizeof(struct buf))) == NULL) {
+	if (run->signalled == nullptr &&
+	    (run->signalled = calloc(1, sizeof(struct buf))) == nullptr) {
 		return !run->sweep_begun;
 	}
 	if (pids_contain(run->signalled, pid)) {
@@ -77,7 +78,7 @@ static void deliver(const struct run *run, pid_t pid, int pidfd) {
 
 /* It is not our child, so its pid may have passed to a stranger since it was listed. */
 static void deliver_checked(struct run *run, pid_t pid, const struct buf *family) {
-	CLEANUP(fd_close) int pidfd = process_pin(pid);
+	[[gnu::cleanup(fd_close)]] int pidfd = process_pin(pid);
 	struct process_facts facts;
 	bool ours = process_marker(pid) == run->record->marker ||
 	            (process_read(pid, &facts) == 0 && pids_contain(family, facts.parent));
@@ -89,21 +90,21 @@ static void deliver_checked(struct run *run, pid_t pid, const struct buf *family
 /* `child` is the root's watch, if it has one. `certain`: the root is our own child. */
 static void signal_family(struct run *run, pid_t root, const struct child *child, bool certain) {
 	run->found = true;
-	if (run->signalled != NULL && pids_contain(run->signalled, root)) {
+	if (run->signalled != nullptr && pids_contain(run->signalled, root)) {
 		return;
 	}
 	/* Listed first: once the root has gone, its children are no longer found under it. */
-	CLEANUP(buf_finish) struct buf family = {0};
+	[[gnu::cleanup(buf_finish)]] struct buf family = {0};
 	pids_add(&family, root);
 	tree_add_descendants(&family, 0);
-	if (child != NULL && first_time(run, root)) {
+	if (child != nullptr && first_time(run, root)) {
 		if (run->sweep_signal != SIGKILL) {
 			child_signal(child, SIGCONT, 0);
 		}
 		child_signal(child, run->sweep_signal, run_grace_left_ms(run));
-	} else if (child == NULL && certain && first_time(run, root)) {
+	} else if (child == nullptr && certain && first_time(run, root)) {
 		deliver(run, root, -1);
-	} else if (child == NULL && !certain) {
+	} else if (child == nullptr && !certain) {
 		deliver_checked(run, root, &family);
 	}
 	for (size_t i = 1; i < pids_count(&family); i++) {
@@ -113,7 +114,7 @@ static void signal_family(struct run *run, pid_t root, const struct child *child
 
 static struct run *sweeping_with_marker(const struct supervisor *supervisor, pid_t pid) {
 	struct run *run = run_with_marker(supervisor, process_marker(pid));
-	return run != NULL && list_linked(&run->sweep_link) ? run : NULL;
+	return run != nullptr && list_linked(&run->sweep_link) ? run : nullptr;
 }
 
 /* For an orphan of ours whose marker was reset: a session or a group that it has not left. */
@@ -127,11 +128,11 @@ static struct run *sweeping_with_session(const struct supervisor *supervisor, pi
 			}
 		}
 	}
-	return NULL;
+	return nullptr;
 }
 
 static int look_at_orphans(struct supervisor *supervisor) {
-	CLEANUP(buf_finish) struct buf pids = {0};
+	[[gnu::cleanup(buf_finish)]] struct buf pids = {0};
 	int result = tree_orphans(&pids);
 	for (size_t i = 0; i < pids_count(&pids); i++) {
 		pid_t pid = pids_at(&pids, i);
@@ -139,21 +140,22 @@ static int look_at_orphans(struct supervisor *supervisor) {
 			continue;
 		}
 		struct run *run = run_with_marker(supervisor, process_marker(pid));
-		run = run != NULL ? run : sweeping_with_session(supervisor, pid);
-		if (run != NULL && list_linked(&run->sweep_link)) {
-			signal_family(run, pid, NULL, true);
+		run = run != nullptr ? run : sweeping_with_session(supervisor, pid);
+		if (run != nullptr && list_linked(&run->sweep_link)) {
+			signal_family(run, pid, nullptr, true);
 		}
 	}
 	return result;
 }
 
 static int look_at_everyone(struct supervisor *supervisor) {
-	CLEANUP(buf_finish) struct buf pids = {0};
+	[[gnu::cleanup(buf_finish)]] struct buf pids = {0};
 	int result = tree_everyone(&pids);
 	for (size_t i = 0; i < pids_count(&pids); i++) {
 		pid_t pid = pids_at(&pids, i);
-		struct run *run = child_watched(pid) ? NULL : sweeping_with_marker(supervisor, pid);
-		if (run == NULL || !run->adopted) {
+		struct run *run =
+			child_watched(pid) ? nullptr : sweeping_with_marker(supervisor, pid);
+		if (run == nullptr || !run->adopted) {
 			continue;
 		}
 		struct process_facts facts = {0};
@@ -164,7 +166,7 @@ static int look_at_everyone(struct supervisor *supervisor) {
 		run->found = true;
 		/* One whose parent is the run's too is reached from there. */
 		if (known < 0 || process_marker(facts.parent) != run->record->marker) {
-			signal_family(run, pid, NULL, false);
+			signal_family(run, pid, nullptr, false);
 		}
 	}
 	return result;
@@ -173,7 +175,7 @@ static int look_at_everyone(struct supervisor *supervisor) {
 static void look_at_members(struct run *run) {
 	for (enum role role = 0; role < ROLE_COUNT; role++) {
 		const struct child *child = run_child(run, role);
-		if (child != NULL && child->pid != 0) {
+		if (child != nullptr && child->pid != 0) {
 			signal_family(run, child->pid, child, false);
 		}
 	}
@@ -234,7 +236,7 @@ bool sweep_turn(struct supervisor *supervisor) {
 /* A child that we were started with, such as a shell's `tee`, has our own marker and is left alone.
  */
 static size_t signal_strays(const struct supervisor *supervisor, int signal) {
-	CLEANUP(buf_finish) struct buf pids = {0};
+	[[gnu::cleanup(buf_finish)]] struct buf pids = {0};
 	size_t count = 0;
 	children_reap(-1);
 	if (children_exist()) {

@@ -11,13 +11,13 @@
 #include "os/fd.h"
 #include "supervisor/internal.h"
 
-#define EXTEND_EVERY_S 1.0
+constexpr double EXTEND_EVERY_S = 1.0;
 /* Beyond the last deadline: time to give up on a process, and to write the last lines. */
-#define EXTEND_MARGIN_US (ABANDON_AFTER_US + FLUSH_WAIT_US)
-#define RETRY_US (100 * USEC_PER_MS)
+constexpr usec_t EXTEND_MARGIN_US = ABANDON_AFTER_US + FLUSH_WAIT_US;
+constexpr usec_t RETRY_US = 100 * USEC_PER_MS;
 
 /* Returns false if it is worth sending again: the listener's queue was full. */
-PRINTF_LIKE(2, 3)
+[[gnu::format(printf, 2, 3)]]
 static bool tell(struct systemd *systemd, const char *format, ...) {
 	struct error line;
 	va_list args;
@@ -66,8 +66,8 @@ static void start_watchdog(struct systemd *systemd) {
 	const char *pid = getenv("WATCHDOG_PID");
 	int64_t number = 0;
 	struct error ignored;
-	if ((pid == NULL || parse_number(pid, getpid(), getpid(), &number, &ignored) == 0) &&
-	    period != NULL &&
+	if ((pid == nullptr || parse_number(pid, getpid(), getpid(), &number, &ignored) == 0) &&
+	    period != nullptr &&
 	    parse_number(period, USEC_PER_MS, DURATION_MAX, &number, &ignored) == 0) {
 		ev_timer_init(&systemd->watchdog, on_watchdog, 0,
 		              (double)number / USEC_PER_SEC / 2);
@@ -78,7 +78,7 @@ static void start_watchdog(struct systemd *systemd) {
 void systemd_begin(struct systemd *systemd, struct ev_loop *loop, const struct core *core) {
 	const char *name = getenv("NOTIFY_SOCKET");
 	*systemd = (struct systemd){.loop = loop};
-	if (name == NULL || name[0] == '\0') {
+	if (name == nullptr || name[0] == '\0') {
 		return;
 	}
 	if (unix_name_init(&systemd->name, name) < 0 ||
@@ -93,18 +93,18 @@ void systemd_begin(struct systemd *systemd, struct ev_loop *loop, const struct c
 }
 
 void systemd_end(struct systemd *systemd) {
-	if (systemd->core != NULL) {
+	if (systemd->core != nullptr) {
 		ev_timer_stop(systemd->loop, &systemd->watchdog);
 		ev_timer_stop(systemd->loop, &systemd->extend);
 		ev_timer_stop(systemd->loop, &systemd->retry);
 		fd_close(&systemd->socket);
 		unix_name_finish(&systemd->name);
-		systemd->core = NULL;
+		systemd->core = nullptr;
 	}
 }
 
 void systemd_reloading(struct systemd *systemd) {
-	if (systemd->core != NULL && systemd->ready && !systemd->stopping) {
+	if (systemd->core != nullptr && systemd->ready && !systemd->stopping) {
 		tell(systemd, "RELOADING=1\nMONOTONIC_USEC=%" PRId64, clock_now());
 		systemd->ready = false;
 	}
@@ -112,12 +112,12 @@ void systemd_reloading(struct systemd *systemd) {
 
 /* A wrapped command speaks for itself if it has said anything. */
 static const char *own_status(const struct core *core) {
-	if (core->config->path != NULL || core->service_count == 0) {
-		return NULL;
+	if (core->config->path != nullptr || core->service_count == 0) {
+		return nullptr;
 	}
 	const struct slot *slot = core->services[0]->slots[0];
 	const struct instance *instance = slot->instances[slot->record.current];
-	return instance != NULL ? instance->status : NULL;
+	return instance != nullptr ? instance->status : nullptr;
 }
 
 static void update_status(struct systemd *systemd, bool stopping) {
@@ -126,7 +126,7 @@ static void update_status(struct systemd *systemd, bool stopping) {
 	struct error status;
 	if (stopping) {
 		error_set(&status, 0, "Shutting down: %u left", tally[FACT_ALIVE]);
-	} else if (own != NULL) {
+	} else if (own != nullptr) {
 		error_set(&status, 0, "%s", own);
 	} else {
 		error_set(&status, 0, "%u ready, %u starting, %u failed", tally[FACT_UP],
@@ -140,7 +140,7 @@ static void update_status(struct systemd *systemd, bool stopping) {
 
 void systemd_update(struct systemd *systemd) {
 	const struct core *core = systemd->core;
-	if (core == NULL) {
+	if (core == nullptr) {
 		return;
 	}
 	const unsigned *tally = core->tally;

@@ -8,7 +8,7 @@
 #include "os/unix.h"
 
 struct systemd {
-	const struct core *core; /* NULL if no one is listening */
+	const struct core *core; /* nullptr if no one is listening */
 	struct ev_loop *loop;
 	int socket;
 	struct unix_name name;

@@ -11,7 +11,7 @@ static int open_terminal(void) {
 }
 
 bool terminal_present(void) {
-	CLEANUP(fd_close) int terminal = open_terminal();
+	[[gnu::cleanup(fd_close)]] int terminal = open_terminal();
 	return terminal >= 0 || isatty(STDERR_FILENO);
 }
 
@@ -21,7 +21,7 @@ bool terminal_is_ours(void) {
 
 /* Returns whether `from` was in the foreground. */
 static bool pass(pid_t from, pid_t to) {
-	CLEANUP(fd_close) int terminal = open_terminal();
+	[[gnu::cleanup(fd_close)]] int terminal = open_terminal();
 	int fd = terminal >= 0 ? terminal : STDIN_FILENO;
 	if (tcgetpgrp(fd) != from) {
 		return false;

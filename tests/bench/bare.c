@@ -21,17 +21,17 @@ static void on_term(int signal) {
 }
 
 int main(int argc, char **argv) {
-	size_t count = argc > 2 ? strtoul(argv[1], NULL, 10) : 0;
+	size_t count = argc > 2 ? strtoul(argv[1], nullptr, 10) : 0;
 	pid_t *pids = calloc(count + 1, sizeof(pid_t));
-	if (pids == NULL) {
+	if (pids == nullptr) {
 		return 1;
 	}
-	sigaction(SIGTERM, &(struct sigaction){.sa_handler = on_term}, NULL);
+	sigaction(SIGTERM, &(struct sigaction){.sa_handler = on_term}, nullptr);
 	for (size_t i = 0; i < count; i++) {
 		pids[i] = spawn(argv + 2);
 	}
 	while (!stopping) {
-		pid_t pid = wait(NULL);
+		pid_t pid = wait(nullptr);
 		for (size_t i = 0; pid > 0 && i < count; i++) {
 			pids[i] = pids[i] == pid ? spawn(argv + 2) : pids[i];
 		}
@@ -41,7 +41,7 @@ int main(int argc, char **argv) {
 			kill(pids[i], SIGTERM);
 		}
 	}
-	while (wait(NULL) > 0) {
+	while (wait(nullptr) > 0) {
 	}
 	free(pids);
 	return 0;

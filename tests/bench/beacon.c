@@ -10,7 +10,7 @@ int main(void) {
 	clock_gettime(CLOCK_MONOTONIC, &now);
 	int64_t record[] = {getpid(), now.tv_sec * INT64_C(1000000000) + now.tv_nsec};
 	const char *path = getenv("BEACON");
-	int fd = path != NULL ? open(path, O_WRONLY | O_APPEND) : -1;
+	int fd = path != nullptr ? open(path, O_WRONLY | O_APPEND) : -1;
 	if (write(fd, record, sizeof(record)) < 0) {
 		return 1;
 	}

@@ -24,13 +24,13 @@ static void clean_up(void) {
 
 /* Includes and env files must stay inside the scratch folder. */
 static bool may_leave_folder(const char *text) {
-	return (strcasestr(text, "include") != NULL || strcasestr(text, "file") != NULL) &&
-	       strchr(text, '/') != NULL;
+	return (strcasestr(text, "include") != nullptr || strcasestr(text, "file") != nullptr) &&
+	       strchr(text, '/') != nullptr;
 }
 
 static void write_config(const char *text, size_t size) {
 	if (path[0] == '\0') {
-		require(mkdtemp(folder) != NULL && atexit(clean_up) == 0 && clearenv() == 0);
+		require(mkdtemp(folder) != nullptr && atexit(clean_up) == 0 && clearenv() == 0);
 		stpcpy(stpcpy(path, folder), "/a.ini");
 	}
 	int fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
@@ -38,8 +38,8 @@ static void write_config(const char *text, size_t size) {
 }
 
 static void check_restores(const struct service_config *service) {
-	CLEANUP(buf_finish) struct buf saved = {0};
-	CLEANUP(buf_finish) struct buf difference = {0};
+	[[gnu::cleanup(buf_finish)]] struct buf saved = {0};
+	[[gnu::cleanup(buf_finish)]] struct buf difference = {0};
 	struct service_config *restored;
 	struct error error;
 	service_config_save(service, &saved);
@@ -51,7 +51,7 @@ static void check_restores(const struct service_config *service) {
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-	CLEANUP(buf_finish) struct buf text = {0};
+	[[gnu::cleanup(buf_finish)]] struct buf text = {0};
 	buf_add(&text, data, size);
 	if (may_leave_folder(buf_text(&text))) {
 		return 0;
@@ -59,8 +59,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
 	write_config(buf_text(&text), size);
 	struct faults faults = {0};
 	struct config *config = config_load(path, CONFIG_NO_LOOKUP, &faults);
-	require((config == NULL) == (faults.errors > 0));
-	for (size_t i = 0; config != NULL && i < config->service_count; i++) {
+	require((config == nullptr) == (faults.errors > 0));
+	for (size_t i = 0; config != nullptr && i < config->service_count; i++) {
 		check_restores(config->services[i]);
 		service_config_diff(config->services[0], config->services[i], &faults.text);
 	}

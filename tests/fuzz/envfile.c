@@ -7,11 +7,11 @@
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-	char *inherited[] = {"A=one two", "E=", NULL}, *given[] = {"PORT=1", NULL};
+	char *inherited[] = {"A=one two", "E=", nullptr}, *given[] = {"PORT=1", nullptr};
 	char *text = strndup((const char *)data, size);
-	CLEANUP(env_finish) struct env env = {0};
+	[[gnu::cleanup(env_finish)]] struct env env = {0};
 	struct error error;
-	CLEANUP(strv_finish) struct strv digest = {0};
+	[[gnu::cleanup(strv_finish)]] struct strv digest = {0};
 	env_start(&env, &(struct env_layers){.inherited = inherited, .given = given}, &error);
 	bool applies = envfile_apply("a.env", text, &env, &error) == 0;
 	bool digests = envfile_digest("a.env", text, &digest, &error) == 0;

@@ -14,22 +14,23 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 static inline bool is_well_formed(const char *config) {
 	for (const char *line = config; *line != '\0'; line += strcspn(line, "\n") + 1) {
 		size_t key = strspn(line, "abcdefghijklmnopqrstuvwxyz_");
-		if (strchr("#\n", line[0]) == NULL && after_prefix(line, "[service ") == NULL &&
-		    after_prefix(line, "[defaults]\n") == NULL &&
-		    (key == 0 || after_prefix(line + key, " = ") == NULL)) {
+		if (strchr("#\n", line[0]) == nullptr &&
+		    after_prefix(line, "[service ") == nullptr &&
+		    after_prefix(line, "[defaults]\n") == nullptr &&
+		    (key == 0 || after_prefix(line + key, " = ") == nullptr)) {
 			return false;
 		}
 	}
-	return strpbrk(config, MARKS "\r") == NULL;
+	return strpbrk(config, MARKS "\r") == nullptr;
 }
 
 static inline int fuzz_import(const char *path, const char *format, const uint8_t *data,
                               size_t size) {
-	CLEANUP(buf_finish) struct buf config = {0};
-	CLEANUP(buf_finish) struct buf notes = {0};
+	[[gnu::cleanup(buf_finish)]] struct buf config = {0};
+	[[gnu::cleanup(buf_finish)]] struct buf notes = {0};
 	struct error error;
 	/* Odd sizes also go through the detection of the format. */
-	int status = import_bytes(path, (const char *)data, size, size % 2 == 0 ? format : NULL,
+	int status = import_bytes(path, (const char *)data, size, size % 2 == 0 ? format : nullptr,
 	                          &config, &notes, &error);
 	if (status == 0 && !is_well_formed(buf_text(&config))) {
 		abort();

@@ -11,7 +11,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
 	char *text = strndup((const char *)data, size);
 	struct message message = message_parse(text);
 	if (message.main_pid < 0 || message.extend_us < 0 || message.extend_us > DURATION_MAX ||
-	    (message.status != NULL && strpbrk(message.status, "\n\r\033") != NULL)) {
+	    (message.status != nullptr && strpbrk(message.status, "\n\r\033") != nullptr)) {
 		abort();
 	}
 	free(text);

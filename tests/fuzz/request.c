@@ -25,11 +25,11 @@ static bool same(const struct invocation *a, const struct invocation *b) {
 }
 
 static void try_line(const char *line, unsigned common) {
-	CLEANUP(strv_finish) struct strv words = {0};
-	CLEANUP(strv_finish) struct strv sent_words = {0};
-	CLEANUP(invocation_finish) struct invocation typed = {0};
-	CLEANUP(invocation_finish) struct invocation sent = {0};
-	CLEANUP(buf_finish) struct buf text = {0};
+	[[gnu::cleanup(strv_finish)]] struct strv words = {0};
+	[[gnu::cleanup(strv_finish)]] struct strv sent_words = {0};
+	[[gnu::cleanup(invocation_finish)]] struct invocation typed = {0};
+	[[gnu::cleanup(invocation_finish)]] struct invocation sent = {0};
+	[[gnu::cleanup(buf_finish)]] struct buf text = {0};
 	struct error error;
 	if (!parse(line, common, &words, &typed)) {
 		return;

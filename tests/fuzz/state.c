@@ -15,7 +15,7 @@ static char folder_path[] = "/tmp/lastcall-fuzz-state-XXXXXX";
 static int folder = -1;
 
 static void remove_folder(void) {
-	folder_empty(folder, NULL);
+	folder_empty(folder, nullptr);
 	rmdir(folder_path);
 }
 
@@ -42,7 +42,7 @@ static void try_table(const uint8_t *data, size_t size) {
 
 /* The hash is made to fit, or nothing would get past it. */
 static void try_catalog(const uint8_t *data, size_t size) {
-	CLEANUP(catalog_finish) struct catalog catalog = {0};
+	[[gnu::cleanup(catalog_finish)]] struct catalog catalog = {0};
 	uint64_t hash = hash_add(HASH_START, data, size);
 	buf_add(&catalog.file, data, size);
 	buf_add(&catalog.file, &hash, sizeof(hash));
@@ -51,7 +51,7 @@ static void try_catalog(const uint8_t *data, size_t size) {
 	for (size_t i = 0; result == 0 && i < catalog.count; i++) {
 		struct catalog_entry *entry =
 			catalog_find(&catalog, catalog.entries[i].fingerprint);
-		if (entry == NULL || strcmp(entry->latest->name, entry->name) != 0) {
+		if (entry == nullptr || strcmp(entry->latest->name, entry->name) != 0) {
 			abort();
 		}
 		catalog_resolve(&catalog, entry, &error);

@@ -9,17 +9,17 @@
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-	char *variables[] = {"A=one 'two' $B", "E=", NULL};
+	char *variables[] = {"A=one 'two' $B", "E=", nullptr};
 	char *text = strndup((const char *)data, size);
 	struct env env = {.items = variables, .incomplete = size % 2 == 0};
-	CLEANUP(strv_finish) struct strv words = {0};
-	CLEANUP(buf_finish) struct buf out = {0};
+	[[gnu::cleanup(strv_finish)]] struct strv words = {0};
+	[[gnu::cleanup(buf_finish)]] struct buf out = {0};
 	struct error error;
 	words_expand(text, &env, &words, &error);
 	words_split(text, &words, &error);
 	words_expand_text(text, &env, &out, &error);
 
-	CLEANUP(buf_finish) struct buf quoted = {0};
+	[[gnu::cleanup(buf_finish)]] struct buf quoted = {0};
 	words_quote(&quoted, text);
 	strv_finish(&words);
 	buf_clear(&out);

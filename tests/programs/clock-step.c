@@ -13,8 +13,8 @@ static long step_s(void) {
 	const char *link = getenv("CLOCK_STEP");
 	char text[32] = "";
 	int saved = errno;
-	long step = link != NULL && readlink(link, text, sizeof(text) - 1) > 0
-	                    ? strtol(text, NULL, 10)
+	long step = link != nullptr && readlink(link, text, sizeof(text) - 1) > 0
+	                    ? strtol(text, nullptr, 10)
 	                    : 0;
 
 	errno = saved;

@@ -12,14 +12,14 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#define FIRST_PASSED_FD 3
-#define LISTENERS_MAX 8
-#define REQUEST_MAX 8192
+constexpr int FIRST_PASSED_FD = 3;
+constexpr int LISTENERS_MAX = 8;
+constexpr int REQUEST_MAX = 8192;
 
 static int number_from(const char *variable) {
 	const char *text = getenv(variable);
 
-	return text != NULL ? (int)strtol(text, NULL, 10) : 0;
+	return text != nullptr ? (int)strtol(text, nullptr, 10) : 0;
 }
 
 static int bind_port(int port) {
@@ -44,8 +44,8 @@ static int is_whole(const char *request) {
 	const char *end = strstr(request, "\r\n\r\n");
 	const char *length = strcasestr(request, "\nContent-Length:");
 
-	return end != NULL &&
-	       (length == NULL || strlen(end + 4) >= strtoul(strchr(length, ':') + 1, NULL, 10));
+	return end != nullptr && (length == nullptr ||
+	                          strlen(end + 4) >= strtoul(strchr(length, ':') + 1, nullptr, 10));
 }
 
 static void answer(int client, const char *name) {
@@ -62,8 +62,8 @@ static void answer(int client, const char *name) {
 		size += got;
 	}
 	const char *slow = strstr(request, " /slow/");
-	if (slow != NULL) {
-		poll(NULL, 0, (int)strtol(slow + strlen(" /slow/"), NULL, 10));
+	if (slow != nullptr) {
+		poll(nullptr, 0, (int)strtol(slow + strlen(" /slow/"), nullptr, 10));
 	}
 	int length = snprintf(body, sizeof(body), "%.200s %d\n", name, getpid());
 	dprintf(client, "HTTP/1.1 200 OK\r\nContent-Length: %d\r\nConnection: close\r\n\r\n%s",
@@ -89,8 +89,9 @@ int main(int argc, char **argv) {
 	signal(SIGPIPE, SIG_IGN);
 	while (poll(listeners, count, -1) > 0) {
 		for (int i = 0; i < count; i++) {
-			int client =
-				listeners[i].revents ? accept(listeners[i].fd, NULL, NULL) : -1;
+			int client = listeners[i].revents
+			                     ? accept(listeners[i].fd, nullptr, nullptr)
+			                     : -1;
 
 			if (client >= 0) {
 				answer(client, argc > 1 ? argv[1] : "hello");

@@ -12,14 +12,13 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
 #include <unistd.h>
 
-#define GATE_POLL_MS 10
+constexpr int GATE_POLL_MS = 10;
 
 static const char *name;
 static int journal;
@@ -29,15 +28,15 @@ static void note(const char *event) {
 
 	clock_gettime(CLOCK_MONOTONIC, &now);
 	dprintf(journal, "%lld.%09ld %d %s %s\n", (long long)now.tv_sec, now.tv_nsec, getpid(),
-	        name != NULL ? name : "wrapped", event);
+	        name != nullptr ? name : "wrapped", event);
 }
 
 static void await_signal(const sigset_t *signals, int ending) {
 	for (;;) {
-		int number = sigwaitinfo(signals, NULL);
+		int number = sigwaitinfo(signals, nullptr);
 
 		if (number > 0) {
-			note(sigabbrev_np(number) != NULL ? sigabbrev_np(number) : "REALTIME");
+			note(sigabbrev_np(number) != nullptr ? sigabbrev_np(number) : "REALTIME");
 		}
 		if (number == ending) {
 			return;
@@ -46,14 +45,14 @@ static void await_signal(const sigset_t *signals, int ending) {
 }
 
 int main(int argc, char **argv) {
-	const char *path = getenv("JOURNAL"), *gate = NULL;
+	const char *path = getenv("JOURNAL"), *gate = nullptr;
 	int ending = SIGTERM, linger_ms = 0, code = 0;
 	bool once = false;
 	sigset_t signals;
 
 	name = getenv("LASTCALL_SERVICE");
 	for (int option; (option = getopt(argc, argv, "n:e:g:l:x:o")) != -1;) {
-		int number = optarg != NULL ? (int)strtol(optarg, NULL, 10) : 0;
+		int number = optarg != nullptr ? (int)strtol(optarg, nullptr, 10) : 0;
 
 		name = option == 'n' ? optarg : name;
 		ending = option == 'e' ? number : ending;
@@ -62,21 +61,21 @@ int main(int argc, char **argv) {
 		code = option == 'x' ? number : code;
 		once |= option == 'o';
 	}
-	journal = path != NULL ? open(path, O_WRONLY | O_APPEND) : -1;
+	journal = path != nullptr ? open(path, O_WRONLY | O_APPEND) : -1;
 	if (journal < 0) {
 		fprintf(stderr, "puppet: cannot open $JOURNAL\n");
 		return 1;
 	}
 	sigfillset(&signals);
-	sigprocmask(SIG_BLOCK, &signals, NULL);
+	sigprocmask(SIG_BLOCK, &signals, nullptr);
 	note("start");
 	if (!once) {
 		await_signal(&signals, ending);
 	}
-	while (gate != NULL && access(gate, F_OK) < 0) {
-		poll(NULL, 0, GATE_POLL_MS);
+	while (gate != nullptr && access(gate, F_OK) < 0) {
+		poll(nullptr, 0, GATE_POLL_MS);
 	}
-	poll(NULL, 0, linger_ms);
+	poll(nullptr, 0, linger_ms);
 	note("exit");
 	return code;
 }

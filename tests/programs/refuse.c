@@ -43,7 +43,7 @@ int main(int argc, char **argv) {
 		return 2;
 	}
 	for (size_t i = 0; i < sizeof(calls) / sizeof(calls[0]); i++) {
-		if (strstr(argv[1], calls[i].name) != NULL &&
+		if (strstr(argv[1], calls[i].name) != nullptr &&
 		    refuse(calls[i].number, calls[i].second_argument) < 0) {
 			return 2;
 		}

@@ -5,7 +5,6 @@
  */
 #include <errno.h>
 #include <fcntl.h>
-#include <stdbool.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <sys/mman.h>
@@ -15,20 +14,22 @@ void *__libc_malloc(size_t size);
 void *__libc_calloc(size_t count, size_t size);
 void *__libc_realloc(void *memory, size_t size);
 
-static volatile struct { int64_t succeeding, failing; } * plan;
+static volatile struct {
+	int64_t succeeding, failing;
+} *plan;
 
 __attribute__((constructor)) static void begin(void) {
 	const char *path = getenv("SCARCE_MEMORY");
-	int fd = path != NULL ? open(path, O_RDWR) : -1;
+	int fd = path != nullptr ? open(path, O_RDWR) : -1;
 	if (fd >= 0) {
-		plan = mmap(NULL, sizeof(*plan), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+		plan = mmap(nullptr, sizeof(*plan), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 		close(fd);
 	}
 	unsetenv("LD_PRELOAD");
 }
 
 static bool fails(void) {
-	if (plan == NULL || plan->succeeding-- > 0 || plan->failing <= 0) {
+	if (plan == nullptr || plan->succeeding-- > 0 || plan->failing <= 0) {
 		return false;
 	}
 	plan->failing--;
@@ -37,13 +38,13 @@ static bool fails(void) {
 }
 
 void *malloc(size_t size) {
-	return fails() ? NULL : __libc_malloc(size);
+	return fails() ? nullptr : __libc_malloc(size);
 }
 
 void *calloc(size_t nmemb, size_t size) {
-	return fails() ? NULL : __libc_calloc(nmemb, size);
+	return fails() ? nullptr : __libc_calloc(nmemb, size);
 }
 
 void *realloc(void *ptr, size_t size) {
-	return fails() ? NULL : __libc_realloc(ptr, size);
+	return fails() ? nullptr : __libc_realloc(ptr, size);
 }

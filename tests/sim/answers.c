@@ -45,7 +45,7 @@ static void check_success(struct place *place, const struct call *call, enum res
 		break;
 	default:
 		/* --all passes over what is not meant to run. */
-		if (!call->request.all && place->slot != NULL && !place->slot->record.retired &&
+		if (!call->request.all && place->slot != nullptr && !place->slot->record.retired &&
 		    place->retired_tick < call->tick) {
 			check_brought_up(place, call);
 		}
@@ -69,16 +69,16 @@ static void check_shut_down(enum result result) {
 	/* The kill that ends an essential service comes just before the shutdown. */
 	REQUIRE(result == (world.killed_in_shutdown ? RESULT_KILLED : RESULT_OK) ||
 	                world.record.ended_itself,
-	        NULL, "a shutdown is answered with 124 if and only if it came to SIGKILL");
+	        nullptr, "a shutdown is answered with 124 if and only if it came to SIGKILL");
 }
 
 void check_answer(struct request *request, const struct answer *answer) {
 	struct call *call = CONTAINER_OF(request, struct call, request);
 	enum result result = answer->result;
 	TRACE("answer %d: %d %s", (int)(call - world.calls), result,
-	      answer->message != NULL ? answer->message : "ok");
-	REQUIRE(call->open, NULL, "a request gets one answer only");
-	REQUIRE(result == RESULT_OK || !call->must_succeed, NULL,
+	      answer->message != nullptr ? answer->message : "ok");
+	REQUIRE(call->open, nullptr, "a request gets one answer only");
+	REQUIRE(result == RESULT_OK || !call->must_succeed, nullptr,
 	        "a request succeeds when nothing goes wrong");
 	call->open = false;
 	if (request->verb == VERB_SHUTDOWN) {
@@ -97,6 +97,6 @@ void check_answer(struct request *request, const struct answer *answer) {
 			check_success(place, call, result);
 		}
 	}
-	REQUIRE(result == RESULT_OK || any_killed || request->verb == VERB_WAIT_STOPPED, NULL,
+	REQUIRE(result == RESULT_OK || any_killed || request->verb == VERB_WAIT_STOPPED, nullptr,
 	        "124 is answered only after a SIGKILL");
 }

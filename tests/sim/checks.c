@@ -59,14 +59,14 @@ static void run_begins(struct place *place, struct run *run, struct instance *in
 		run->at_us[i] = USEC_NEVER;
 	}
 	struct run *other = sibling(run);
-	REQUIRE(other == NULL || (run->config.overlap && other->config.overlap), place,
+	REQUIRE(other == nullptr || (run->config.overlap && other->config.overlap), place,
 	        "there is no second copy where overlap is off");
 	REQUIRE(run->generation > place->record.generation, place, "generations only rise");
 	REQUIRE(!world.record.shutting_down, place, "nothing starts during a shutdown");
 	REQUIRE(!place->terminated, place, "what was terminated stays stopped");
 	REQUIRE(!place->finished || place->asked || run->config.type != TYPE_ONESHOT, place,
 	        "a finished oneshot does not run again unasked");
-	if (other == NULL) {
+	if (other == nullptr) {
 		place->empty_tick = world.tick;
 	}
 	if (place->done) {
@@ -101,12 +101,12 @@ static void check_stop_order(const struct run *stopping) {
 static void check_handover(struct run *old) {
 	struct run *successor = sibling(old);
 	bool overlaps =
-		old->config.overlap &&
-		(successor != NULL || world.applied.services[old->place->service].config.overlap);
+		old->config.overlap && (successor != nullptr ||
+	                                world.applied.services[old->place->service].config.overlap);
 	if (!overlaps || !old->counted_ready) {
 		return;
 	}
-	REQUIRE(successor != NULL && run_serves(successor) && !successor->contact.told_exit,
+	REQUIRE(successor != nullptr && run_serves(successor) && !successor->contact.told_exit,
 	        old->place, "an upgrade keeps a serving instance");
 	REQUIRE(successor->config.ready.kind != CHECK_STARTED ||
 	                world.now_us >= successor->born_us + STABLE_RUN_US,
@@ -125,7 +125,7 @@ static void run_stops(struct run *run, enum stop_reason reason) {
 	} else if (reason == STOP_UPGRADE) {
 		check_handover(run);
 	} else if (reason > STOP_UPGRADE && !run->maybe_killed) {
-		REQUIRE(run->maybe_ordered || run->stranded || sibling(run) != NULL, run->place,
+		REQUIRE(run->maybe_ordered || run->stranded || sibling(run) != nullptr, run->place,
 		        "nothing is stopped unasked");
 		check_stop_order(run);
 	}
@@ -155,7 +155,7 @@ static void run_ends(struct run *run, struct exit_status told) {
 		                  (run->exit.value == 0 || told.kind == EXIT_KIND_UNKNOWN);
 		place->good_born_tick = place->done ? run->born_tick : place->good_born_tick;
 	}
-	run->place = NULL;
+	run->place = nullptr;
 }
 
 static void run_goes_on(struct run *run, const struct instance_record *before,
@@ -184,10 +184,10 @@ void check_save(struct place *place, const struct slot *slot) {
 	for (unsigned position = 0; position < 2; position++) {
 		const struct instance_record *after = &record->instances[position];
 		struct run *run = &place->runs[position];
-		if (run->place != NULL && run->generation != after->generation) {
+		if (run->place != nullptr && run->generation != after->generation) {
 			run_ends(run, record->last_exit);
 		}
-		if (run->place != NULL) {
+		if (run->place != nullptr) {
 			run_goes_on(run, &place->record.instances[position], after);
 		} else if (after->phase != PHASE_NONE) {
 			run_begins(place, run, slot->instances[position]);
@@ -204,8 +204,8 @@ void check_signal(struct run *run, int signal) {
 	if (signal != config->stop_signal || run->leaves_unasked || !run_main_alive(run)) {
 		return;
 	}
-	REQUIRE(config->on_shutdown == NULL || (run->hook_begun && !run->hook_running), run->place,
-	        "the hook runs to its end before the stop signal");
+	REQUIRE(config->on_shutdown == nullptr || (run->hook_begun && !run->hook_running),
+	        run->place, "the hook runs to its end before the stop signal");
 	if (run->counted_ready && run->grace_least_us == config->grace_us) {
 		usec_t took = world.now_us - run->stop_us - config->drain_delay_us;
 		usec_t limit = config->drain_timeout_us != USEC_UNSET

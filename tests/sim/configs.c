@@ -59,7 +59,7 @@ static void invent_service(unsigned service, enum service_type type) {
 		config->ready.kind = CHECK_ACCEPT;
 	}
 	config->watchdog_us = !oneshot && chance(10) ? MS(4000) : 0;
-	config->on_shutdown = chance(40) ? "hook" : NULL;
+	config->on_shutdown = chance(40) ? "hook" : nullptr;
 	config->drain_signal = chance(25) ? SIGUSR1 : 0;
 	config->grace_us = GRACE_LONGEST_US >> roll(3);
 	config->drain_delay_us = chance(25) ? MS(250) : 0;
@@ -126,7 +126,7 @@ const struct settings *settings_of(const struct service_config *config) {
 
 struct service_config *settings_restore(const struct settings *settings) {
 	struct service_config *config = load(settings, ~0U);
-	config->command = NULL;
+	config->command = nullptr;
 	return config;
 }
 
@@ -137,7 +137,7 @@ static void trace_service(const struct settings *settings) {
 	           config->name, (unsigned)config->fingerprint, config->type, config->instances,
 	           settings->needs, settings->after, config->autostart, config->essential,
 	           config->restart, config->ready.kind, config->listen_count, config->overlap,
-	           config->on_shutdown != NULL, (int)(config->grace_us / USEC_PER_MS));
+	           config->on_shutdown != nullptr, (int)(config->grace_us / USEC_PER_MS));
 }
 
 struct config *file_load(const struct config_file *file) {

@@ -4,10 +4,10 @@
 
 #include "sim.h"
 
-#define CALLS_PER_TURN_MAX 100000
+constexpr int CALLS_PER_TURN_MAX = 100000;
 
 static void enter(void) {
-	REQUIRE(++world.calls_this_turn < CALLS_PER_TURN_MAX, NULL, "the core does not spin");
+	REQUIRE(++world.calls_this_turn < CALLS_PER_TURN_MAX, nullptr, "the core does not spin");
 	if (world.calls_until_crash > 0 && --world.calls_until_crash == 0) {
 		longjmp(world.crash, 1);
 	}
@@ -22,7 +22,7 @@ static struct run *enter_for(struct instance *instance, const char *action) {
 	enter();
 	struct place *place = place_of(instance->slot);
 	struct run *run = &place->runs[instance->record - instance->slot->record.instances];
-	REQUIRE(run->place != NULL && run->generation == instance->record->generation, place,
+	REQUIRE(run->place != nullptr && run->generation == instance->record->generation, place,
 	        "a record is saved before its action");
 	TRACE("%c:%u #%u <- %s", PLACE_NAME(place), run->generation, action);
 	return run;
@@ -46,8 +46,8 @@ void host_slot_added(struct slot *slot) {
 void host_slot_removed(struct slot *slot) {
 	enter();
 	struct place *place = place_of(slot);
-	REQUIRE(run_from(place, 0) == NULL, place, "no process is forgotten");
-	place->slot = NULL;
+	REQUIRE(run_from(place, 0) == nullptr, place, "no process is forgotten");
+	place->slot = nullptr;
 	place->saved = false;
 	place->record = (struct slot_record){0};
 }
@@ -98,7 +98,7 @@ int host_launch(struct instance *instance, struct error *error) {
 	if (run->launched) {
 		return 0;
 	}
-	if (instance->config->command == NULL || (trouble() && chance(20))) {
+	if (instance->config->command == nullptr || (trouble() && chance(20))) {
 		run->exited = run->contact.told_exit = true;
 		run->exit = (struct exit_status){.kind = EXIT_KIND_CODE, .value = RESULT_FAILED};
 		return error_set(error, EAGAIN, "cannot fork");
@@ -111,7 +111,7 @@ void host_set_door(struct slot *slot, unsigned position, enum door door) {
 	enter();
 	struct place *place = place_of(slot);
 	TRACE("%c:%u door %u is %d", PLACE_NAME(place), position, door);
-	REQUIRE(door != DOOR_CLOSED || place->runs[position].place == NULL, place,
+	REQUIRE(door != DOOR_CLOSED || place->runs[position].place == nullptr, place,
 	        "a listener is not closed under its instance");
 	REQUIRE(place->doors[position] != DOOR_DRAINING || door == DOOR_DRAINING ||
 	                door == DOOR_CLOSED,
@@ -226,9 +226,9 @@ static void meet_again(struct run *run, bool keeper_lost) {
 void host_recover(void) {
 	bool keeper_lost = !world.calm && chance(10);
 	TRACE("a supervisor starts%s", keeper_lost ? ", without the keeper" : "");
-	core_init(&world.core, NULL);
+	core_init(&world.core, nullptr);
 	for_each_place (place) {
-		place->slot = NULL;
+		place->slot = nullptr;
 		if (place->saved) {
 			struct service_config *latest = settings_restore(&place->latest);
 			restore_place(place, latest);

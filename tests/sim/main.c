@@ -38,7 +38,7 @@ void trace_line(const char *format, ...) {
 }
 
 void violated(const struct place *place, const char *rule) {
-	if (place != NULL) {
+	if (place != nullptr) {
 		TRACE("FAILED at %c:%u, seed %" PRIu64 ": %s", PLACE_NAME(place), world.seed, rule);
 	} else {
 		TRACE("FAILED, seed %" PRIu64 ": %s", world.seed, rule);
@@ -72,7 +72,7 @@ int main(int argc, char **argv) {
 		fputs("usage: sim FIRST_SEED COUNT\n", stderr);
 		return RESULT_USAGE;
 	}
-	setvbuf(stdout, NULL, _IOLBF, 0);
+	setvbuf(stdout, nullptr, _IOLBF, 0);
 	for (uint64_t i = 0; i < count; i++) {
 		if (!passes(first + i, count == 1)) {
 			if (count > 1) {

@@ -2,11 +2,11 @@
 #include "sim.h"
 
 /* Longer than any chain of deaths by SIGKILL. */
-#define SHUTDOWN_SLACK_US (2 * DYING_US * SERVICES_MAX)
+constexpr usec_t SHUTDOWN_SLACK_US = 2 * DYING_US * SERVICES_MAX;
 
 /* At the end of each turn. */
 void check_turn(void) {
-	REQUIRE(world.wake_us > world.now_us, NULL, "no timer is left overdue");
+	REQUIRE(world.wake_us > world.now_us, nullptr, "no timer is left overdue");
 	for_each_run (run) {
 		if (run->unkillable) {
 			world.shutdown_due_us = 0;
@@ -36,14 +36,14 @@ void check_turn(void) {
 	}
 	REQUIRE(world.shutdown_due_us == 0 ||
 	                world.now_us <= world.shutdown_due_us + SHUTDOWN_SLACK_US,
-	        NULL, "a shutdown fits in shutdown_timeout");
+	        nullptr, "a shutdown fits in shutdown_timeout");
 }
 
 /* When it has been calm for so long that all work must be over. */
 void check_settled(void) {
 	bool watched = false;
 	for_each_run (run) {
-		REQUIRE(sibling(run) == NULL, run->place, "an upgrade ends with one generation");
+		REQUIRE(sibling(run) == nullptr, run->place, "an upgrade ends with one generation");
 		REQUIRE(run_serves(run) && run->counted_ready && !run->ordered, run->place,
 		        "every start and every stop ends");
 		REQUIRE(!run->stranded, run->place, "what is stranded is replaced");
@@ -58,9 +58,9 @@ void check_settled(void) {
 	for_each_place (place) {
 		bool done =
 			place->done && place->record.rest == STATE_DONE && !place->record.retired;
-		up |= (unsigned)(done || run_from(place, 0) != NULL) << place->service;
-		if (place->slot != NULL && slot_state(place->slot) == STATE_WAITING) {
-			REQUIRE(slot_blocker(place->slot) != NULL, place,
+		up |= (unsigned)(done || run_from(place, 0) != nullptr) << place->service;
+		if (place->slot != nullptr && slot_state(place->slot) == STATE_WAITING) {
+			REQUIRE(slot_blocker(place->slot) != nullptr, place,
 			        "nothing waits for nothing");
 		}
 		REQUIRE(!upgrading(&place->record), place, "every upgrade ends");
@@ -69,13 +69,13 @@ void check_settled(void) {
 	}
 	for (size_t i = 0; i < world.core.config->service_count; i++) {
 		const struct service *service = world.core.services[i];
-		REQUIRE(service_ready(service) == has(up, service_number(service)), NULL,
+		REQUIRE(service_ready(service) == has(up, service_number(service)), nullptr,
 		        "a service is shown as ready if and only if it is");
 	}
 	for (struct call *call = world.calls; call < world.calls + CALLS_MAX; call++) {
 		enum verb verb = call->request.verb;
-		REQUIRE(!call->open || verb == VERB_WAIT_READY || verb == VERB_WAIT_STOPPED, NULL,
-		        "every request gets an answer");
+		REQUIRE(!call->open || verb == VERB_WAIT_READY || verb == VERB_WAIT_STOPPED,
+		        nullptr, "every request gets an answer");
 	}
-	REQUIRE(watched || world.wake_us == USEC_NEVER, NULL, "no timer is armed when idle");
+	REQUIRE(watched || world.wake_us == USEC_NEVER, nullptr, "no timer is armed when idle");
 }

@@ -3,7 +3,7 @@
 
 #include "sim.h"
 
-#define FAKE_PID 100
+constexpr int FAKE_PID = 100;
 #define WATCHDOG_PING_US MS(3000)
 
 void run_schedule(struct run *run, enum happening happening, usec_t delay_us) {
@@ -213,7 +213,8 @@ static void report_life(struct run *run) {
 	/* A test connection waits in the queue until the service takes it. */
 	bool waits = sign == CHECK_ACCEPT && !run->ready;
 	if (!waits && take(&contact->probe_news)) {
-		core_probed(instance, run->ready && !run->sick && !run->exited ? NULL : "refused");
+		core_probed(instance,
+		            run->ready && !run->sick && !run->exited ? nullptr : "refused");
 	}
 	if (take(&contact->watchdog_news)) {
 		core_watchdog(instance);

@@ -19,7 +19,7 @@ static struct call *call_open(enum verb verb, usec_t grace_us) {
 			return call;
 		}
 	}
-	return NULL;
+	return nullptr;
 }
 
 static void permit_stop(struct run *run, usec_t grace_us) {
@@ -113,7 +113,7 @@ static void note_promised(const struct call *call, unsigned whole_services) {
 		if ((verb == VERB_TERMINATE || verb == VERB_KILL) &&
 		    (has(call->places, place - world.places) || has(dependents, place->service))) {
 			/* A dependent that has failed is left so, and a reload may try it again. */
-			place->terminated = place->slot != NULL && !place->record.retired &&
+			place->terminated = place->slot != nullptr && !place->record.retired &&
 			                    !world.record.shutting_down &&
 			                    (place->record.rest != STATE_FAILED ||
 			                     has(call->places, place - world.places));
@@ -145,7 +145,8 @@ static void submit(struct call *call, const struct target *targets, size_t count
 	}
 	for_each_place (place) {
 		bool named = call->request.all || has(whole, place->service);
-		call->places |= (unsigned)(named && place->slot != NULL) << (place - world.places);
+		call->places |= (unsigned)(named && place->slot != nullptr)
+		                << (place - world.places);
 	}
 	TRACE("request %d: %s%s places=%#o grace=%dms", (int)(call - world.calls),
 	      verbs[call->request.verb], call->request.all ? " --all" : "", call->places,
@@ -165,7 +166,7 @@ static size_t pick_targets(struct target *targets) {
 	do {
 		const char name[] = {(char)('a' + roll(SERVICES_MAX)), '\0'};
 		struct service *service = core_find(&world.core, name);
-		if (service != NULL) {
+		if (service != nullptr) {
 			int instance = chance(25) ? (int)roll(service->slot_count) : -1;
 			targets[count++] = (struct target){service, instance};
 		}
@@ -179,7 +180,7 @@ static void shut_down(struct call *call) {
 	world.shutdown_asked = true;
 	bool has_memory = world.allocations_until_failure == 0;
 	struct error error;
-	REQUIRE(core_request(&world.core, &call->request, NULL, 0, &error) == 0, NULL,
+	REQUIRE(core_request(&world.core, &call->request, nullptr, 0, &error) == 0, nullptr,
 	        "a shutdown is never refused");
 	for_each_run (run) {
 		promise_stop(run, call->request.grace_us);
@@ -228,7 +229,8 @@ int request_apply(const struct config_file *file, struct call *call) {
 	world.applied = *file;
 	note_edit(file);
 	struct error error;
-	int result = core_apply(&world.core, config, call != NULL ? &call->request : NULL, &error);
+	int result =
+		core_apply(&world.core, config, call != nullptr ? &call->request : nullptr, &error);
 	if (result < 0) {
 		TRACE("refused: %s", error.text);
 		config_destroy(config);
@@ -254,7 +256,7 @@ void request_random(void) {
 	enum verb verb = chance(2) ? VERB_SHUTDOWN : verbs[roll(COUNT_OF(verbs))];
 	bool takes_grace = verb == VERB_TERMINATE || verb == VERB_SHUTDOWN;
 	struct call *call = call_open(verb, takes_grace && chance(40) ? a_while() : USEC_UNSET);
-	if (call == NULL) {
+	if (call == nullptr) {
 		call = &world.calls[roll(CALLS_MAX)];
 		core_forget(&call->request);
 		call->open = false;

@@ -12,11 +12,11 @@
 #include "core/request.h"
 #include "core/view.h"
 
-#define SERVICES_MAX 4
-#define INSTANCES_MAX 3
-#define PLACE_COUNT (SERVICES_MAX * INSTANCES_MAX)
-#define CALLS_MAX 8
-#define MS(count) ((count)*USEC_PER_MS)
+constexpr int SERVICES_MAX = 4;
+constexpr int INSTANCES_MAX = 3;
+constexpr int PLACE_COUNT = SERVICES_MAX * INSTANCES_MAX;
+constexpr int CALLS_MAX = 8;
+#define MS(count) ((count) * USEC_PER_MS)
 #define GRACE_LONGEST_US MS(4000)
 #define READY_TIMEOUT_US MS(3000)
 /* Even SIGKILL takes a moment. */
@@ -57,7 +57,7 @@ struct contact {
 
 /* One generation, from the record that calls for it until the record that says it has gone. */
 struct run {
-	struct place *place; /* NULL if unused */
+	struct place *place; /* nullptr if unused */
 	struct service_config config;
 	struct contact contact;
 	uint32_t generation;
@@ -79,7 +79,7 @@ struct run {
 /* One numbered place of one service. */
 struct place {
 	unsigned service, index;
-	struct slot *slot; /* NULL if this supervisor has none */
+	struct slot *slot; /* nullptr if this supervisor has none */
 	struct run runs[2];
 	enum door doors[2];
 
@@ -131,8 +131,8 @@ extern struct world world;
 #define for_each_place(it)                                                                         \
 	for (struct place *it = world.places; it < world.places + PLACE_COUNT; it++)
 #define for_each_run_of(it, of)                                                                    \
-	for (struct run *it = run_from(of, 0); it != NULL;                                         \
-	     it = it == (of)->runs ? run_from(of, 1) : NULL)
+	for (struct run *it = run_from(of, 0); it != nullptr;                                      \
+	     it = it == (of)->runs ? run_from(of, 1) : nullptr)
 #define for_each_run(it)                                                                           \
 	for_each_place (it##_place)                                                                \
 		for_each_run_of (it, it##_place)
@@ -140,11 +140,11 @@ extern struct world world;
 
 static inline struct run *run_from(struct place *place, unsigned position) {
 	for (; position < 2; position++) {
-		if (place->runs[position].place != NULL) {
+		if (place->runs[position].place != nullptr) {
 			return &place->runs[position];
 		}
 	}
-	return NULL;
+	return nullptr;
 }
 
 static inline bool has(unsigned set, size_t member) {
@@ -165,7 +165,7 @@ static inline unsigned service_number(const struct service *service) {
 
 static inline struct run *sibling(struct run *run) {
 	struct run *other = &run->place->runs[run == run->place->runs];
-	return other->place != NULL ? other : NULL;
+	return other->place != nullptr ? other : nullptr;
 }
 
 static inline bool upgrading(const struct slot_record *record) {
@@ -187,9 +187,9 @@ bool chance(unsigned percent);
 bool trouble(void);
 /* From few values, so that things often happen at the same instant. */
 usec_t a_while(void);
-void trace_line(const char *format, ...) PRINTF_LIKE(1, 2);
+[[gnu::format(printf, 1, 2)]] void trace_line(const char *format, ...);
 #define TRACE(...) (world.tracing ? trace_line(__VA_ARGS__) : (void)0)
-/* `place` may be NULL. */
+/* `place` may be nullptr. */
 _Noreturn void violated(const struct place *place, const char *rule);
 #define REQUIRE(holds, place, rule) ((holds) ? (void)0 : violated(place, rule))
 
@@ -227,7 +227,7 @@ bool processes_report(void);
 /* requests.c */
 void request_random(void);
 void request_everything(enum verb verb);
-/* Applies the config file. `call` is NULL at a supervisor's start. */
+/* Applies the config file. `call` is nullptr at a supervisor's start. */
 int request_apply(const struct config_file *file, struct call *call);
 void note_shutdown(void);
 

@@ -1,10 +1,10 @@
 /* One seed's story: a storm of requests, faults and crashes, often a calm, and then a shutdown. */
 #include "sim.h"
 
-#define STORM_STEPS_MAX 24
+constexpr int STORM_STEPS_MAX = 24;
 /* Longer than any wait that ends by itself. */
 #define QUIET_US MS(6000)
-#define PATIENCE_US (300 * USEC_PER_SEC)
+constexpr usec_t PATIENCE_US = 300 * USEC_PER_SEC;
 
 static void supervisor_ends(void) {
 	world.up = false;
@@ -29,18 +29,18 @@ static void crash(void) {
 
 static void exit_cleanly(void) {
 	TRACE("the supervisor exits with %d", core_exit_code(&world.core));
-	REQUIRE(world.shutdown_asked || world.record.ended_itself, NULL,
+	REQUIRE(world.shutdown_asked || world.record.ended_itself, nullptr,
 	        "the supervisor ends only for a reason");
 	int code = world.killed_in_shutdown ? RESULT_KILLED : RESULT_OK;
-	REQUIRE(world.record.ended_itself || core_exit_code(&world.core) == code, NULL,
+	REQUIRE(world.record.ended_itself || core_exit_code(&world.core) == code, nullptr,
 	        "the exit code says whether anything was killed");
 	for (size_t i = 0; i < CALLS_MAX; i++) {
-		REQUIRE(!world.calls[i].open, NULL, "every request gets an answer");
+		REQUIRE(!world.calls[i].open, nullptr, "every request gets an answer");
 	}
 	core_finish(&world.core);
-	REQUIRE(!heap_clear(), NULL, "no memory leaks");
+	REQUIRE(!heap_clear(), nullptr, "no memory leaks");
 	for_each_place (place) {
-		REQUIRE(run_from(place, 0) == NULL, place, "a shutdown leaves no process");
+		REQUIRE(run_from(place, 0) == nullptr, place, "a shutdown leaves no process");
 		*place = (struct place){.service = place->service, .index = place->index};
 	}
 	world.record = (struct core_record){0};
@@ -63,12 +63,12 @@ static void recover(void) {
 	if (world.record.shutting_down) {
 		note_shutdown();
 	}
-	if (request_apply(cleaning_up ? &none : &world.file, NULL) < 0) {
+	if (request_apply(cleaning_up ? &none : &world.file, nullptr) < 0) {
 		longjmp(world.crash, 1);
 	}
 }
 
-/* One turn of the supervisor's loop. `act` may be NULL. */
+/* One turn of the supervisor's loop. `act` may be nullptr. */
 static void turn(void (*act)(void)) {
 	processes_advance();
 	if (!world.up && world.now_us < world.recover_us) {
@@ -83,7 +83,7 @@ static void turn(void (*act)(void)) {
 		recover();
 	}
 	processes_report();
-	if (act != NULL) {
+	if (act != nullptr) {
 		act();
 	}
 	do {
@@ -100,7 +100,7 @@ static bool step(usec_t until_us) {
 	usec_t next = usec_min(processes_advance(), world.up ? world.wake_us : world.recover_us);
 	world.now_us = usec_min(next, until_us);
 	if (next < until_us) {
-		turn(NULL);
+		turn(nullptr);
 	}
 	return next < until_us;
 }
@@ -113,7 +113,7 @@ static void stir(void) {
 	}
 	do {
 		struct run *run = run_from(&world.places[roll(PLACE_COUNT)], roll(2));
-		if (run != NULL) {
+		if (run != nullptr) {
 			run_disturb(run);
 		} else {
 			request_random();
@@ -138,13 +138,13 @@ static bool settle(void) {
 	usec_t limit = world.now_us + PATIENCE_US;
 	world.changed_us = world.now_us;
 	while (world.up && step(world.changed_us + QUIET_US)) {
-		REQUIRE(world.now_us < limit, NULL, "things settle once nothing goes wrong");
+		REQUIRE(world.now_us < limit, nullptr, "things settle once nothing goes wrong");
 	}
 	if (world.up) {
-		turn(NULL);
+		turn(nullptr);
 	}
 	if (world.up) {
-		REQUIRE(!world.record.shutting_down, NULL, "a shutdown ends");
+		REQUIRE(!world.record.shutting_down, nullptr, "a shutdown ends");
 		check_settled();
 	}
 	return world.up;
@@ -167,12 +167,12 @@ static void calm_down(void) {
 		run_calm(run);
 	}
 	world.recover_us = world.now_us;
-	turn(NULL);
+	turn(nullptr);
 	if (settle() && !any_essential_oneshot() && chance(50)) {
 		turn(start_everything);
 		settle();
 		turn(replace_everything);
-		REQUIRE(settle(), NULL, "to replace an essential service is not to end it");
+		REQUIRE(settle(), nullptr, "to replace an essential service is not to end it");
 	}
 }
 
@@ -183,7 +183,7 @@ static void finish(void) {
 		turn(shut_down);
 	}
 	while (world.up) {
-		REQUIRE(step(limit), NULL, "a shutdown ends");
+		REQUIRE(step(limit), nullptr, "a shutdown ends");
 	}
 }
 

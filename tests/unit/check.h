@@ -27,9 +27,9 @@ static inline void check_number(long long got, long long wanted, const char *wha
 
 static inline void check_text(const char *got, const char *wanted, const char *what,
                               const char *file, int line) {
-	if (got == NULL || strcmp(got, wanted) != 0) {
+	if (got == nullptr || strcmp(got, wanted) != 0) {
 		fprintf(stderr, "%s:%d: %s is \"%s\", not \"%s\"\n", file, line, what,
-		        got != NULL ? got : "(null)", wanted);
+		        got != nullptr ? got : "(null)", wanted);
 		exit(1);
 	}
 }

@@ -83,11 +83,11 @@ static const char *const cases[][2] = {
 static void check_one_fault(const char *faults, const char *wanted) {
 	CHECK_HAS(faults, wanted);
 	CHECK_TEXT(strchr(faults, '\n'), "\n");
-	CHECK(strstr(faults, "hunter2") == NULL);
+	CHECK(strstr(faults, "hunter2") == nullptr);
 }
 
 static void test_cases(void) {
-	CLEANUP(buf_finish) struct buf text = {0};
+	[[gnu::cleanup(buf_finish)]] struct buf text = {0};
 	for (int i = 0; i < 10; i++) {
 		buf_printf(&text, "[supervisor]\ninclude = %d.ini", i + 1);
 		write_file((char[]){(char)('0' + i), '.', 'i', 'n', 'i', '\0'}, text.data);
@@ -117,7 +117,7 @@ static void test_files(void) {
 	CHECK(truncate("odd.ini", INT64_C(1) << 30) == 0);
 	check_one_fault(faults_of_file("odd.ini"), "the limit is 16 MiB");
 
-	CLEANUP(buf_finish) struct buf text = {0};
+	[[gnu::cleanup(buf_finish)]] struct buf text = {0};
 	buf_printf(&text, "[service a]\ncommand = %065537d\n", 1);
 	check_one_fault(faults_of(text.data),
 	                ":2: command: the line is too long; the limit is 64 KiB");

@@ -8,7 +8,7 @@ static long countdown;
 	void *__real_##name parameters;                                                            \
 	void *__wrap_##name parameters;                                                            \
 	void *__wrap_##name parameters {                                                           \
-		return --countdown == 0 ? NULL : __real_##name arguments;                          \
+		return --countdown == 0 ? nullptr : __real_##name arguments;                       \
 	}
 FAILING(malloc, (size_t size), (size))
 FAILING(calloc, (size_t count, size_t size), (count, size))
@@ -24,13 +24,13 @@ static struct config *load_file(struct faults *faults) {
 
 static struct config *wrap(struct faults *faults) {
 	char *options[] = {"--socket=s", "--env=A=1", "--log=${NO:-a}", "--http=:1"};
-	return config_wrap(options, COUNT_OF(options), (char *[]){"app", NULL}, faults);
+	return config_wrap(options, COUNT_OF(options), (char *[]){"app", nullptr}, faults);
 }
 
 static void check_same(const struct config *config, const struct config *wanted) {
 	CHECK_NUMBER(config->service_count, wanted->service_count);
 	CHECK_TEXT(config->socket, wanted->socket);
-	CHECK(config->http != NULL && (config->path == NULL) == (wanted->path == NULL));
+	CHECK(config->http != nullptr && (config->path == nullptr) == (wanted->path == nullptr));
 	for (size_t i = 0; i < config->service_count; i++) {
 		CHECK(config->services[i]->fingerprint == wanted->services[i]->fingerprint);
 		CHECK_NUMBER(config->start_order[i], wanted->start_order[i]);
@@ -47,7 +47,7 @@ static void fail_each(struct config *(*make)(struct faults *)) {
 		struct config *config = make(&faults);
 		left = countdown;
 		countdown = 0;
-		if (config != NULL) {
+		if (config != nullptr) {
 			check_same(config, wanted);
 		} else {
 			CHECK_HAS(buf_text(&faults.text), "memory");

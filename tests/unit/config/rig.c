@@ -11,7 +11,7 @@ static struct faults faults;
 static void forget(void) {
 	config_destroy(loaded);
 	buf_finish(&faults.text);
-	loaded = NULL;
+	loaded = nullptr;
 	faults = (struct faults){0};
 }
 
@@ -25,7 +25,7 @@ static void clean_up(void) {
 }
 
 const char *rig_start(void) {
-	CHECK(mkdtemp(folder) != NULL && chdir(folder) == 0 && atexit(clean_up) == 0);
+	CHECK(mkdtemp(folder) != nullptr && chdir(folder) == 0 && atexit(clean_up) == 0);
 	return folder;
 }
 
@@ -37,7 +37,7 @@ const char *in_folder(const char *name) {
 
 void write_bytes(const char *path, const void *bytes, size_t size) {
 	FILE *file = fopen(path, "we");
-	CHECK(file != NULL);
+	CHECK(file != nullptr);
 	CHECK(fwrite(bytes, 1, size, file) == size && fclose(file) == 0);
 }
 
@@ -48,7 +48,7 @@ void write_file(const char *path, const char *text) {
 const char *faults_of_file(const char *path) {
 	forget();
 	loaded = config_load(path, CONFIG_NO_LOOKUP, &faults);
-	CHECK((loaded == NULL) == (faults.errors > 0));
+	CHECK((loaded == nullptr) == (faults.errors > 0));
 	return buf_text(&faults.text);
 }
 
@@ -63,13 +63,13 @@ const struct config *load(const char *text) {
 }
 
 const struct service_config *service_with(const char *lines) {
-	CLEANUP(buf_finish) struct buf text = {0};
+	[[gnu::cleanup(buf_finish)]] struct buf text = {0};
 	buf_printf(&text, "[service web]\ncommand = app\n%s", lines);
 	return load(text.data)->services[0];
 }
 
 void check_has(const char *text, const char *part, const char *file, int line) {
-	if (strstr(text, part) == NULL) {
+	if (strstr(text, part) == nullptr) {
 		fprintf(stderr, "%s:%d: \"%s\" is not in \"%s\"\n", file, line, part, text);
 		exit(1);
 	}

@@ -56,23 +56,23 @@ static struct service_config *keep(const char *lines) {
 static const char *difference(const struct service_config *before,
                               const struct service_config *after) {
 	static char shown[4096];
-	CLEANUP(buf_finish) struct buf text = {0};
+	[[gnu::cleanup(buf_finish)]] struct buf text = {0};
 	service_config_diff(before, after, &text);
 	snprintf(shown, sizeof(shown), "%s", buf_text(&text));
-	CHECK(strstr(shown, "hunter2") == NULL);
+	CHECK(strstr(shown, "hunter2") == nullptr);
 	return shown;
 }
 
 static void check_restores(const struct service_config *service) {
-	CLEANUP(buf_finish) struct buf text = {0};
+	[[gnu::cleanup(buf_finish)]] struct buf text = {0};
 	service_config_save(service, &text);
-	CHECK(strstr(text.data, "hunter2") == NULL && strstr(text.data, "command") == NULL);
+	CHECK(strstr(text.data, "hunter2") == nullptr && strstr(text.data, "command") == nullptr);
 	struct service_config *restored;
 	struct error error;
 	CHECK_NUMBER(
 		service_config_restore("web", service->fingerprint, text.data, &restored, &error),
 		0);
-	CHECK(restored->fingerprint == service->fingerprint && restored->command == NULL);
+	CHECK(restored->fingerprint == service->fingerprint && restored->command == nullptr);
 	CHECK(restored->log_stderr.format == service->log_stderr.format);
 	CHECK_TEXT(difference(restored, service), "");
 	service_config_unref(restored);
@@ -81,8 +81,8 @@ static void check_restores(const struct service_config *service) {
 static void test_each_key(void) {
 	for (const struct key *key = &config_keys[KEY_TYPE]; key < config_keys + KEY_COUNT; key++) {
 		const char *base = key_id(key) == KEY_PID_FILE ? "type = forking" : "listen = :1";
-		CLEANUP(buf_finish) struct buf lines = {0};
-		CHECK(samples[key_id(key)] != NULL);
+		[[gnu::cleanup(buf_finish)]] struct buf lines = {0};
+		CHECK(samples[key_id(key)] != nullptr);
 		buf_printf(&lines, "%s\n%s = %s\n[service db]\ncommand = a", base, key->name,
 		           samples[key_id(key)]);
 		struct service_config *before = keep(base);

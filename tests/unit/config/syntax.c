@@ -13,7 +13,7 @@ static void test_defaults(const char *folder) {
 	      !plain->stop_signal_given);
 	CHECK(plain->drain_timeout_us == USEC_UNSET && plain->ready_timeout_us == USEC_UNSET);
 	CHECK(plain->umask == SETTING_INHERITED && plain->success_codes[0] == 1 &&
-	      plain->needs[0] == NULL);
+	      plain->needs[0] == nullptr);
 	CHECK(plain->log.kind == LOG_KIND_CONSOLE &&
 	      plain->log_stderr.kind == LOG_KIND_WITH_STDOUT);
 	CHECK(plain->log_max_size == 50 << 20 && plain->log_keep == 10);
@@ -54,7 +54,7 @@ static void test_lines(void) {
 	                   ->name,
 	           "caf\xc3\xa9@1");
 
-	CLEANUP(buf_finish) struct buf text = {0};
+	[[gnu::cleanup(buf_finish)]] struct buf text = {0};
 	buf_printf(&text, "[service %0255d]\ncommand = %065536d", 1, 2);
 	const struct service_config *service = load(text.data)->services[0];
 	CHECK(strlen(service->name) == 255 && strlen(service->command) == 65536);
@@ -84,7 +84,7 @@ static void test_variables(void) {
 		"/log/$LASTCALL_SERVICE\nuser = ${NO:-}\n"
 		"handoff = http\nenv = URL=$PORT\nready = http "
 		"http://localhost:$PORT/\non_shutdown = a $MAINPID $URL $LASTCALL_REASON");
-	CHECK(service->grace_us == 3 * USEC_PER_SEC && service->user == NULL);
+	CHECK(service->grace_us == 3 * USEC_PER_SEC && service->user == nullptr);
 	CHECK_TEXT(address_format(service->listen).text, ":81");
 	CHECK_TEXT(service->log.path, "/log/web");
 	CHECK_TEXT(service->ready.target, "http://localhost:$PORT/");
@@ -101,9 +101,9 @@ static void test_defaults_section(void) {
 	const struct service_config *web = config->services[0], *job = config->services[1];
 	CHECK_TEXT(web->env[0], "A=1");
 	CHECK_TEXT(web->env[1], "B=2");
-	CHECK(web->grace_us == 2 * USEC_PER_SEC && web->on_shutdown == NULL &&
+	CHECK(web->grace_us == 2 * USEC_PER_SEC && web->on_shutdown == nullptr &&
 	      web->handoff == HANDOFF_HTTP);
-	CHECK(job->needs[0] == NULL && job->handoff == HANDOFF_SOCKET &&
+	CHECK(job->needs[0] == nullptr && job->handoff == HANDOFF_SOCKET &&
 	      job->restart == RESTART_NEVER);
 	CHECK(job->health.kind == CHECK_NONE && config->start_order[0] == 1);
 }
@@ -125,7 +125,7 @@ static void test_includes(const char *folder) {
 	CHECK_TEXT(config->services[2]->directory, folder);
 	CHECK_TEXT(config->path, in_folder("test.ini"));
 	CHECK_TEXT(config->socket, in_folder("run/c.sock"));
-	CHECK(config->http != NULL && config->shutdown_timeout_us == 60 * USEC_PER_SEC);
+	CHECK(config->http != nullptr && config->shutdown_timeout_us == 60 * USEC_PER_SEC);
 }
 
 static void test_peek(void) {
@@ -135,7 +135,8 @@ static void test_peek(void) {
 	CHECK_TEXT(socket, in_folder("s"));
 	free(socket);
 	write_file("peek.ini", "[service a]\ncommand = a");
-	CHECK(config_peek_socket("peek.ini") == NULL && config_peek_socket("absent.ini") == NULL);
+	CHECK(config_peek_socket("peek.ini") == nullptr &&
+	      config_peek_socket("absent.ini") == nullptr);
 }
 
 static void test_chains(void) {
@@ -146,7 +147,7 @@ static void test_chains(void) {
 	CHECK_NUMBER(config_stop_chains(config, stops, chains), 0);
 	CHECK(memcmp(chains, wanted, sizeof(wanted)) == 0);
 
-	CLEANUP(buf_finish) struct buf text = {0};
+	[[gnu::cleanup(buf_finish)]] struct buf text = {0};
 	for (int i = 1; i < CONFIG_INSTANCES_MAX; i++) {
 		buf_printf(&text, "[service s%d]\ncommand = a\nneeds = s%d\n", i, i + 1);
 	}
@@ -162,15 +163,15 @@ static void test_wrapper(void) {
 	                   "--env",  "A=1",   "--env=B=2", "--autostart",
 	                   "no"};
 	struct config *config = config_wrap(options, COUNT_OF(options),
-	                                    (char *[]){"/bin/-my app", "$A;", NULL}, &faults);
+	                                    (char *[]){"/bin/-my app", "$A;", nullptr}, &faults);
 	CHECK_TEXT(buf_text(&faults.text), "");
 	const struct service_config *service = config->services[0];
 	CHECK_TEXT(service->name, "my_app");
 	CHECK_TEXT(service->argv[1], "$A;");
 	CHECK_TEXT(service->on_shutdown, "a $MAINPID # b");
 	CHECK_TEXT(service->env[1], "B=2");
-	CHECK(config->http != NULL && config->path == NULL && service->directory == NULL &&
-	      service->command == NULL);
+	CHECK(config->http != nullptr && config->path == nullptr && service->directory == nullptr &&
+	      service->command == nullptr);
 	CHECK(service->essential && service->restart == RESTART_NEVER && service->overlap &&
 	      !service->autostart);
 	CHECK(service->log.kind == LOG_KIND_INHERIT);
@@ -178,7 +179,7 @@ static void test_wrapper(void) {
 
 	char *bad[] = {"--drain-dealy",   "1",     "--grace",    "--nice=1", "--nice=2",
 	               "--stop_signal=x", "stray", "--command=a"};
-	CHECK(config_wrap(bad, COUNT_OF(bad), (char *[]){"a", NULL}, &faults) == NULL);
+	CHECK(config_wrap(bad, COUNT_OF(bad), (char *[]){"a", nullptr}, &faults) == nullptr);
 	CHECK_NUMBER(faults.errors, 6);
 	CHECK_HAS(faults.text.data, "did you mean --drain-delay?");
 	CHECK_HAS(faults.text.data, "\n--stop-signal: ");

@@ -6,14 +6,14 @@
 #include "config/env.h"
 #include "rig.h"
 
-static char *variables[] = {"A=one two", "EMPTY=", "SECRET=hunter2", NULL};
+static char *variables[] = {"A=one two", "EMPTY=", "SECRET=hunter2", nullptr};
 static const struct env outer = {.items = variables};
 static struct error error;
 static struct buf result;
 
 /* Each word in angle brackets, or the error. */
 static const char *command(const char *text) {
-	CLEANUP(strv_finish) struct strv words = {0};
+	[[gnu::cleanup(strv_finish)]] struct strv words = {0};
 	if (words_expand(text, &outer, &words, &error) < 0) {
 		return error.text;
 	}
@@ -68,12 +68,12 @@ static void test_quoting_reads_back(void) {
 		for (unsigned i = 0, length = draw(sizeof(word)); i < length; i++) {
 			word[i] = alphabet[draw(sizeof(alphabet) - 1)];
 		}
-		CLEANUP(buf_finish) struct buf line = {0};
-		CLEANUP(strv_finish) struct strv words = {0};
+		[[gnu::cleanup(buf_finish)]] struct buf line = {0};
+		[[gnu::cleanup(strv_finish)]] struct strv words = {0};
 		buf_add_text(&line, "x ");
 		words_quote(&line, word);
 		CHECK(words_split(line.data, &words, &error) == 0 &&
-		      words_expand(line.data, NULL, &words, &error) == 0);
+		      words_expand(line.data, nullptr, &words, &error) == 0);
 		CHECK_NUMBER(words.count, 4);
 		CHECK_TEXT(words.items[1], word);
 		CHECK_TEXT(words.items[3], word);
@@ -84,10 +84,10 @@ static void test_quoting_reads_back(void) {
 /* The value that a file gives to V, or the error. */
 static const char *from_file(const char *contents) {
 	write_file("env", contents);
-	CLEANUP(env_finish) struct env env = {0};
+	[[gnu::cleanup(env_finish)]] struct env env = {0};
 	CHECK(env_start(&env, &(struct env_layers){.inherited = variables}, &error) == 0);
 	if (env_add_file(&env, "env", &error) < 0) {
-		CHECK(strstr(error.text, "hunter2") == NULL);
+		CHECK(strstr(error.text, "hunter2") == nullptr);
 		return error.text;
 	}
 	buf_clear(&result);
@@ -110,7 +110,7 @@ static void test_env_files(void) {
 	CHECK_HAS(from_file("V='a' hunter2"), "follows the closing quote");
 	CHECK_HAS(from_file("V=${NO}"), "NO is not set");
 	CHECK_HAS(from_file("V=${NO:-\nW=}"), "never closed");
-	CLEANUP(buf_finish) struct buf doubling = {0};
+	[[gnu::cleanup(buf_finish)]] struct buf doubling = {0};
 	for (int i = 0; i < 60; i++) {
 		buf_add_text(&doubling, "SECRET=$SECRET$SECRET\n");
 	}
@@ -123,14 +123,14 @@ static void test_layers(void) {
 		service_with("env = BOTH=$BOTH+line\nenv = PORT=line\nenv = URL=:$PORT\nenv_file = "
 	                     "one.env\nenv_file = -absent\n"
 	                     "env = \"SPACED=a b\"\nenv = LOOSE = 'x'\n");
-	char *inherited[] = {"HOME=old", "USER=old", "PORT=old", "KEPT=old", NULL};
-	char *account[] = {"HOME=new", "USER=new", NULL}, *given[] = {"PORT=1", NULL};
-	CLEANUP(env_finish) struct env env = {0};
+	char *inherited[] = {"HOME=old", "USER=old", "PORT=old", "KEPT=old", nullptr};
+	char *account[] = {"HOME=new", "USER=new", nullptr}, *given[] = {"PORT=1", nullptr};
+	[[gnu::cleanup(env_finish)]] struct env env = {0};
 	CHECK_NUMBER(
 		env_build(&env, service, &(struct env_layers){inherited, account, given}, &error),
 		0);
 	buf_clear(&result);
-	for (char **entry = env.items; *entry != NULL; entry++) {
+	for (char **entry = env.items; *entry != nullptr; entry++) {
 		buf_printf(&result, "<%s>", *entry);
 	}
 	CHECK_TEXT(result.data, "<HOME=new><USER=file><PORT=1><KEPT=old><FILE=file><BOTH=file+line>"

@@ -4,7 +4,7 @@
 #include "rig.h"
 
 /* More than one round makes. */
-#define CALLS_MAX 80
+constexpr int CALLS_MAX = 80;
 
 static long countdown = -1;
 
@@ -25,9 +25,9 @@ static bool fails(void) {
 	}
 // NOLINTEND(bugprone-macro-parentheses)
 
-WRAP(void *, malloc, NULL, (size_t size), (size))
-WRAP(void *, calloc, NULL, (size_t count, size_t size), (count, size))
-WRAP(void *, realloc, NULL, (void *old, size_t size), (old, size))
+WRAP(void *, malloc, nullptr, (size_t size), (size))
+WRAP(void *, calloc, nullptr, (size_t count, size_t size), (count, size))
+WRAP(void *, realloc, nullptr, (void *old, size_t size), (old, size))
 WRAP(int, pipe2, -1, (int *ends, int flags), (ends, flags))
 WRAP(ssize_t, tee, -1, (int from, int to, size_t size, unsigned flags), (from, to, size, flags))
 WRAP(ssize_t, splice, -1, (int from, loff_t *a, int to, loff_t *b, size_t size, unsigned flags),
@@ -35,7 +35,7 @@ WRAP(ssize_t, splice, -1, (int from, loff_t *a, int to, loff_t *b, size_t size, 
 
 static void read_logs(struct service_config *service) {
 	struct log_query query = {&(struct log_selection){service, -1}, 1, .lines = 10};
-	struct log_reader *reader = NULL;
+	struct log_reader *reader = nullptr;
 	struct error error;
 	if (log_reader_create(&reader, rig.logger, &query, &error) == 0) {
 		while (log_reader_read(reader, &rig.text) == LOG_READ_MORE) {
@@ -49,7 +49,7 @@ static void live_once(struct service_config *service) {
 	struct error error;
 	struct capture_spec spec = spec_for(service, 0);
 	if (capture_open(&writer.capture, rig.logger, &spec, &error) < 0) {
-		CHECK(strstr(error.text, "memory") != NULL);
+		CHECK(strstr(error.text, "memory") != nullptr);
 		CHECK_NUMBER(capture_open(&writer.capture, rig.logger, &spec, &error), 0);
 	}
 	CHECK_NUMBER(capture_child_fds(writer.capture, writer.fds, &error), 0);

@@ -5,7 +5,7 @@
 
 #include "rig.h"
 
-#define OTHER_USER 65534
+constexpr int OTHER_USER = 65534;
 
 /* Puts our own lines in "console" too, for as long as the loop runs. */
 static void settle_with_notes(void) {
@@ -29,7 +29,7 @@ static void rotation_keeps_whole_lines(void) {
 	CHECK_TEXT(contents("new/folder/log.1"), "a very long line\n");
 	CHECK_TEXT(contents("new/folder/log.2"), "cc\ndd\n");
 	CHECK_TEXT(contents("new/folder/log.3"), "aaa\nbbb\n");
-	CHECK(contents("new/folder/log.4") == NULL);
+	CHECK(contents("new/folder/log.4") == nullptr);
 	struct stat file;
 	CHECK(stat("new/folder/log", &file) == 0 && (file.st_mode & 0777) == 0640);
 	writer_close(&first);
@@ -43,7 +43,7 @@ static void deleted_and_moved_files(void) {
 	say(&writer, "one\n");
 	CHECK(rename("logs/log", "moved") == 0);
 	say(&writer, "two\n");
-	CLEANUP(fd_close) int foreign = open("logs/log", O_WRONLY | O_CREAT, 0600);
+	[[gnu::cleanup(fd_close)]] int foreign = open("logs/log", O_WRONLY | O_CREAT, 0600);
 	put(foreign, "unended");
 	logger_reopen(rig.logger);
 	say(&writer, "three\n");
@@ -70,7 +70,8 @@ static void full_disk_goes_to_the_console(void) {
 	settle_with_notes();
 	CHECK_TEXT(contents("log") + text.length, "fits\nback\n");
 	const char *console = contents("console");
-	CHECK(strstr(console, "web | torn\n") != NULL && strstr(console, "web | more\n") != NULL);
+	CHECK(strstr(console, "web | torn\n") != nullptr &&
+	      strstr(console, "web | more\n") != nullptr);
 	CHECK_NUMBER(occurrences(console, "File too large"), 1);
 	CHECK_NUMBER(occurrences(console, "log file log works again"), 1);
 	writer_close(&writer);
@@ -95,7 +96,7 @@ static void own_links_are_followed(void) {
 	CHECK_TEXT(contents("console"), "line\n");
 	CHECK(symlink("loop", "loop") == 0);
 	log_once("loop");
-	CHECK(strstr(contents("console"), "Too many levels") != NULL);
+	CHECK(strstr(contents("console"), "Too many levels") != nullptr);
 }
 
 static void planted_links_are_refused(void) {

@@ -4,7 +4,7 @@
 
 static void check_format(enum log_format format, const char *bytes, size_t size,
                          const char *wanted) {
-	struct service_config web = service_for("web", NULL, format);
+	struct service_config web = service_for("web", nullptr, format);
 	struct batch batch = {&web, 0, STREAM_STDERR, 1700000000123, bytes, size};
 	struct buf text = {0};
 	format_lines(&text, &batch, &(struct style){.format = format, .label_width = 5}, SIZE_MAX);
@@ -27,7 +27,7 @@ static void formats(void) {
 }
 
 static void unfinished_lines_wait(void) {
-	struct service_config web = service_for("web", NULL, LOG_FORMAT_PREFIX);
+	struct service_config web = service_for("web", nullptr, LOG_FORMAT_PREFIX);
 	web.instances = 2;
 	struct writer first = writer_open(&web, 0);
 	struct writer second = writer_open(&web, 1);
@@ -65,7 +65,7 @@ static void streams_part_only_when_needed(void) {
 	struct writer writer = writer_open(&web, 0);
 	put(writer.fds[1], "e\n");
 	writer_close(&writer);
-	CHECK(strstr(contents("out"), "\"stream\":\"stderr\",\"message\":\"e\"") != NULL);
+	CHECK(strstr(contents("out"), "\"stream\":\"stderr\",\"message\":\"e\"") != nullptr);
 
 	web.log.kind = LOG_KIND_NONE;
 	web.log_stderr = (struct log_target){LOG_KIND_FILE, LOG_FORMAT_PLAIN, "err"};
@@ -76,7 +76,7 @@ static void streams_part_only_when_needed(void) {
 	CHECK_TEXT(contents("err"), "e\n");
 
 	unsigned before = count_descriptors();
-	struct service_config wrapped = service_for("wrapped", NULL, LOG_FORMAT_PLAIN);
+	struct service_config wrapped = service_for("wrapped", nullptr, LOG_FORMAT_PLAIN);
 	wrapped.log.kind = LOG_KIND_INHERIT;
 	writer = writer_open(&wrapped, 0);
 	CHECK(writer.fds[0] == 1 && writer.fds[1] == 2 && count_descriptors() == before);

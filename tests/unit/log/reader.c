@@ -9,8 +9,8 @@ static void wake(void *data) {
 
 static struct log_reader *open_reader(const struct log_selection *selections, size_t count,
                                       size_t lines, bool follow) {
-	struct log_query query = {selections, count, lines, follow, wake, NULL};
-	struct log_reader *reader = NULL;
+	struct log_query query = {selections, count, lines, follow, wake, nullptr};
+	struct log_reader *reader = nullptr;
 	struct error error;
 	CHECK_NUMBER(log_reader_create(&reader, rig.logger, &query, &error), 0);
 	buf_clear(&rig.text);
@@ -33,7 +33,7 @@ static const char *past(const struct log_selection *selections, size_t count, si
 }
 
 static void console_history_spans_restarts(void) {
-	struct service_config web = service_for("web", NULL, LOG_FORMAT_PREFIX);
+	struct service_config web = service_for("web", nullptr, LOG_FORMAT_PREFIX);
 	web.instances = 2;
 	const char *said[] = {"a\nb\n", "c\n", "d"};
 	for (unsigned i = 0; i < COUNT_OF(said); i++) {

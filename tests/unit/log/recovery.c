@@ -5,13 +5,13 @@
 
 #include "rig.h"
 
-#define LINE_COUNT 400000
+constexpr int LINE_COUNT = 400000;
 #define FILLER " abcdefghijklmnopqrstuvwxyz abcdefghijklmnopqrstuvwxyz "
 
 static struct service_config web;
 
 static struct service_config *find(void *data, uint64_t fingerprint) {
-	return fingerprint == web.fingerprint ? data : NULL;
+	return fingerprint == web.fingerprint ? data : nullptr;
 }
 
 static size_t draw(size_t limit) {
@@ -33,7 +33,7 @@ static void write_in_pieces(int fd) {
 
 static struct capture *resume(void) {
 	rig_recover();
-	struct capture *capture = NULL;
+	struct capture *capture = nullptr;
 	struct capture_spec spec = spec_for(&web, 0);
 	struct error error;
 	CHECK_NUMBER(capture_resume(&capture, rig.logger, &spec, getpid(), &error), 0);
@@ -56,7 +56,7 @@ static void check_killing(const char *path) {
 		write_in_pieces(writer.fds[0]);
 		_exit(0);
 	}
-	while (waitpid(service, NULL, WNOHANG) == 0) {
+	while (waitpid(service, nullptr, WNOHANG) == 0) {
 		pid_t supervisor = fork_bound();
 		if (supervisor == 0) {
 			resume();
@@ -72,9 +72,9 @@ static void check_killing(const char *path) {
 
 	unsigned long next = 0;
 	const char *head = "web | " FILLER;
-	for (const char *line = contents(path != NULL ? path : "console"); *line != '\0';) {
+	for (const char *line = contents(path != nullptr ? path : "console"); *line != '\0';) {
 		CHECK(strncmp(line, head, strlen(head)) == 0);
-		char *end = NULL;
+		char *end = nullptr;
 		unsigned long number = strtoul(line + strlen(head), &end, 10);
 		CHECK(*end == '\n' && number <= next);
 		next += number == next;
@@ -88,19 +88,19 @@ static void killed_while_writing_a_file(void) {
 }
 
 static void killed_while_writing_the_console(void) {
-	check_killing(NULL);
+	check_killing(nullptr);
 }
 
 static void output_outlives_its_service(void) {
-	web = service_for("web", NULL, LOG_FORMAT_PREFIX);
+	web = service_for("web", nullptr, LOG_FORMAT_PREFIX);
 	struct writer writer = writer_open(&web, 0);
 	say(&writer, "held ");
 	put(writer.fds[0], "and unread");
 	rig_recover();
-	logger_resume_closed(rig.logger, find, NULL);
+	logger_resume_closed(rig.logger, find, nullptr);
 	settle();
 	CHECK_TEXT(contents("console"), "(removed) | held and unread\n");
-	CHECK(contents("state/line.2") == NULL && !logger_busy(rig.logger));
+	CHECK(contents("state/line.2") == nullptr && !logger_busy(rig.logger));
 }
 
 int main(void) {

@@ -10,7 +10,7 @@
 #include "os/held.h"
 #include "os/loop.h"
 
-#define FD_LIMIT 1024
+constexpr int FD_LIMIT = 1024;
 
 struct rig rig;
 
@@ -31,7 +31,7 @@ static void stop(void) {
 
 void rig_run(void (*test)(void), const char *name) {
 	char folder[] = "/tmp/log-test-XXXXXX";
-	CHECK(mkdtemp(folder) != NULL);
+	CHECK(mkdtemp(folder) != nullptr);
 	pid_t pid = fork();
 	if (pid == 0) {
 		signal(SIGPIPE, SIG_IGN);
@@ -87,7 +87,7 @@ struct service_config service_for(const char *name, const char *path, enum log_f
 		.instances = 1,
 		.fingerprint = hash_text(name),
 		.name = name,
-		.log = {path != NULL ? LOG_KIND_FILE : LOG_KIND_CONSOLE, format, path},
+		.log = {path != nullptr ? LOG_KIND_FILE : LOG_KIND_CONSOLE, format, path},
 		.log_stderr = {.kind = LOG_KIND_WITH_STDOUT},
 	};
 }
@@ -141,9 +141,9 @@ void add_numbers(struct buf *text, const char *prefix, unsigned first, unsigned 
 }
 
 const char *contents(const char *path) {
-	CLEANUP(fd_close) int fd = open(path, O_RDONLY | O_CLOEXEC);
+	[[gnu::cleanup(fd_close)]] int fd = open(path, O_RDONLY | O_CLOEXEC);
 	buf_clear(&rig.text);
-	return fd >= 0 && buf_read(&rig.text, fd, SIZE_MAX) == 0 ? buf_text(&rig.text) : NULL;
+	return fd >= 0 && buf_read(&rig.text, fd, SIZE_MAX) == 0 ? buf_text(&rig.text) : nullptr;
 }
 
 unsigned count_descriptors(void) {
@@ -156,7 +156,7 @@ unsigned count_descriptors(void) {
 
 unsigned occurrences(const char *text, const char *part) {
 	unsigned count = 0;
-	for (; (text = strstr(text, part)) != NULL; text++) {
+	for (; (text = strstr(text, part)) != nullptr; text++) {
 		count++;
 	}
 	return count;

@@ -23,7 +23,7 @@ void rig_recover(void);
 /* Runs the loop until it has nothing more to do for now. */
 void settle(void);
 
-/* A NULL path means the console. */
+/* A nullptr path means the console. */
 struct service_config service_for(const char *name, const char *path, enum log_format format);
 
 struct writer {

@@ -8,7 +8,7 @@
 
 #include "rig.h"
 
-#define OTHER_USER 65534
+constexpr int OTHER_USER = 65534;
 
 /* Writes numbered lines until the service would have to wait. Returns how many. */
 static unsigned fill(const struct writer *writer) {
@@ -81,12 +81,12 @@ static int console_terminal(void) {
 static void check_stall_denied(int reader) {
 	CHECK(fchmod(1, 0) == 0);
 	bool root = geteuid() == 0 && chmod(".", 0777) == 0 && seteuid(OTHER_USER) == 0;
-	check_stall(reader, NULL);
+	check_stall(reader, nullptr);
 	CHECK(!root || seteuid(0) == 0);
 }
 
 static void stalled_pipe(void) {
-	check_stall(console_pipe(), NULL);
+	check_stall(console_pipe(), nullptr);
 }
 
 static void stalled_foreign_pipe(void) {
@@ -94,7 +94,7 @@ static void stalled_foreign_pipe(void) {
 }
 
 static void stalled_terminal(void) {
-	check_stall(console_terminal(), NULL);
+	check_stall(console_terminal(), nullptr);
 }
 
 static void stalled_foreign_terminal(void) {
@@ -114,8 +114,8 @@ static void stalled_fifo(void) {
 
 static void crash_loop_keeps_one_pipe(void) {
 	int reader = console_pipe();
-	struct service_config loud = service_for("loud", NULL, LOG_FORMAT_PLAIN);
-	struct service_config crasher = service_for("crasher", NULL, LOG_FORMAT_PREFIX);
+	struct service_config loud = service_for("loud", nullptr, LOG_FORMAT_PLAIN);
+	struct service_config crasher = service_for("crasher", nullptr, LOG_FORMAT_PREFIX);
 	struct writer writer = writer_open(&loud, 0);
 	unsigned count = fill(&writer);
 	unsigned before = count_descriptors();
@@ -132,8 +132,8 @@ static void crash_loop_keeps_one_pipe(void) {
 	add_numbers(&wanted, "crasher | ", 0, 99);
 	struct buf got = {0};
 	drain(reader, &got, wanted.length + strlen("crasher | 99\n"));
-	CHECK(strstr(got.data, wanted.data + start) != NULL);
-	CHECK(strstr(got.data, "crasher | 99\n") != NULL);
+	CHECK(strstr(got.data, wanted.data + start) != nullptr);
+	CHECK(strstr(got.data, "crasher | 99\n") != nullptr);
 	buf_finish(&wanted);
 	buf_finish(&got);
 }
@@ -152,8 +152,8 @@ static void notes_are_bounded(void) {
 	buf_read(&got, reader, SIZE_MAX);
 	dup2(kept, 2);
 	const char *last = (char *)memrchr(got.data, '\n', got.length - 1) + 1;
-	CHECK(strstr(last, "dropped") != NULL);
-	unsigned long lines = strtoul(last + strlen("lastcall: "), NULL, 10);
+	CHECK(strstr(last, "dropped") != nullptr);
+	unsigned long lines = strtoul(last + strlen("lastcall: "), nullptr, 10);
 	for (const char *at = got.data; at < last; at++) {
 		lines += *at == '\n';
 	}
@@ -163,7 +163,7 @@ static void notes_are_bounded(void) {
 
 static void closed_console_holds_no_one_up(void) {
 	close(console_pipe());
-	struct service_config web = service_for("web", NULL, LOG_FORMAT_PLAIN);
+	struct service_config web = service_for("web", nullptr, LOG_FORMAT_PLAIN);
 	struct writer writer = writer_open(&web, 0);
 	struct buf text = {0};
 	add_numbers(&text, "", 0, 300000);

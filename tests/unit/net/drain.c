@@ -52,7 +52,7 @@ static void test_counts(const char *host, const char *target_host) {
 	door(1, DOOR_SERVING);
 	door(0, DOOR_DRAINING);
 	dial(&target);
-	accept4(fd_of(1), NULL, NULL, SOCK_CLOEXEC);
+	accept4(fd_of(1), nullptr, nullptr, SOCK_CLOEXEC);
 	dial(&target);
 
 	struct seen seen = {0};
@@ -63,7 +63,7 @@ static void test_counts(const char *host, const char *target_host) {
 	shutdown(queued, SHUT_WR);
 	close(second.server);
 	EXPECT(&seen, 1, 1);
-	int third = accept4(fd_of(0), NULL, NULL, SOCK_CLOEXEC);
+	int third = accept4(fd_of(0), nullptr, nullptr, SOCK_CLOEXEC);
 	EXPECT(&seen, 0, 2);
 	close(first.server);
 	close(third);

@@ -24,7 +24,7 @@ static int stranger(const struct address *address) {
 
 static void check_open_fails(uint32_t owner, int code, const char *words) {
 	CHECK_NUMBER(try_open(owner), -code);
-	CHECK(strstr(rig.error.text, words) != NULL);
+	CHECK(strstr(rig.error.text, words) != nullptr);
 	CHECK(strstr(rig.error.text, "cannot listen on ") == rig.error.text);
 	listeners_commit(rig.listeners);
 }
@@ -286,7 +286,7 @@ static void test_lost_and_pruned(const char *host) {
 	door(79999, DOOR_STANDBY);
 	rig_crash();
 	rig_recover();
-	listeners_prune(rig.listeners, is_zero, NULL);
+	listeners_prune(rig.listeners, is_zero, nullptr);
 	listeners_commit(rig.listeners);
 	CHECK(held_count() == 1 && !listeners_lost(rig.listeners, 0));
 
@@ -329,15 +329,15 @@ static bool always(void *data, uint16_t port) {
 
 static void test_ports(void) {
 	struct error error;
-	int first = port_pick(is_not_a_hundredth, NULL, &error);
+	int first = port_pick(is_not_a_hundredth, nullptr, &error);
 	CHECK(first > 0 && first % 100 == 0);
 	struct address taken = inet_v4(INADDR_LOOPBACK, (uint16_t)first);
 	int other = stranger(&taken);
 	for (int i = 0; i < 200; i++) {
-		CHECK(port_pick(is_not_a_hundredth, NULL, &error) != first);
+		CHECK(port_pick(is_not_a_hundredth, nullptr, &error) != first);
 	}
 	close(other);
-	CHECK_NUMBER(port_pick(always, NULL, &error), -EADDRINUSE);
+	CHECK_NUMBER(port_pick(always, nullptr, &error), -EADDRINUSE);
 }
 
 int main(void) {

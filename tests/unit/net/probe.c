@@ -7,9 +7,9 @@
 #include "unit/net/rig.h"
 
 #define HERE (&rig.addresses[0])
-#define PATIENCE 10
+constexpr int PATIENCE = 10;
 /* Long enough for a probe that is going to end wrongly to do so. */
-#define A_WHILE 0.03
+constexpr double A_WHILE = 0.03;
 
 static struct {
 	bool done;
@@ -18,20 +18,20 @@ static struct {
 
 static void on_done(void *data, const char *why) {
 	verdict.done = true;
-	snprintf(verdict.why, sizeof(verdict.why), "%s", why != NULL ? why : "success");
+	snprintf(verdict.why, sizeof(verdict.why), "%s", why != nullptr ? why : "success");
 }
 
 static int try_start(struct probe **probe, enum check_kind kind, const char *target,
                      uint16_t relay_port) {
 	verdict.done = false;
-	struct probe_spec spec = {kind, target, rig.folder, 1, relay_port, on_done, NULL};
+	struct probe_spec spec = {kind, target, rig.folder, 1, relay_port, on_done, nullptr};
 	int result = probe_start(probe, rig.listeners, &spec, &rig.error);
 	CHECK(!verdict.done);
 	return result;
 }
 
 static struct probe *start(enum check_kind kind, const char *target, uint16_t relay_port) {
-	struct probe *probe = NULL;
+	struct probe *probe = nullptr;
 	CHECK_NUMBER(try_start(&probe, kind, target, relay_port), 0);
 	return probe;
 }
@@ -49,7 +49,7 @@ static void await_input(int fd) {
 
 static int take(int listener) {
 	await_input(listener);
-	return accept4(listener, NULL, NULL, SOCK_CLOEXEC);
+	return accept4(listener, nullptr, nullptr, SOCK_CLOEXEC);
 }
 
 static const char *answer(int listener, const char *response) {
@@ -73,7 +73,7 @@ static void test_accept(const char *host, bool sock_diag) {
 	start_upgrade(host);
 	faults.no_sock_diag = !sock_diag;
 	for (int manner = 0; manner < 3; manner++) {
-		start(CHECK_ACCEPT, NULL, 0);
+		start(CHECK_ACCEPT, nullptr, 0);
 		CHECK(!run_until(&verdict.done, A_WHILE));
 		int fd = take(fd_of(1));
 		/* A server that reads first must not hang on it. */
@@ -86,10 +86,10 @@ static void test_accept(const char *host, bool sock_diag) {
 		}
 		CHECK_TEXT(outcome(), "success");
 	}
-	probe_cancel(start(CHECK_ACCEPT, NULL, 0));
+	probe_cancel(start(CHECK_ACCEPT, nullptr, 0));
 	CHECK(!run_until(&verdict.done, A_WHILE));
 	shutdown(fd_of(1), SHUT_RDWR);
-	start(CHECK_ACCEPT, NULL, 0);
+	start(CHECK_ACCEPT, nullptr, 0);
 	CHECK_TEXT(outcome(), "connection refused");
 	rig_finish();
 }
@@ -105,12 +105,12 @@ static int bind_port(uint16_t port) {
 static void test_behind_a_relay(void) {
 	start_upgrade("127.0.0.1");
 	uint16_t port = rig_port();
-	start(CHECK_ACCEPT, NULL, port);
+	start(CHECK_ACCEPT, nullptr, port);
 	CHECK_TEXT(outcome(), "connection refused");
 
 	/* It binds, and then fails to load its application. */
 	int listener = bind_port(port);
-	start(CHECK_ACCEPT, NULL, port);
+	start(CHECK_ACCEPT, nullptr, port);
 	CHECK(!run_until(&verdict.done, A_WHILE));
 	close(listener);
 	CHECK_TEXT(outcome(), "connection reset");
@@ -194,10 +194,10 @@ static void test_bad_targets(void) {
 	};
 	rig_start("127.0.0.1");
 	for (size_t i = 0; i < COUNT_OF(cases); i++) {
-		struct probe *probe = NULL;
+		struct probe *probe = nullptr;
 		CHECK(try_start(&probe, CHECK_HTTP, cases[i][0], 0) < 0);
-		CHECK(strstr(rig.error.text, cases[i][1]) != NULL);
-		CHECK(strstr(rig.error.text, "secret") == NULL);
+		CHECK(strstr(rig.error.text, cases[i][1]) != nullptr);
+		CHECK(strstr(rig.error.text, "secret") == nullptr);
 	}
 	rig_finish();
 }

@@ -10,8 +10,8 @@
 #include "net/port.h"
 #include "os/held.h"
 
-#define FD_LIMIT 700
-#define PATIENCE_MS 10000
+constexpr int FD_LIMIT = 700;
+constexpr int PATIENCE_MS = 10000;
 
 struct rig rig;
 struct faults faults;
@@ -69,14 +69,14 @@ bool has_ipv6(void) {
 
 struct address address_of(const char *host, uint16_t port) {
 	char text[128];
-	snprintf(text, sizeof(text), strchr(host, '/') != NULL ? "%s" : "%s:%u", host, port);
+	snprintf(text, sizeof(text), strchr(host, '/') != nullptr ? "%s" : "%s:%u", host, port);
 	struct address address;
 	CHECK_NUMBER(address_parse(text, rig.folder, false, &address, &rig.error), 0);
 	return address;
 }
 
 uint16_t rig_port(void) {
-	int port = port_pick(never, NULL, &rig.error);
+	int port = port_pick(never, nullptr, &rig.error);
 	CHECK(port > 0);
 	return (uint16_t)port;
 }
@@ -112,7 +112,7 @@ void rig_crash(void) {
 void rig_start(const char *host) {
 	signal(SIGPIPE, SIG_IGN);
 	rig = (struct rig){.folder = "/tmp/lastcall-net-XXXXXX"};
-	CHECK(mkdtemp(rig.folder) != NULL);
+	CHECK(mkdtemp(rig.folder) != nullptr);
 	rig.state_folder = open(rig.folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	rig.addresses[0] = address_of(host, rig_port());
 	rig.service =
@@ -180,7 +180,7 @@ int accept_anywhere(int *connection) {
 	while (ready + 1 < count && queues[ready].revents == 0) {
 		ready++;
 	}
-	*connection = accept4(queues[ready].fd, NULL, NULL, SOCK_CLOEXEC);
+	*connection = accept4(queues[ready].fd, nullptr, nullptr, SOCK_CLOEXEC);
 	CHECK(*connection >= 0);
 	return queues[ready].fd;
 }

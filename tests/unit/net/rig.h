@@ -8,8 +8,8 @@
 #include "net/listeners.h"
 #include "unit/check.h"
 
-#define NOBODY (-1)
-#define REFUSED (-2)
+constexpr int NOBODY = -1;
+constexpr int REFUSED = -2;
 
 extern struct rig {
 	char folder[64];

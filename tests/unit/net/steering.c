@@ -9,8 +9,8 @@
 #include "net/route.h"
 #include "unit/net/rig.h"
 
-#define OWNERS 8
-#define TRIES 6
+constexpr int OWNERS = 8;
+constexpr int TRIES = 6;
 
 struct model {
 	enum door doors[OWNERS];
@@ -126,7 +126,7 @@ static void shut_some_down(void) {
 		int connection = 0;
 		while (model.doors[owner] != DOOR_CLOSED && connection >= 0) {
 			fcntl(model.fds[owner], F_SETFL, O_NONBLOCK);
-			connection = accept4(model.fds[owner], NULL, NULL, SOCK_CLOEXEC);
+			connection = accept4(model.fds[owner], nullptr, nullptr, SOCK_CLOEXEC);
 			close(connection);
 		}
 	}

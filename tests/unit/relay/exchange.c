@@ -1,7 +1,7 @@
 /* What the relay makes of HTTP, and that it makes the same of it however the bytes are split. */
 #include "unit/relay/replay.h"
 
-#define SEEDS 20000
+constexpr int SEEDS = 20000;
 
 #define FOR "X-Forwarded-For: " CLIENT_ADDRESS "\r\n"
 #define GET "GET / HTTP/1.1\r\nHost: a\r\n"

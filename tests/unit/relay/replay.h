@@ -30,8 +30,8 @@ static inline struct span next_piece(struct span rest, size_t largest, uint64_t 
 static inline struct span next_answer(struct span *responses) {
 	const char *end = memchr(responses->bytes, '\f', responses->size);
 	struct span answer = {responses->bytes,
-	                      end != NULL ? (size_t)(end - responses->bytes) : responses->size};
-	span_skip(responses, answer.size + (end != NULL));
+	                      end != nullptr ? (size_t)(end - responses->bytes) : responses->size};
+	span_skip(responses, answer.size + (end != nullptr));
 	return answer;
 }
 
