@@ -5,7 +5,7 @@
 
 #include "config/config.h"
 #include "control/local.h"
-#include "control/place.h"
+#include "control/socket_path.h"
 #include "os/fd.h"
 #include "os/unix.h"
 
@@ -17,8 +17,8 @@ static bool absent(int status) {
 static int connect_to(const char *socket, bool derived) {
 	[[gnu::cleanup(fd_close)]] int fd = local_connect(socket, 0);
 	if (fd >= 0 && derived) {
-		uid_t owner = unix_peer(fd).uid;
-		if (owner != 0 && owner != geteuid()) {
+		uid_t instance_id = unix_peer(fd).uid;
+		if (instance_id != 0 && instance_id != geteuid()) {
 			return -EPERM;
 		}
 	}
@@ -32,7 +32,7 @@ static bool try_socket(struct finding *finding, const char *socket, bool derived
 		finding->fd = fd;
 		return true;
 	}
-	if (absent(fd) && finding->abandoned == nullptr && place_has_state(socket)) {
+	if (absent(fd) && finding->abandoned == nullptr && socket_path_has_state(socket)) {
 		finding->abandoned = strdup(socket);
 	}
 	/* Root's folder is closed to us whether or not it holds this socket. */
@@ -85,12 +85,12 @@ static void explain_silence(struct finding *finding, const char *subject, bool n
 }
 
 static void find_by_config(struct finding *finding, const char *config) {
-	if (try_derived(finding, config, place_derived)) {
+	if (try_derived(finding, config, socket_path_derived)) {
 		return;
 	}
 	char *socket = config_peek_socket(config);
 	bool found = (socket != nullptr && try_socket(finding, socket, false)) ||
-	             try_derived(finding, config, place_search);
+	             try_derived(finding, config, socket_path_search);
 	if (!found && access(config, F_OK) < 0 && finding->why.length == 0) {
 		buf_printf(&finding->why, "no supervisor answers for %s: %s", config,
 		           strerror(errno));
@@ -104,7 +104,7 @@ static void find_the_only_one(struct finding *finding) {
 	[[gnu::cleanup(strv_finish)]] struct strv sockets = {0};
 	[[gnu::cleanup(buf_finish)]] struct buf choices = {0};
 	size_t count = 0;
-	if (place_search(&sockets, nullptr) < 0) {
+	if (socket_path_search(&sockets, nullptr) < 0) {
 		buf_add_text(&finding->why, "out of memory");
 		return;
 	}
@@ -116,7 +116,7 @@ static void find_the_only_one(struct finding *finding) {
 		fd_close(&finding->fd);
 		finding->fd = fd;
 		count++;
-		char *config = place_config_of(sockets.items[i]);
+		char *config = socket_path_config_of(sockets.items[i]);
 		buf_printf(&choices, "\n  -s %s  (pid %d%s%s)", sockets.items[i], unix_peer(fd).pid,
 		           config != nullptr ? ", " : "", config != nullptr ? config : "");
 		free(config);
@@ -135,7 +135,7 @@ static void find_the_only_one(struct finding *finding) {
 
 void finding_init(struct finding *finding, const char *socket, const char *config) {
 	*finding = (struct finding){.fd = -1};
-	socket = place_named(socket);
+	socket = socket_path_named(socket);
 	if (socket != nullptr) {
 		if (!try_socket(finding, socket, false)) {
 			explain_silence(finding, socket, true);

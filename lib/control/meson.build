@@ -11,7 +11,7 @@ control = declare_dependency(
 		'local.c',
 		'metrics.c',
 		'operation.c',
-		'place.c',
+		'socket_path.c',
 		'pool.c',
 		'progress.c',
 		'select.c',

@@ -28,14 +28,14 @@ static const struct instance *busy_instance(const struct slot *slot) {
 
 static void add_slot(struct progress *progress, const struct slot *slot) {
 	const struct instance *instance = busy_instance(slot);
-	bool on_trial = slot->record.upgrade == UPGRADE_TRIAL;
-	if ((instance != nullptr || on_trial) != progress->under_way ||
+	bool candidate = slot->record.upgrade == UPGRADE_STARTING;
+	if ((instance != nullptr || candidate) != progress->under_way ||
 	    progress->count++ >= SHOWN_MAX) {
 		return;
 	}
 	struct buf *text = progress->text;
 	buf_printf(text, "%s%s", progress->count > 1 ? "; " : "", slot_label(slot).text);
-	if (instance == nullptr && on_trial) {
+	if (instance == nullptr && candidate) {
 		buf_add_text(text, " is trying its new instance");
 		return;
 	}

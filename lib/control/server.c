@@ -6,7 +6,7 @@
 #include "config/words.h"
 #include "control/help.h"
 #include "control/local.h"
-#include "control/place.h"
+#include "control/socket_path.h"
 #include "control/session.h"
 #include "os/fd.h"
 
@@ -203,7 +203,7 @@ int control_create(struct control **control, const struct control_spec *spec, st
 		return listener;
 	}
 	if (spec->group != (gid_t)-1) {
-		place_share(spec->path);
+		socket_path_share(spec->path);
 	}
 	made->spec = *spec;
 	made->spec.path = memcpy(made + 1, spec->path, path_size);
@@ -233,7 +233,7 @@ void control_destroy(struct control *control) {
 	if (control == nullptr) {
 		return;
 	}
-	place_remove(control->spec.path);
+	socket_path_remove(control->spec.path);
 	list_for_each_safe (link, &control->pool.busy) {
 		say_farewell(session_of(CONTAINER_OF(link, struct peer, link)));
 	}

@@ -8,7 +8,7 @@
 
 #include "base/list.h"
 #include "config/config.h"
-#include "core/record.h"
+#include "state/slot.h"
 
 /* A run this long resets the backoff, and proves an upgrade that has no better sign of life. */
 constexpr usec_t STABLE_RUN_US = USEC_PER_SEC;
@@ -47,7 +47,7 @@ struct slot {
 	uint32_t host_row; /* the host's own */
 	uint16_t facts;    /* what it counts as in its service's tally */
 	uint16_t host_noise;
-	uint8_t doors_told[2];
+	uint8_t listen_states_sent[2];
 	bool selected; /* by the request being set up */
 	bool was_up;   /* when its last upgrade began */
 	bool fresh;    /* nothing is wanted of it yet, and it is not saved */

@@ -28,8 +28,8 @@ bool host_can_launch(struct core *core);
  * core_launch_failed follows, unless it returns a negative errno.
  */
 [[nodiscard]] int host_launch(struct instance *instance, struct error *error);
-/* For one of the slot's two positions. DOOR_STANDBY tries to open what is not open. */
-void host_set_door(struct slot *slot, unsigned position, enum door door);
+/* For one of the slot's two positions. LISTEN_STANDBY tries to open what is not open. */
+void host_set_listen_state(struct slot *slot, unsigned position, enum listen_state listen_state);
 /* core_probed follows. */
 void host_probe(struct instance *instance, const struct check *check);
 /* core_connections follows whenever the counts change. A relay starts ending its connections. */

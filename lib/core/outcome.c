@@ -91,7 +91,7 @@ static void after_unasked_end(struct slot *slot, const struct ending *ending) {
 	enum weight weight = ending->succeeded ? WEIGHT_ROUTINE : WEIGHT_TROUBLE;
 	const char *why = ending->why.text;
 	/* Whatever its restart setting, a failed upgrade goes back to the settings that worked. */
-	if (ending->record.on_trial && ending->record.fingerprint != config->fingerprint &&
+	if (ending->record.candidate && ending->record.fingerprint != config->fingerprint &&
 	    !oneshot) {
 		report(slot, nullptr, WEIGHT_TROUBLE, "%s; going back to its previous settings",
 		       why);
@@ -123,7 +123,7 @@ static void after_stop(struct slot *slot, const struct ending *ending) {
 	usec_t took = slot_core(slot)->now_us - ending->record.stop_began_us;
 	count_stop(&slot->service->stats, took);
 	struct error reason;
-	const char *which = ending->record.on_trial ? "the new one "
+	const char *which = ending->record.candidate ? "the new one "
 	                    : slot_alive(slot)      ? "the old one "
 	                                            : "";
 	if (ending->record.reason == STOP_EXITED) {
@@ -155,15 +155,15 @@ static void conclude(struct slot *slot, struct ending *ending) {
 	struct instance *instance = ending->instance;
 	bool unasked = ending->record.reason <= STOP_UNHEALTHY;
 	bool work_done = ending->succeeded && instance->config->type == TYPE_ONESHOT;
-	bool on_trial = ending->record.on_trial;
-	if (on_trial && work_done) {
+	bool candidate = ending->record.candidate;
+	if (candidate && work_done) {
 		upgrade_proven(instance);
-	} else if (on_trial || (instance->abandoned && slot->record.upgrade != UPGRADE_NONE)) {
-		upgrade_fail(slot, on_trial ? instance : nullptr, ending->why.text);
+	} else if (candidate || (instance->abandoned && slot->record.upgrade != UPGRADE_NONE)) {
+		upgrade_fail(slot, candidate ? instance : nullptr, ending->why.text);
 	}
 	/* An order, an upgrade or a successor already says what comes next. */
 	bool decided = slot->record.stop_reason != STOP_NONE || !slot_wanted(slot) ||
-	               slot->record.upgrade == UPGRADE_TRIAL || slot_current(slot) != nullptr;
+	               slot->record.upgrade == UPGRADE_STARTING || slot_current(slot) != nullptr;
 	if (instance->abandoned) {
 		abandon(slot, ending);
 	} else if (!unasked || decided) {
@@ -192,7 +192,7 @@ void instance_end(struct instance *instance) {
 	explain(&ending);
 	slot->instances[record - slot->record.instances] = nullptr;
 	slot->record.last_exit = record->exit;
-	*record = (struct instance_record){.door = record->door};
+	*record = (struct instance_record){.listen_state = record->listen_state};
 	if (ending.record.exit.killed) {
 		watches_note_kill(slot);
 		if (core->record.shutting_down && !core->record.killed) {

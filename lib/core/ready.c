@@ -62,7 +62,7 @@ void core_probed(struct instance *instance, const char *why) {
 static const char *sign_of_readiness(struct instance *instance) {
 	const struct check *ready = &instance->config->ready;
 	usec_t began = instance->record->started_us;
-	bool trial = instance->record->on_trial;
+	bool trial = instance->record->candidate;
 	bool exited = instance_exited(instance);
 	if (!instance->started || (exited && trial)) {
 		return nullptr;
@@ -134,7 +134,7 @@ static void become_ready(struct instance *instance, const char *sign) {
 	instance->record->was_ready = true;
 	text_replace(&instance->failure, nullptr);
 	report(instance->slot, instance, WEIGHT_ROUTINE, "%s", sign);
-	if (instance->record->on_trial) {
+	if (instance->record->candidate) {
 		upgrade_proven(instance);
 	}
 }
@@ -151,7 +151,7 @@ bool starting_may_be_serving(struct instance *instance) {
 
 bool starting_advance(struct instance *instance) {
 	struct slot *slot = instance->slot;
-	if (instance == slot_other(slot) && !instance->record->on_trial) {
+	if (instance == slot_other(slot) && !instance->record->candidate) {
 		stop_begin(instance, STOP_UPGRADE, USEC_UNSET); /* its upgrade was called off */
 		return true;
 	}

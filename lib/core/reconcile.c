@@ -14,8 +14,8 @@ void slot_renew(struct slot *slot) {
 static const struct service_config *newest_config(const struct slot *slot) {
 	const struct instance *other = slot_other(slot);
 	const struct instance *newest =
-		other != nullptr && other->record->on_trial ? other : slot_current(slot);
-	bool stays = newest != nullptr && (newest->record->on_trial || !instance_stopping(newest));
+		other != nullptr && other->record->candidate ? other : slot_current(slot);
+	bool stays = newest != nullptr && (newest->record->candidate || !instance_stopping(newest));
 	return stays ? newest->config : slot->config;
 }
 

@@ -7,17 +7,17 @@
 
 /* Time to see that an instance became ready while no supervisor was looking. */
 constexpr usec_t LOOK_AGAIN_US = USEC_PER_SEC;
-constexpr int DOOR_UNTOLD = UINT8_MAX;
+constexpr int LISTEN_UNTOLD = UINT8_MAX;
 
 static bool instant_valid(usec_t instant) {
 	return instant >= 0 && instant < USEC_NEVER / 2;
 }
 
 static bool instance_valid(const struct instance_record *record) {
-	return record->phase < PHASE_COUNT && record->door <= DOOR_DRAINING &&
+	return record->phase < PHASE_COUNT && record->listen_state <= LISTEN_DRAINING &&
 	       record->reason < STOP_REASON_COUNT && record->exit.kind < EXIT_KIND_COUNT &&
 	       (record->phase > PHASE_READY) == (record->reason != STOP_NONE) &&
-	       record->on_trial <= 1 && instant_valid(record->started_us) &&
+	       record->candidate <= 1 && instant_valid(record->started_us) &&
 	       instant_valid(record->stop_began_us) && instant_valid(record->delay_until_us) &&
 	       instant_valid(record->drain_until_us) && instant_valid(record->deadline_us);
 }
@@ -62,7 +62,7 @@ static struct service *service_for(struct core *core, struct service_config *con
 
 static int restore_instances(struct slot *slot, const struct saved_slot *saved) {
 	for (unsigned position = 0; position < 2; position++) {
-		slot->doors_told[position] = DOOR_UNTOLD;
+		slot->listen_states_sent[position] = LISTEN_UNTOLD;
 		const struct instance_record *record = &slot->record.instances[position];
 		if (record->phase == PHASE_NONE) {
 			continue;

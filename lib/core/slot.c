@@ -60,38 +60,38 @@ void slot_recount(struct slot *slot) {
 	}
 }
 
-static enum door door_for(const struct slot *slot, unsigned position) {
+static enum listen_state listen_state_for(const struct slot *slot, unsigned position) {
 	const struct instance_record *record = &slot->record.instances[position];
 	/* A replacement will start here, and inherit the queue. */
 	bool kept = position == slot->record.current && slot_wanted(slot);
 	switch ((enum phase)record->phase) {
 	case PHASE_NONE:
-		return kept && record->door == DOOR_STANDBY ? DOOR_STANDBY : DOOR_CLOSED;
+		return kept && record->listen_state == LISTEN_STANDBY ? LISTEN_STANDBY : LISTEN_CLOSED;
 	case PHASE_STARTING:
-		return DOOR_STANDBY;
+		return LISTEN_STANDBY;
 	case PHASE_READY:
-		return DOOR_SERVING;
+		return LISTEN_SERVING;
 	case PHASE_DELAY:
-		return record->door;
+		return record->listen_state;
 	default:
-		return kept && record->door != DOOR_DRAINING && !stop_drains(record)
-		               ? DOOR_STANDBY
-		               : DOOR_DRAINING;
+		return kept && record->listen_state != LISTEN_DRAINING && !stop_drains(record)
+		               ? LISTEN_STANDBY
+		               : LISTEN_DRAINING;
 	}
 }
 
 void slot_commit(struct slot *slot) {
 	struct instance_record *records = slot->record.instances;
 	for (unsigned position = 0; position < 2; position++) {
-		records[position].door = (uint8_t)door_for(slot, position);
+		records[position].listen_state = (uint8_t)listen_state_for(slot, position);
 	}
 	host_save_slot(slot);
 	/* The current one first: a door opens before another closes. */
 	for (unsigned i = 0; i < 2; i++) {
 		unsigned position = slot->record.current ^ i;
-		if (slot->doors_told[position] != records[position].door) {
-			slot->doors_told[position] = records[position].door;
-			host_set_door(slot, position, records[position].door);
+		if (slot->listen_states_sent[position] != records[position].listen_state) {
+			slot->listen_states_sent[position] = records[position].listen_state;
+			host_set_listen_state(slot, position, records[position].listen_state);
 		}
 	}
 	slot_recount(slot);
@@ -124,7 +124,7 @@ static bool give_up_on_needs(struct slot *slot) {
 
 static bool launch(struct slot *slot, unsigned position) {
 	struct slot_record *record = &slot->record;
-	bool trial = record->upgrade == UPGRADE_TRIAL;
+	bool trial = record->upgrade == UPGRADE_STARTING;
 	/* Settings read back from saved state have no command, and a oneshot's are no fallback. */
 	if ((slot->config->command == nullptr && slot->config->argv == nullptr) ||
 	    (trial && slot->config->type == TYPE_ONESHOT)) {
@@ -144,7 +144,7 @@ static bool launch(struct slot *slot, unsigned position) {
 		.started_us = slot_core(slot)->now_us,
 		.generation = ++record->generation,
 		.phase = PHASE_STARTING,
-		.on_trial = trial,
+		.candidate = trial,
 	};
 	if (trial) {
 		/* It has the latest settings, so it answers for any upgrade asked for until now. */
@@ -163,10 +163,10 @@ static bool launch(struct slot *slot, unsigned position) {
 static bool launch_advance(struct slot *slot) {
 	const struct slot_record *record = &slot->record;
 	const struct service *service = slot->service;
-	bool beside = record->upgrade == UPGRADE_TRIAL && slot_other(slot) == nullptr &&
+	bool beside = record->upgrade == UPGRADE_STARTING && slot_other(slot) == nullptr &&
 	              in_phase(slot_current(slot), PHASE_READY);
 	/* The upgrade will run it, and once is enough. */
-	bool upgrade_follows = record->upgrade_queued && record->upgrade != UPGRADE_TRIAL &&
+	bool upgrade_follows = record->upgrade_queued && record->upgrade != UPGRADE_STARTING &&
 	                       service->config->type == TYPE_ONESHOT;
 	if (!slot_wanted(slot) || (slot_alive(slot) && !beside) || upgrade_follows ||
 	    !slot_due(slot, record->retry_at_us) || service->tally[FACT_STRANDED] > 0) {

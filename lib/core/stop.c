@@ -29,11 +29,11 @@ static bool make_way(struct instance *instance) {
 	if (instance == other || !slot_wanted(slot)) {
 		return false;
 	}
-	bool vacant = other != nullptr ? other->record->on_trial && !instance_stopping(other)
+	bool vacant = other != nullptr ? other->record->candidate && !instance_stopping(other)
 	                               : stop_drains(instance->record);
 	if (vacant) {
 		slot->record.current ^= 1;
-		slot->record.instances[slot->record.current].door = DOOR_STANDBY;
+		slot->record.instances[slot->record.current].listen_state = LISTEN_STANDBY;
 	}
 	return vacant;
 }

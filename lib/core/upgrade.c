@@ -43,7 +43,7 @@ static void begin(struct slot *slot) {
 	struct instance *old = slot_current(slot);
 	slot->was_up = slot_has(slot, FACT_UP);
 	record->upgrade_queued = false;
-	record->upgrade = UPGRADE_TRIAL;
+	record->upgrade = UPGRADE_STARTING;
 	record->rest = STATE_WAITING;
 	record->retry_at_us = 0;
 	record->failures = 0;
@@ -60,7 +60,7 @@ static void begin(struct slot *slot) {
 
 static void close_trial(struct slot *slot) {
 	slot->record.upgrade = UPGRADE_NONE;
-	slot->record.instances[0].on_trial = slot->record.instances[1].on_trial = false;
+	slot->record.instances[0].candidate = slot->record.instances[1].candidate = false;
 }
 
 bool upgrade_advance(struct slot *slot) {
@@ -77,7 +77,7 @@ bool upgrade_advance(struct slot *slot) {
 		return true;
 	}
 	/* A reload may have turned overlap off while the new instance waited for its launch. */
-	if (record->upgrade == UPGRADE_TRIAL && in_phase(current, PHASE_READY) &&
+	if (record->upgrade == UPGRADE_STARTING && in_phase(current, PHASE_READY) &&
 	    !slot->service->config->overlap) {
 		stop_begin(current, STOP_UPGRADE, USEC_UNSET);
 		return true;
@@ -105,7 +105,7 @@ void upgrade_proven(struct instance *instance) {
 void upgrade_fail(struct slot *slot, struct instance *culprit, const char *why) {
 	struct error message;
 	bool kept =
-		in_phase(slot_current(slot), PHASE_READY) && slot->record.upgrade == UPGRADE_TRIAL;
+		in_phase(slot_current(slot), PHASE_READY) && slot->record.upgrade == UPGRADE_STARTING;
 	error_set(&message, 0, "was not upgraded%s: %s%s",
 	          kept ? ", and the old instance stays" : "",
 	          culprit != nullptr ? "the new one " : "it ", why);

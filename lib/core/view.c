@@ -114,7 +114,7 @@ const struct service *slot_blocker(const struct slot *slot) {
 	}
 	bool launching = slot_other(slot) == nullptr &&
 	                 (current == nullptr ? slot_wanted(slot)
-	                                     : slot->record.upgrade == UPGRADE_TRIAL &&
+	                                     : slot->record.upgrade == UPGRADE_STARTING &&
 	                                               in_phase(current, PHASE_READY));
 	return launching ? service_influencer(slot->service, INFLUENCE_DELAYS_START) : nullptr;
 }

@@ -17,7 +17,7 @@ importer = declare_dependency(
 		'systemd-exec.c',
 		'systemd-process.c',
 		'systemd-read.c',
-		'systemd.c',
+		'systemd-unit.c',
 		dependencies: [base, config],
 	),
 )

@@ -6,7 +6,7 @@
 
 #include "config/env.h"
 #include "import/quote.h"
-#include "import/systemd.h"
+#include "import/systemd-unit.h"
 
 /* Commands that run in turn. */
 struct chain {

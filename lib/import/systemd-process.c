@@ -8,7 +8,7 @@
 #include "base/units.h"
 #include "config/env.h"
 #include "import/quote.h"
-#include "import/systemd.h"
+#include "import/systemd-unit.h"
 
 #define LIMIT_NAMES                                                                                \
 	"cpu fsize data stack core rss nofile as nproc memlock sigpending msgqueue nice rtprio "   \

@@ -5,7 +5,7 @@
 
 #include "base/units.h"
 #include "import/quote.h"
-#include "import/systemd.h"
+#include "import/systemd-unit.h"
 
 constexpr int SECTIONS_MAX = 64;
 

@@ -20,7 +20,7 @@ struct part {
 
 struct backlog {
 	struct backlog_query query; /* `lines` counts those still to be found */
-	struct spot spot;
+	struct log_location location;
 	struct part *part;
 	unsigned age; /* which name `part` had when it was opened */
 	off_t offset;
@@ -34,7 +34,7 @@ static int open_part(struct backlog *backlog, unsigned age, struct error *error)
 	if (part == nullptr) {
 		return error_no_memory(error);
 	}
-	part->fd = spot_open(&backlog->spot, age, O_RDONLY, &part->file, error);
+	part->fd = location_open(&backlog->location, age, O_RDONLY, &part->file, error);
 	int result = part->fd < 0 ? part->fd : S_ISREG(part->file.st_mode) ? 0 : -ENOENT;
 	if (result < 0) {
 		fd_close(&part->fd);
@@ -63,9 +63,9 @@ int backlog_open(struct backlog **backlog, const struct backlog_query *query, st
 	}
 	made->query = *query;
 	made->block_size = BLOCK_MIN;
-	struct spot *spot = &made->spot;
-	bool regular = spot_find(spot, query->path, false, error) == 0 && !spot->descriptor &&
-	               S_ISREG(spot->file.st_mode);
+	struct log_location *location = &made->location;
+	bool regular = location_find(location, query->path, false, error) == 0 && !location->descriptor &&
+	               S_ISREG(location->file.st_mode);
 	int result = regular ? open_part(made, 0, error) : -ENOENT;
 	if (result < 0) {
 		backlog_close(made);
@@ -80,7 +80,7 @@ void backlog_close(struct backlog *backlog) {
 		while (backlog->part != nullptr) {
 			close_part(backlog);
 		}
-		spot_finish(&backlog->spot);
+		location_finish(&backlog->location);
 		buf_finish(&backlog->block);
 		free(backlog);
 	}
@@ -88,10 +88,10 @@ void backlog_close(struct backlog *backlog) {
 
 /* Opens the file before `part`, which may have been renamed since it was opened. */
 static int open_older(struct backlog *backlog, struct error *error) {
-	const struct spot *spot = &backlog->spot;
+	const struct log_location *location = &backlog->location;
 	struct stat file;
 	for (unsigned age = backlog->age;
-	     fstatat(spot->folder, spot_name(spot, age).text, &file, AT_SYMLINK_NOFOLLOW) == 0;
+	     fstatat(location->folder, location_name(location, age).text, &file, AT_SYMLINK_NOFOLLOW) == 0;
 	     age++) {
 		if (same_file(&file, &backlog->part->file)) {
 			return open_part(backlog, age + 1, error);

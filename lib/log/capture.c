@@ -60,7 +60,7 @@ static struct capture *attach(struct logger *logger, struct service_config *serv
 		destroy(capture);
 		return nullptr;
 	}
-	logger->ledger.captures[index] = capture;
+	logger->pipes.captures[index] = capture;
 	flow_start(capture, row->pipe.fd);
 	if (capture->line != nullptr) {
 		flow_queue(capture);
@@ -91,7 +91,7 @@ static void release(struct capture *capture) {
 	file_release(capture->sink);
 	destroy(capture);
 	if (index > 0) {
-		ledger_free_row(&logger->ledger, index);
+		pipes_free_row(&logger->pipes, index);
 	}
 }
 
@@ -129,8 +129,8 @@ static struct capture *revive(struct logger *logger, const struct capture_spec *
 		    row->instance == spec->instance && row->stream == stream) {
 			unlist_closed(capture);
 			end_last_line(capture);
-			row->owner = spec->owner;
-			ledger_set_state(row, ROW_OPEN);
+			row->instance_id = spec->instance_id;
+			pipes_set_state(row, ROW_OPEN);
 			return capture;
 		}
 	}
@@ -147,7 +147,7 @@ static int prepare(struct logger *logger, struct error *error) {
 }
 
 static int make_pipe(struct output_row *row, uid_t uid, struct error *error) {
-	int result = held_pipe(&row->pipe);
+	int result = fdstore_pipe(&row->pipe);
 	if (result == -ENOENT) {
 		return error_set(error, ENOENT,
 		                 "cannot capture output without /proc; mount it, or set "
@@ -168,13 +168,13 @@ static int open_stream(struct capture **capture, struct logger *logger,
 	if ((*capture = revive(logger, spec, stream)) != nullptr) {
 		return 0;
 	}
-	int index = ledger_take_row(&logger->ledger, error);
+	int index = pipes_take_row(&logger->pipes, error);
 	if (index < 0) {
 		return index;
 	}
-	struct output_row *row = ledger_row(&logger->ledger, (size_t)index);
+	struct output_row *row = pipes_row(&logger->pipes, (size_t)index);
 	row->fingerprint = spec->service->fingerprint;
-	row->owner = spec->owner;
+	row->instance_id = spec->instance_id;
 	row->instance = (uint16_t)spec->instance;
 	row->stream = stream;
 	int result = make_pipe(row, spec->uid, error);
@@ -182,25 +182,25 @@ static int open_stream(struct capture **capture, struct logger *logger,
 		result = error_no_memory(error);
 	}
 	if (result < 0) {
-		ledger_free_row(&logger->ledger, (size_t)index);
+		pipes_free_row(&logger->pipes, (size_t)index);
 		return result;
 	}
-	ledger_set_state(row, ROW_OPEN);
+	pipes_set_state(row, ROW_OPEN);
 	return 0;
 }
 
 static bool regain(struct logger *logger, struct output_row *row, pid_t pid) {
-	return held_claim(&row->pipe) || held_regain_pipe(&row->pipe, pid, logger->ledger.folder);
+	return fdstore_claim(&row->pipe) || fdstore_regain_pipe(&row->pipe, pid, logger->pipes.folder);
 }
 
 static int resume_stream(struct capture **capture, struct logger *logger,
                          const struct capture_spec *spec, enum stream stream, pid_t pid,
                          struct error *error) {
-	int index = ledger_find_row(&logger->ledger, spec->owner, stream);
+	int index = pipes_find_row(&logger->pipes, spec->instance_id, stream);
 	if (index < 0) {
 		return error_no_memory(error);
 	}
-	if (index > 0 && regain(logger, ledger_row(&logger->ledger, (size_t)index), pid)) {
+	if (index > 0 && regain(logger, pipes_row(&logger->pipes, (size_t)index), pid)) {
 		*capture = attach(logger, spec->service, (size_t)index);
 		return *capture != nullptr ? 0 : error_no_memory(error);
 	}
@@ -261,7 +261,7 @@ static int child_fd(const struct capture *capture, enum stream stream) {
 		return fd < 0 ? -errno : fd;
 	}
 	bool second = stream == STREAM_STDERR && capture->next != nullptr;
-	return held_pipe_writer(&capture_row(second ? capture->next : capture)->pipe);
+	return fdstore_pipe_writer(&capture_row(second ? capture->next : capture)->pipe);
 }
 
 int capture_child_fds(struct capture *capture, int fds[2], struct error *error) {
@@ -288,7 +288,7 @@ static void close_stream(struct capture *capture) {
 	}
 	struct logger *logger = capture_logger(capture);
 	struct output_row *row = capture_row(capture);
-	ledger_set_state(row, ROW_CLOSED);
+	pipes_set_state(row, ROW_CLOSED);
 	row->left_bytes = (uint32_t)unread;
 	struct capture **bucket = closed_bucket(logger, row->fingerprint, row->instance);
 	capture->next = *bucket;
@@ -309,17 +309,17 @@ void capture_close(struct capture *capture) {
 void logger_resume_closed(struct logger *logger,
                           struct service_config *(*find)(void *data, uint64_t fingerprint),
                           void *data) {
-	struct ledger *ledger = &logger->ledger;
-	ledger_end_recovery(ledger);
-	for (size_t index = FIRST_ROW; index < ledger->capture_count; index++) {
-		struct output_row *row = ledger_row(ledger, index);
-		if (row->state == ROW_FREE || ledger->captures[index] != nullptr) {
+	struct pipe_table *pipes = &logger->pipes;
+	pipes_end_recovery(pipes);
+	for (size_t index = FIRST_ROW; index < pipes->capture_count; index++) {
+		struct output_row *row = pipes_row(pipes, index);
+		if (row->state == ROW_FREE || pipes->captures[index] != nullptr) {
 			continue;
 		}
 		struct error error;
 		struct capture *capture = nullptr;
 		/* With its pipe lost, an unfinished line is still to be logged. */
-		if ((regain(logger, row, 0) || (row->has_line && held_pipe(&row->pipe) == 0)) &&
+		if ((regain(logger, row, 0) || (row->has_line && fdstore_pipe(&row->pipe) == 0)) &&
 		    prepare(logger, &error) == 0) {
 			struct service_config *service = find(data, row->fingerprint);
 			capture = attach(logger, service != nullptr ? service : &removed_service,
@@ -328,15 +328,15 @@ void logger_resume_closed(struct logger *logger,
 		if (capture != nullptr) {
 			close_stream(capture);
 		} else {
-			ledger_free_row(ledger, index);
+			pipes_free_row(pipes, index);
 		}
 	}
 }
 
 void captures_abandon(struct logger *logger) {
-	for (size_t index = FIRST_ROW; index < logger->ledger.capture_count; index++) {
-		if (logger->ledger.captures[index] != nullptr) {
-			destroy(logger->ledger.captures[index]);
+	for (size_t index = FIRST_ROW; index < logger->pipes.capture_count; index++) {
+		if (logger->pipes.captures[index] != nullptr) {
+			destroy(logger->pipes.captures[index]);
 		}
 	}
 	for (struct list *link = nullptr; (link = list_shift(&logger->bare)) != nullptr;) {

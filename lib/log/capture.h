@@ -33,7 +33,7 @@ static inline struct logger *capture_logger(const struct capture *capture) {
 }
 
 static inline struct output_row *capture_row(const struct capture *capture) {
-	return ledger_row(&capture_logger(capture)->ledger, capture->row);
+	return pipes_row(&capture_logger(capture)->pipes, capture->row);
 }
 
 /* capture.c */

@@ -42,7 +42,7 @@ static void choose_mode(struct sink *sink, const struct stat *file) {
 		return;
 	}
 	sink->colour = tty_takes_colour(sink->console);
-	sink->unended = sink->logger->ledger.found.unended[sink->console - 1];
+	sink->unended = sink->logger->pipes.found.unended[sink->console - 1];
 	int fd = open_anew(sink->console);
 	if (fd >= 0) {
 		sink->fd = fd;

@@ -55,19 +55,19 @@ static bool ends_in_mid_line(int fd) {
 	return size > 0 && pread(fd, &last, 1, size - 1) == 1 && last != '\n';
 }
 
-static int open_at(struct sink *sink, const struct spot *spot, struct error *error) {
+static int open_at(struct sink *sink, const struct log_location *location, struct error *error) {
 	/* Open for reading too, a FIFO with no reader is merely slow. */
 	struct stat file;
-	int fd = spot_open(spot, 0, O_RDWR | O_APPEND | O_CREAT, &file, error);
+	int fd = location_open(location, 0, O_RDWR | O_APPEND | O_CREAT, &file, error);
 	if (fd == -EACCES) {
-		fd = spot_open(spot, 0, O_WRONLY | O_APPEND | O_CREAT, &file, error);
+		fd = location_open(location, 0, O_WRONLY | O_APPEND | O_CREAT, &file, error);
 	}
 	if (fd < 0) {
 		return fd;
 	}
 	fd_close(&sink->fd);
 	sink_attach(sink, fd, &file);
-	sink->rotates = sink->mode == SINK_REGULAR && !spot->descriptor;
+	sink->rotates = sink->mode == SINK_REGULAR && !location->descriptor;
 	sink->unended = sink->mode == SINK_REGULAR && sink->size > 0 && ends_in_mid_line(fd);
 	return 0;
 }
@@ -87,22 +87,22 @@ struct sink *file_sink(struct logger *logger, const char *path) {
 		return nullptr;
 	}
 	struct error error;
-	[[gnu::cleanup(spot_finish)]] struct spot spot;
-	int result = spot_find(&spot, path, true, &error);
+	[[gnu::cleanup(location_finish)]] struct log_location location;
+	int result = location_find(&location, path, true, &error);
 	if (result < 0) {
-		spot.file = (struct stat){0};
+		location.file = (struct stat){0};
 	}
-	int console = spot.file.st_mode != 0 ? console_number(&spot.file) : 0;
+	int console = location.file.st_mode != 0 ? console_number(&location.file) : 0;
 	if (console > 0) {
 		return console_sink(logger, console);
 	}
-	struct sink *sink = find(logger, path, &spot.file);
+	struct sink *sink = find(logger, path, &location.file);
 	if (sink == nullptr && (sink = sink_create(logger, path)) == nullptr) {
 		return nullptr;
 	}
 	sink->references++;
 	if (sink->fd < 0) {
-		settle(sink, result < 0 ? result : open_at(sink, &spot, &error), &error);
+		settle(sink, result < 0 ? result : open_at(sink, &location, &error), &error);
 	}
 	return sink;
 }
@@ -123,25 +123,25 @@ void file_release(struct sink *sink) {
 
 bool file_reopen(struct sink *sink) {
 	struct error error;
-	[[gnu::cleanup(spot_finish)]] struct spot spot;
-	int result = spot_find(&spot, sink->path, true, &error);
-	return settle(sink, result < 0 ? result : open_at(sink, &spot, &error), &error);
+	[[gnu::cleanup(location_finish)]] struct log_location location;
+	int result = location_find(&location, sink->path, true, &error);
+	return settle(sink, result < 0 ? result : open_at(sink, &location, &error), &error);
 }
 
 /* Moves only the files below the first gap, so a rotation that was cut short is simply finished. */
-static int shift(const struct spot *spot, unsigned keep, struct error *error) {
-	if (keep == 0 && unlinkat(spot->folder, spot->name, 0) < 0) {
+static int shift(const struct log_location *location, unsigned keep, struct error *error) {
+	if (keep == 0 && unlinkat(location->folder, location->name, 0) < 0) {
 		return error_system(error, errno, "cannot rotate it");
 	}
 	unsigned age = keep > 0;
 	struct stat file;
 	while (age < keep &&
-	       fstatat(spot->folder, spot_name(spot, age).text, &file, AT_SYMLINK_NOFOLLOW) == 0) {
+	       fstatat(location->folder, location_name(location, age).text, &file, AT_SYMLINK_NOFOLLOW) == 0) {
 		age++;
 	}
 	for (; age > 0; age--) {
-		if (renameat(spot->folder, spot_name(spot, age - 1).text, spot->folder,
-		             spot_name(spot, age).text) < 0) {
+		if (renameat(location->folder, location_name(location, age - 1).text, location->folder,
+		             location_name(location, age).text) < 0) {
 			return error_system(error, errno, "cannot rotate it");
 		}
 	}
@@ -149,30 +149,30 @@ static int shift(const struct spot *spot, unsigned keep, struct error *error) {
 }
 
 /* Keeps the file that a rotation will delete, if it is too large to free in the loop. Else -1. */
-static int hold_oldest(const struct spot *spot, unsigned keep) {
+static int hold_oldest(const struct log_location *location, unsigned keep) {
 	struct stat file;
 	[[gnu::cleanup(fd_close)]]
-	int fd = openat(spot->folder, spot_name(spot, keep).text, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+	int fd = openat(location->folder, location_name(location, keep).text, O_PATH | O_NOFOLLOW | O_CLOEXEC);
 	return fd >= 0 && fstat(fd, &file) == 0 && file.st_size >= LARGE_FILE_BYTES ? fd_take(&fd)
 	                                                                            : -1;
 }
 
 bool file_rotate(struct sink *sink, unsigned keep) {
 	struct error error;
-	[[gnu::cleanup(spot_finish)]] struct spot spot;
-	int result = spot_find(&spot, sink->path, true, &error);
+	[[gnu::cleanup(location_finish)]] struct log_location location;
+	int result = location_find(&location, sink->path, true, &error);
 	int oldest = -1;
 	/* If the path leads to another file by now, that one is the log. */
-	if (result == 0 && holds(sink, &spot.file)) {
-		oldest = hold_oldest(&spot, keep);
-		result = shift(&spot, keep, &error);
+	if (result == 0 && holds(sink, &location.file)) {
+		oldest = hold_oldest(&location, keep);
+		result = shift(&location, keep, &error);
 		/* Paths that have come to meet since they were opened have a sink each. */
 		for (struct sink *twin = sink->logger->sinks[sink->bucket]; twin != nullptr;
 		     twin = twin->next) {
-			twin->stale |= holds(twin, &spot.file);
+			twin->stale |= holds(twin, &location.file);
 		}
 	}
-	bool works = settle(sink, result < 0 ? result : open_at(sink, &spot, &error), &error);
+	bool works = settle(sink, result < 0 ? result : open_at(sink, &location, &error), &error);
 	if (oldest >= 0) {
 		close_in_background(oldest);
 	}

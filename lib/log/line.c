@@ -27,14 +27,14 @@ static struct line_name line_name(const struct capture *capture) {
 static void unsave(struct capture *capture) {
 	struct output_row *row = capture_row(capture);
 	if (row->has_line) {
-		unlinkat(capture_logger(capture)->ledger.folder, line_name(capture).text, 0);
+		unlinkat(capture_logger(capture)->pipes.folder, line_name(capture).text, 0);
 		row->has_line = false;
 	}
 }
 
 /* Returns how much it moved from the pipe to the file. */
 static size_t save(struct capture *capture, size_t offset, size_t size) {
-	int folder = capture_logger(capture)->ledger.folder;
+	int folder = capture_logger(capture)->pipes.folder;
 	if (folder < 0 || capture->line->unsaved) {
 		return 0;
 	}
@@ -87,15 +87,15 @@ static bool reserve(struct capture *capture, size_t size) {
 }
 
 ssize_t line_extend(struct capture *capture, const char *bytes, size_t size) {
-	size_t held = capture->line != nullptr ? capture->line->text.length : 0;
+	size_t stored = capture->line != nullptr ? capture->line->text.length : 0;
 	bool ends = false;
-	size = measure(bytes, size, LOG_LINE_MAX - held, &ends);
+	size = measure(bytes, size, LOG_LINE_MAX - stored, &ends);
 	if (!reserve(capture, size)) {
 		return -ENOMEM;
 	}
 	struct line *line = capture->line;
 	buf_add(&line->text, bytes, size);
-	size_t moved = save(capture, held, size);
+	size_t moved = save(capture, stored, size);
 	if (moved < size) {
 		line->unsaved = true;
 		unsave(capture);
@@ -134,7 +134,7 @@ int line_restore(struct capture *capture) {
 	struct logger *logger = capture_logger(capture);
 	char *bytes = logger->peek.bytes;
 	[[gnu::cleanup(fd_close)]]
-	int file = openat(logger->ledger.folder, line_name(capture).text,
+	int file = openat(logger->pipes.folder, line_name(capture).text,
 	                  O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
 	ssize_t got = file < 0 ? 0 : TEMP_FAILURE_RETRY(read(file, bytes, LOG_LINE_MAX + 1));
 	if (got <= 0) {

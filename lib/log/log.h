@@ -17,7 +17,7 @@ struct capture;
 
 /* Whose output it is. `owner` is a small number that names the capture in saved state. */
 struct capture_spec {
-	uint32_t owner;
+	uint32_t instance_id;
 	struct service_config *service;
 	unsigned instance, generation;
 	uid_t uid; /* the service's user, who must be able to open /dev/stdout; -1: our own */

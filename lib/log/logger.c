@@ -105,7 +105,7 @@ int logger_create(struct logger **logger, struct ev_loop *loop, int state_folder
 	list_init(&made->bare);
 	list_init(&made->followers);
 	history_init(&made->history);
-	int result = ledger_init(&made->ledger, state_folder, error);
+	int result = pipes_init(&made->pipes, state_folder, error);
 	if (result < 0) {
 		logger_destroy(made);
 		return result;
@@ -132,7 +132,7 @@ void logger_destroy(struct logger *logger) {
 	}
 	history_finish(&logger->history);
 	peek_finish(&logger->peek);
-	ledger_finish(&logger->ledger);
+	pipes_finish(&logger->pipes);
 	buf_finish(&logger->formatted);
 	buf_finish(&logger->notes);
 	free(logger);
@@ -159,7 +159,7 @@ static void flush_notes(struct logger *logger) {
 
 /* An open capture gets one batch: the rest is safe in its pipe, for the next supervisor. */
 static void flush_row(struct logger *logger, size_t index) {
-	struct capture **capture = &logger->ledger.captures[index];
+	struct capture **capture = &logger->pipes.captures[index];
 	for (unsigned steps = 0; *capture != nullptr && steps < FLUSH_STEPS_MAX; steps++) {
 		push(logger->consoles[0]);
 		push((*capture)->sink);
@@ -172,7 +172,7 @@ static void flush_row(struct logger *logger, size_t index) {
 }
 
 void logger_flush(struct logger *logger) {
-	for (size_t index = FIRST_ROW; index < logger->ledger.capture_count; index++) {
+	for (size_t index = FIRST_ROW; index < logger->pipes.capture_count; index++) {
 		flush_row(logger, index);
 	}
 	flush_notes(logger);
@@ -184,8 +184,8 @@ static void mark_stale(struct sink *sink) {
 
 void logger_reopen(struct logger *logger) {
 	files_visit(logger, mark_stale);
-	for (size_t index = FIRST_ROW; index < logger->ledger.capture_count; index++) {
-		struct capture *capture = logger->ledger.captures[index];
+	for (size_t index = FIRST_ROW; index < logger->pipes.capture_count; index++) {
+		struct capture *capture = logger->pipes.captures[index];
 		if (capture != nullptr && capture->sink->stale && !sink_stalled(capture->sink)) {
 			sink_prepare(capture->sink);
 		}

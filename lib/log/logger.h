@@ -4,7 +4,7 @@
 
 #include "base/list.h"
 #include "log/history.h"
-#include "log/ledger.h"
+#include "log/pipes.h"
 #include "log/log.h"
 #include "log/peek.h"
 
@@ -19,7 +19,7 @@ struct logger {
 	struct ev_timer retry; /* runs while `starved` has members */
 	usec_t spent_us;       /* in this turn */
 
-	struct ledger ledger;
+	struct pipe_table pipes;
 	struct list ready;       /* captures that have output, in turn */
 	struct list starved;     /* captures that ran out of memory */
 	struct list bare;        /* captures without a pipe */

@@ -9,7 +9,7 @@ log = declare_dependency(
 		'flow.c',
 		'format.c',
 		'history.c',
-		'ledger.c',
+		'pipes.c',
 		'line.c',
 		'logger.c',
 		'path.c',

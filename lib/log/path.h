@@ -12,7 +12,7 @@
 #include "base/error.h"
 
 /* Where a path leads. */
-struct spot {
+struct log_location {
 	int folder;
 	char name[NAME_MAX + 1];
 	bool shared;      /* another user can change what is in the folder */
@@ -20,18 +20,18 @@ struct spot {
 	struct stat file; /* zeroed if nothing is there yet */
 };
 
-/* With `create`, missing folders are made. The spot needs spot_finish even after a failure. */
-[[nodiscard]] int spot_find(struct spot *spot, const char *path, bool create, struct error *error);
-void spot_finish(struct spot *spot);
+/* With `create`, missing folders are made. The spot needs location_finish even after a failure. */
+[[nodiscard]] int location_find(struct log_location *location, const char *path, bool create, struct error *error);
+void location_finish(struct log_location *location);
 
-struct spot_name {
+struct location_name {
 	char text[NAME_MAX + 16];
 };
 
 /* FILE for 0, else FILE.`age`. */
-struct spot_name spot_name(const struct spot *spot, unsigned age);
+struct location_name location_name(const struct log_location *location, unsigned age);
 /* Returns a descriptor that does not block, or a negative errno. */
-[[nodiscard]] int spot_open(const struct spot *spot, unsigned age, int flags, struct stat *file,
+[[nodiscard]] int location_open(const struct log_location *location, unsigned age, int flags, struct stat *file,
                             struct error *error);
 
 static inline bool same_file(const struct stat *a, const struct stat *b) {

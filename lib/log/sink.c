@@ -52,7 +52,7 @@ static bool cut(struct sink *sink, uint64_t size) {
 
 /* Takes back the write during which the last supervisor was killed. Its batch comes again. */
 static void mend(struct sink *sink) {
-	struct journal *found = &sink->logger->ledger.found;
+	struct pending_write *found = &sink->logger->pipes.found;
 	if (found->size > 0 && found->device == sink->device && found->inode == sink->inode) {
 		if (sink->size > found->offset && sink->size < found->offset + found->size) {
 			sink->unended = !cut(sink, found->offset);
@@ -123,7 +123,7 @@ static ssize_t write_once(struct sink *sink, const char *bytes, size_t size) {
 
 static void note_unended(struct sink *sink, bool unended) {
 	if (sink->console > 0 && sink->mode != SINK_REGULAR) {
-		sink->logger->ledger.journal->unended[sink->console - 1] = unended;
+		sink->logger->pipes.pending->unended[sink->console - 1] = unended;
 	}
 }
 
@@ -153,18 +153,18 @@ static int write_rest(struct sink *sink, const struct buf *text) {
 }
 
 static int write_regular(struct sink *sink, const struct buf *text) {
-	volatile struct journal *journal = sink->logger->ledger.journal;
-	journal->size = 0;
-	journal->device = sink->device;
-	journal->inode = sink->inode;
-	journal->offset = sink->size + sink->unended;
-	journal->size = (uint32_t)text->length;
+	volatile struct pending_write *pending = sink->logger->pipes.pending;
+	pending->size = 0;
+	pending->device = sink->device;
+	pending->inode = sink->inode;
+	pending->offset = sink->size + sink->unended;
+	pending->size = (uint32_t)text->length;
 	int result = write_rest(sink, text);
 	size_t whole = whole_lines(text->data, sink->sent);
 	if (whole < sink->sent && cut(sink, sink->size + whole)) {
 		sink->sent = whole;
 	}
-	journal->size = 0;
+	pending->size = 0;
 	return result;
 }
 

@@ -38,7 +38,7 @@ struct counts {
 struct drain {
 	struct list link;
 	struct listeners *listeners;
-	uint32_t owner;
+	uint32_t instance_id;
 	drain_report *report;
 	void *data;
 	struct buf early; /* sorted ids of the doubtful connections that were there at the start */
@@ -149,7 +149,7 @@ static void enrol(struct census *census, struct drain *drain) {
 	drain->counts = (struct counts){0};
 	drain->counted = true;
 	drain->unfenced = false;
-	const struct listener *own = registry_owned(drain->listeners, drain->owner);
+	const struct listener *own = registry_owned(drain->listeners, drain->instance_id);
 	for (size_t i = 0; own != nullptr && i < drain->watch_count; own = own->next, i++) {
 		drain->watches[i] = (struct watch){
 			.drain = drain,
@@ -169,7 +169,7 @@ static void assume_busy(const struct census *census, int family) {
 				continue;
 			}
 			struct drain *drain = watch->drain;
-			struct pollfd queue = {.fd = watch->row->held.fd, .events = POLLIN};
+			struct pollfd queue = {.fd = watch->row->stored.fd, .events = POLLIN};
 			drain->counts.open += drain->counts.open == 0;
 			drain->counts.waiting += watch->exclusive && queue.fd > 0 &&
 			                         poll(&queue, 1, 0) > 0 && queue.revents == POLLIN;
@@ -256,10 +256,10 @@ static bool make_drains(struct listeners *listeners) {
 	return true;
 }
 
-struct drain *drain_start(struct listeners *listeners, uint32_t owner, drain_report *report,
+struct drain *drain_start(struct listeners *listeners, uint32_t instance_id, drain_report *report,
                           void *data) {
 	size_t count = 0;
-	for (const struct listener *own = registry_owned(listeners, owner); own; own = own->next) {
+	for (const struct listener *own = registry_owned(listeners, instance_id); own; own = own->next) {
 		count++;
 	}
 	struct drain *drain = calloc(1, sizeof(*drain) + count * sizeof(struct watch));
@@ -268,7 +268,7 @@ struct drain *drain_start(struct listeners *listeners, uint32_t owner, drain_rep
 		return nullptr;
 	}
 	drain->listeners = listeners;
-	drain->owner = owner;
+	drain->instance_id = instance_id;
 	drain->report = report;
 	drain->data = data;
 	drain->watch_count = count;

@@ -14,7 +14,7 @@ struct drain;
 typedef void drain_report(void *data, unsigned waiting, unsigned open);
 
 /* nullptr if memory has run out. */
-struct drain *drain_start(struct listeners *listeners, uint32_t owner, drain_report *report,
+struct drain *drain_start(struct listeners *listeners, uint32_t instance_id, drain_report *report,
                           void *data);
 void drain_stop(struct drain *drain);
 

@@ -8,10 +8,10 @@
 #include "net/tag.h"
 #include "os/fd.h"
 
-int door_rank(enum door door) {
+int listen_state_rank(enum listen_state listen_state) {
 	static const int ranks[] = {
-		[DOOR_CLOSED] = 0, [DOOR_DRAINING] = 1, [DOOR_STANDBY] = 2, [DOOR_SERVING] = 3};
-	return ranks[door];
+		[LISTEN_CLOSED] = 0, [LISTEN_DRAINING] = 1, [LISTEN_STANDBY] = 2, [LISTEN_SERVING] = 3};
+	return ranks[listen_state];
 }
 
 static void add_routes(struct steering *steering, const struct listener *member) {
@@ -30,7 +30,7 @@ int group_steer(const struct group *group, const struct listener *except,
 			steering.chosen[position] = member == only;
 		} else {
 			steering.chosen[position] =
-				member != except && member->row->door == group->best;
+				member != except && member->row->listen_state == group->best;
 			add_routes(&steering, member);
 		}
 	}
@@ -64,7 +64,7 @@ static uint8_t measure(const struct listeners *listeners, const struct listener 
 static size_t known_target(const struct group *group, size_t otherwise) {
 	for (size_t position = 0; position < group->count; position++) {
 		const struct listener *member = group->members[position];
-		if (member != nullptr && member->row->door == group->best) {
+		if (member != nullptr && member->row->listen_state == group->best) {
 			return position;
 		}
 	}
@@ -98,7 +98,7 @@ static void fill_gaps(struct group *group, const struct listeners *listeners,
 void group_load(struct group *group, const struct listeners *listeners, struct site *site) {
 	struct listener *present[STEER_MEMBERS_MAX];
 	size_t count = 0;
-	group->best = DOOR_CLOSED;
+	group->best = LISTEN_CLOSED;
 	site_for_each(listener, site) {
 		struct listener_row *row = listener->row;
 		if (row->position == POSITION_NONE || row->fence == FENCE_DONE) {
@@ -110,7 +110,7 @@ void group_load(struct group *group, const struct listeners *listeners, struct s
 		}
 		present[count++] = listener;
 		group->best =
-			door_rank(row->door) > door_rank(group->best) ? row->door : group->best;
+			listen_state_rank(row->listen_state) > listen_state_rank(group->best) ? row->listen_state : group->best;
 	}
 	group->count = count;
 	memset(group->members, 0, count * sizeof(struct listener *));

@@ -13,7 +13,7 @@
 struct group {
 	struct listener *members[STEER_MEMBERS_MAX];
 	size_t count;
-	enum door best; /* the members with this door get the traffic */
+	enum listen_state best; /* the members with this door get the traffic */
 };
 
 void group_load(struct group *group, const struct listeners *listeners, struct site *site);
@@ -22,6 +22,6 @@ int group_steer(const struct group *group, const struct listener *except,
                 const struct listener *only);
 
 /* A higher rank gets the traffic first. */
-int door_rank(enum door door);
+int listen_state_rank(enum listen_state listen_state);
 
 #endif

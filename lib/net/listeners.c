@@ -4,7 +4,7 @@
 #include <sys/ioctl.h>
 
 #include "net/inet.h"
-#include "net/offer.h"
+#include "net/inherited.h"
 #include "net/path.h"
 #include "net/registry.h"
 #include "net/tag.h"
@@ -57,7 +57,7 @@ static int check_not_lost(const struct listeners *listeners, const struct addres
 			continue;
 		}
 		site_for_each(listener, site) {
-			if (listener_is_lost(listener) && listener->row->door != DOOR_CLOSED) {
+			if (listener_is_lost(listener) && listener->row->listen_state != LISTEN_CLOSED) {
 				return error_set(
 					error, EADDRINUSE,
 					"an instance from before the supervisor's crash still "
@@ -79,7 +79,7 @@ static bool is_among(const struct listener *listener, struct listener *const *li
 
 /* What one call of listeners_open has gathered so far. */
 struct opening {
-	uint32_t owner;
+	uint32_t instance_id;
 	struct path_options path;
 	bool nonblock;
 	struct listener *listeners[SERVICE_LISTEN_MAX];
@@ -91,7 +91,7 @@ struct opening {
 static struct listener *find_own(const struct listeners *listeners, const struct opening *opening,
                                  const struct address *address) {
 	const struct site *site = registry_site(listeners, address);
-	for (struct listener *own = registry_owned(listeners, opening->owner); own;
+	for (struct listener *own = registry_owned(listeners, opening->instance_id); own;
 	     own = own->next) {
 		if (own->site == site && own->row->fence == FENCE_NONE &&
 		    listener_is_listening(own) &&
@@ -104,11 +104,11 @@ static struct listener *find_own(const struct listeners *listeners, const struct
 
 static int open_line(struct listeners *listeners, struct opening *opening,
                      const struct address *address, struct error *error) {
-	const struct listener *offer = offer_find(listeners, address);
+	const struct listener *offer = inherited_find(listeners, address);
 	struct listener_row model = {
-		.owner = opening->owner,
+		.instance_id = opening->instance_id,
 		.line = opening->count,
-		.door = DOOR_STANDBY,
+		.listen_state = LISTEN_STANDBY,
 		.position = POSITION_NONE,
 		.tag = TAG_UNKNOWN,
 		.address = offer != nullptr ? offer->row->address : inet_resolve_family(address),
@@ -122,7 +122,7 @@ static int open_line(struct listeners *listeners, struct opening *opening,
 	if (offer == nullptr && !inet_is_ip(address)) {
 		result = path_open(listeners, &model, &opening->path, &listener, error);
 	} else if (own == nullptr) {
-		result = offer != nullptr ? offer_borrow(listeners, offer, &model, &listener, error)
+		result = offer != nullptr ? inherited_borrow(listeners, offer, &model, &listener, error)
 		                          : tcp_open(listeners, &model, &listener, error);
 	}
 	if (result < 0) {
@@ -137,21 +137,21 @@ static int open_line(struct listeners *listeners, struct opening *opening,
 	return 0;
 }
 
-int listeners_open(struct listeners *listeners, uint32_t owner,
+int listeners_open(struct listeners *listeners, uint32_t instance_id,
                    const struct service_config *service, uid_t uid, gid_t gid,
                    struct error *error) {
 	struct opening opening = {
-		.owner = owner,
+		.instance_id = instance_id,
 		.path = {.uid = uid, .gid = gid, .shared = service->instances > 1},
 		.nonblock = service->listen_nonblock,
 	};
 	/* Its last process is gone, so what it lost no longer exists and must not stand in its way.
 	 */
-	if (listeners_lost(listeners, owner)) {
-		listeners_set_door(listeners, owner, DOOR_CLOSED);
+	if (listeners_lost(listeners, instance_id)) {
+		listeners_set_state(listeners, instance_id, LISTEN_CLOSED);
 	}
 	int result =
-		service->listen_count > 0 ? registry_reserve_owner(listeners, owner, error) : 0;
+		service->listen_count > 0 ? registry_reserve_instance(listeners, instance_id, error) : 0;
 	for (size_t line = 0; result == 0 && line < service->listen_count; line++) {
 		result = open_line(listeners, &opening, &service->listen[line], error);
 		if (result < 0) {
@@ -161,13 +161,13 @@ int listeners_open(struct listeners *listeners, uint32_t owner,
 	}
 	for (uint8_t line = 0; line < opening.count; line++) {
 		if (result == 0) {
-			registry_assign(listeners, opening.listeners[line], owner, line);
+			registry_assign(listeners, opening.listeners[line], instance_id, line);
 		} else if (!opening.kept[line]) {
 			registry_abandon(listeners, opening.listeners[line]);
 		}
 	}
 	struct listener *next = nullptr;
-	for (struct listener *own = registry_owned(listeners, owner); own && result == 0;
+	for (struct listener *own = registry_owned(listeners, instance_id); own && result == 0;
 	     own = next) {
 		next = own->next;
 		if (!is_among(own, opening.listeners, opening.count)) {
@@ -187,23 +187,23 @@ static size_t collect_fds(const struct listener *listener, int fds[SERVICE_LISTE
 	return count;
 }
 
-size_t listeners_fds(const struct listeners *listeners, uint32_t owner,
+size_t listeners_fds(const struct listeners *listeners, uint32_t instance_id,
                      int fds[SERVICE_LISTEN_MAX]) {
-	return collect_fds(registry_owned(listeners, owner), fds);
+	return collect_fds(registry_owned(listeners, instance_id), fds);
 }
 
-size_t listeners_offered_fds(const struct listeners *listeners, int fds[SERVICE_LISTEN_MAX]) {
+size_t listeners_inherited_fds(const struct listeners *listeners, int fds[SERVICE_LISTEN_MAX]) {
 	return collect_fds(listeners->offers, fds);
 }
 
-void listeners_set_door(struct listeners *listeners, uint32_t owner, enum door door) {
+void listeners_set_state(struct listeners *listeners, uint32_t instance_id, enum listen_state listen_state) {
 	struct listener *next = nullptr;
-	for (struct listener *own = registry_owned(listeners, owner); own; own = next) {
+	for (struct listener *own = registry_owned(listeners, instance_id); own; own = next) {
 		next = own->next;
-		if (door == DOOR_CLOSED) {
+		if (listen_state == LISTEN_CLOSED) {
 			registry_abandon(listeners, own);
-		} else if (own->row->door != door) {
-			own->row->door = (uint8_t)door;
+		} else if (own->row->listen_state != listen_state) {
+			own->row->listen_state = (uint8_t)listen_state;
 			registry_mark(listeners, own->site);
 		}
 	}
@@ -212,7 +212,7 @@ void listeners_set_door(struct listeners *listeners, uint32_t owner, enum door d
 static int settle(struct listeners *listeners, struct site *site) {
 	site_for_each(listener, site) {
 		if (listener->row->kind == LISTENER_BORROWED &&
-		    listener->row->door == DOOR_CLOSED) {
+		    listener->row->listen_state == LISTEN_CLOSED) {
 			registry_remove(listeners, listener);
 		}
 	}
@@ -235,8 +235,8 @@ void listeners_commit(struct listeners *listeners) {
 	}
 }
 
-bool listeners_lost(const struct listeners *listeners, uint32_t owner) {
-	for (const struct listener *own = registry_owned(listeners, owner); own; own = own->next) {
+bool listeners_lost(const struct listeners *listeners, uint32_t instance_id) {
+	for (const struct listener *own = registry_owned(listeners, instance_id); own; own = own->next) {
 		if (listener_is_lost(own)) {
 			return true;
 		}
@@ -244,11 +244,11 @@ bool listeners_lost(const struct listeners *listeners, uint32_t owner) {
 	return false;
 }
 
-void listeners_prune(struct listeners *listeners, bool (*known)(void *data, uint32_t owner),
+void listeners_prune(struct listeners *listeners, bool (*known)(void *data, uint32_t instance_id),
                      void *data) {
-	for (uint32_t owner = 0; owner < listeners->owner_count; owner++) {
-		if (listeners->owners[owner] != nullptr && !known(data, owner)) {
-			listeners_set_door(listeners, owner, DOOR_CLOSED);
+	for (uint32_t instance_id = 0; instance_id < listeners->instance_count; instance_id++) {
+		if (listeners->by_instance[instance_id] != nullptr && !known(data, instance_id)) {
+			listeners_set_state(listeners, instance_id, LISTEN_CLOSED);
 		}
 	}
 }

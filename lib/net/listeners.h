@@ -9,7 +9,7 @@
 #include <sys/types.h>
 
 #include "config/service.h"
-#include "core/door.h"
+#include "state/listen.h"
 
 struct listeners;
 
@@ -19,31 +19,31 @@ struct listeners;
 /* Leaves held descriptors and saved state alone. */
 void listeners_destroy(struct listeners *listeners);
 /* Takes over a socket that systemd passed, for any `listen` that matches it. */
-[[nodiscard]] int listeners_offer(struct listeners *listeners, int fd, struct error *error);
+[[nodiscard]] int listeners_inherit(struct listeners *listeners, int fd, struct error *error);
 
 /*
- * Gives `owner` a listener for each of the service's addresses, in DOOR_STANDBY. Those that it has
+ * Gives `owner` a listener for each of the service's addresses, in LISTEN_STANDBY. Those that it has
  * already are kept, with their queues. A Unix socket gets `uid` and `gid` (-1: our own).
  * It fails while another owner that has lost its listener on one of the addresses is not closed.
  */
-[[nodiscard]] int listeners_open(struct listeners *listeners, uint32_t owner,
+[[nodiscard]] int listeners_open(struct listeners *listeners, uint32_t instance_id,
                                  const struct service_config *service, uid_t uid, gid_t gid,
                                  struct error *error);
 /* Fills `fds` in the order of the `listen` lines, and returns how many. They stay ours. */
-size_t listeners_fds(const struct listeners *listeners, uint32_t owner,
+size_t listeners_fds(const struct listeners *listeners, uint32_t instance_id,
                      int fds[SERVICE_LISTEN_MAX]);
 /* For a wrapped command with no `listen`: every offered socket, in the order given. */
-size_t listeners_offered_fds(const struct listeners *listeners, int fds[SERVICE_LISTEN_MAX]);
+size_t listeners_inherited_fds(const struct listeners *listeners, int fds[SERVICE_LISTEN_MAX]);
 
 /* Takes effect at the next commit. It does nothing for an owner without listeners. */
-void listeners_set_door(struct listeners *listeners, uint32_t owner, enum door door);
+void listeners_set_state(struct listeners *listeners, uint32_t instance_id, enum listen_state listen_state);
 /* Steers, fences and closes. It costs nothing when nothing has changed. */
 void listeners_commit(struct listeners *listeners);
 
 /* After recovery: whether the owner had listeners that died with the keeper. */
-bool listeners_lost(const struct listeners *listeners, uint32_t owner);
+bool listeners_lost(const struct listeners *listeners, uint32_t instance_id);
 /* After recovery: closes the listeners of each owner that `known` denies. */
-void listeners_prune(struct listeners *listeners, bool (*known)(void *data, uint32_t owner),
+void listeners_prune(struct listeners *listeners, bool (*known)(void *data, uint32_t instance_id),
                      void *data);
 
 #endif

@@ -10,7 +10,7 @@ net = declare_dependency(
 		'inet.c',
 		'listeners.c',
 		'lookup.c',
-		'offer.c',
+		'inherited.c',
 		'path.c',
 		'port.c',
 		'probe.c',

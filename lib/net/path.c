@@ -80,7 +80,7 @@ static struct listener *find_best(const struct site *site, const struct listener
 	struct listener *best = nullptr;
 	int best_score = 0;
 	site_for_each(listener, site) {
-		int score = door_rank(listener->row->door) * 2 +
+		int score = listen_state_rank(listener->row->listen_state) * 2 +
 		            (published && published->row->socket_id == listener->row->socket_id);
 		if (listener_is_open(listener) && score > best_score && is_reachable(listener)) {
 			best = listener;
@@ -249,7 +249,7 @@ int path_settle(struct listeners *listeners, struct site *site) {
 		if (!path_is_wanted(listener)) {
 			unlink(private_path(listener).text);
 		}
-		if (listener->row->door == DOOR_CLOSED) {
+		if (listener->row->listen_state == LISTEN_CLOSED) {
 			registry_remove(listeners, listener);
 		}
 	}

@@ -128,7 +128,7 @@ static void connect_to_own(struct probe *probe, struct listener *listener) {
 }
 
 static void connect_to(struct probe *probe, const struct address *address) {
-	struct listener *own = route_find(probe->listeners, probe->spec.owner, address);
+	struct listener *own = route_find(probe->listeners, probe->spec.instance_id, address);
 	if (own != nullptr) {
 		connect_to_own(probe, own);
 	} else {
@@ -137,7 +137,7 @@ static void connect_to(struct probe *probe, const struct address *address) {
 }
 
 static const struct listener *own_listener(const struct probe *probe) {
-	return probe->own ? route_find(probe->listeners, probe->spec.owner, &probe->route.target)
+	return probe->own ? route_find(probe->listeners, probe->spec.instance_id, &probe->route.target)
 	                  : nullptr;
 }
 
@@ -321,7 +321,7 @@ static int aim(struct probe *probe, struct error *error) {
 			return result < 0 ? result : aim_at_text(probe, host.data, error);
 		}
 	}
-	struct listener *first = registry_owned(probe->listeners, spec->owner);
+	struct listener *first = registry_owned(probe->listeners, spec->instance_id);
 	if (first == nullptr && spec->relay_port == 0) {
 		return error_set(error, ENOTCONN, "the probe needs a listener, and there is none");
 	}

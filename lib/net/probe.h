@@ -11,7 +11,7 @@ struct probe_spec {
 	const char *target;   /* expanded; nullptr for CHECK_ACCEPT */
 	const char *folder;   /* where a relative socket path starts */
 	/* A probe of the instance's own address reaches this owner and no other. */
-	uint32_t owner;
+	uint32_t instance_id;
 	uint16_t relay_port; /* its $PORT behind a relay, else 0 */
 	/* Called once, from the loop, after the probe has been freed. `why` is nullptr on success.
 	 */

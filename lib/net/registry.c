@@ -77,31 +77,31 @@ void registry_drop_if_empty(struct listeners *listeners, struct site *site) {
 	}
 }
 
-struct listener *registry_owned(const struct listeners *listeners, uint32_t owner) {
-	return owner < listeners->owner_count ? listeners->owners[owner] : nullptr;
+struct listener *registry_owned(const struct listeners *listeners, uint32_t instance_id) {
+	return instance_id < listeners->instance_count ? listeners->by_instance[instance_id] : nullptr;
 }
 
-int registry_reserve_owner(struct listeners *listeners, uint32_t owner, struct error *error) {
-	if (owner >= OWNER_LIMIT) {
+int registry_reserve_instance(struct listeners *listeners, uint32_t instance_id, struct error *error) {
+	if (instance_id >= INSTANCE_ID_LIMIT) {
 		return error_set(error, EINVAL,
 		                 "there are too many instances to give each a listener");
 	}
-	if (owner >= listeners->owner_count) {
-		struct listener **grown = array_extend(listeners->owners, &listeners->owner_count,
-		                                       (size_t)owner * 2 + 2, sizeof(void *));
+	if (instance_id >= listeners->instance_count) {
+		struct listener **grown = array_extend(listeners->by_instance, &listeners->instance_count,
+		                                       (size_t)instance_id * 2 + 2, sizeof(void *));
 		if (grown == nullptr) {
 			return error_no_memory(error);
 		}
-		listeners->owners = grown;
+		listeners->by_instance = grown;
 	}
 	return 0;
 }
 
 static struct listener **chain_of(struct listeners *listeners, const struct listener_row *row) {
-	if (row->kind == LISTENER_OFFER) {
+	if (row->kind == LISTENER_INHERITED) {
 		return &listeners->offers;
 	}
-	return row->owner != OWNER_NONE ? &listeners->owners[row->owner] : nullptr;
+	return row->instance_id != INSTANCE_ID_NONE ? &listeners->by_instance[row->instance_id] : nullptr;
 }
 
 static void chain(struct listeners *listeners, struct listener *listener) {
@@ -128,25 +128,25 @@ static void unchain(struct listeners *listeners, struct listener *listener) {
 	}
 }
 
-static void save_owner(struct listeners *listeners, struct listener *listener, uint32_t owner,
-                       uint8_t line, enum door door) {
+static void save_instance_id(struct listeners *listeners, struct listener *listener, uint32_t instance_id,
+                       uint8_t line, enum listen_state listen_state) {
 	struct listener_row row = *listener->row;
-	row.owner = owner;
+	row.instance_id = instance_id;
 	row.line = line;
-	row.door = (uint8_t)door;
+	row.listen_state = (uint8_t)listen_state;
 	unchain(listeners, listener);
 	table_write(&listeners->table, listener->row, &row, sizeof(row));
 	chain(listeners, listener);
 	registry_mark(listeners, listener->site);
 }
 
-void registry_assign(struct listeners *listeners, struct listener *listener, uint32_t owner,
+void registry_assign(struct listeners *listeners, struct listener *listener, uint32_t instance_id,
                      uint8_t line) {
-	save_owner(listeners, listener, owner, line, DOOR_STANDBY);
+	save_instance_id(listeners, listener, instance_id, line, LISTEN_STANDBY);
 }
 
 void registry_abandon(struct listeners *listeners, struct listener *listener) {
-	save_owner(listeners, listener, OWNER_NONE, 0, DOOR_CLOSED);
+	save_instance_id(listeners, listener, INSTANCE_ID_NONE, 0, LISTEN_CLOSED);
 }
 
 static void on_alarm(struct ev_loop *loop, ev_io *alarm, int events) {
@@ -213,7 +213,7 @@ static int take_row(struct listeners *listeners, struct error *error) {
 static int enter(struct listeners *listeners, const struct listener_row *row,
                  struct listener **entered, struct error *error) {
 	struct listener *listener = listeners->spare;
-	if (row->kind != LISTENER_OFFER) {
+	if (row->kind != LISTENER_INHERITED) {
 		struct site *site = registry_site(listeners, &row->address);
 		site = site != nullptr ? site : make_site(listeners, &row->address);
 		if (site == nullptr) {
@@ -234,30 +234,30 @@ static int enter(struct listeners *listeners, const struct listener_row *row,
 int registry_add(struct listeners *listeners, const struct listener_row *model, int fd,
                  struct listener **added, struct error *error) {
 	struct listener_row row = *model;
-	int result = held_adopt(&row.held, fd);
+	int result = fdstore_add(&row.stored, fd);
 	if (result < 0) {
 		return error_system(error, -result, "cannot keep its socket");
 	}
-	row.socket_id = row.held.inode;
+	row.socket_id = row.stored.inode;
 	result = listeners->spare != nullptr ? 0 : take_row(listeners, error);
 	if (result == 0) {
 		result = enter(listeners, &row, added, error);
 	}
 	if (result < 0) {
-		held_close(&row.held);
+		fdstore_close(&row.stored);
 	}
 	return result;
 }
 
 void registry_remove(struct listeners *listeners, struct listener *listener) {
-	struct held held = listener->row->held;
-	if (listener->row->kind == LISTENER_TCP && held.fd > 0 && ev_is_active(&listeners->alarm)) {
-		epoll_ctl(listeners->alarm.fd, EPOLL_CTL_DEL, held.fd, nullptr);
+	struct stored_fd stored = listener->row->stored;
+	if (listener->row->kind == LISTENER_TCP && stored.fd > 0 && ev_is_active(&listeners->alarm)) {
+		epoll_ctl(listeners->alarm.fd, EPOLL_CTL_DEL, stored.fd, nullptr);
 	}
 	unchain(listeners, listener);
 	list_remove(&listener->in_site);
 	listener->row->kind = LISTENER_UNUSED;
-	held_close(&held);
+	fdstore_close(&stored);
 	make_spare(listeners, listener);
 }
 
@@ -267,11 +267,11 @@ static bool row_is_sound(const struct listener_row *row) {
 	             memchr(address->un.sun_path, '\0', sizeof(address->un.sun_path)) != nullptr;
 	bool fits = (row->kind != LISTENER_TCP || inet_is_ip(address)) &&
 	            (row->kind != LISTENER_PATH || address->un.sun_path[0] == '/');
-	return row->kind < LISTENER_KIND_COUNT && row->door <= DOOR_DRAINING &&
+	return row->kind < LISTENER_KIND_COUNT && row->listen_state <= LISTEN_DRAINING &&
 	       row->fence <= FENCE_DONE && row->line < SERVICE_LISTEN_MAX &&
-	       (row->owner < OWNER_LIMIT || row->owner == OWNER_NONE) &&
+	       (row->instance_id < INSTANCE_ID_LIMIT || row->instance_id == INSTANCE_ID_NONE) &&
 	       address->length <= sizeof(address->un) && fits &&
-	       (named || row->kind == LISTENER_OFFER);
+	       (named || row->kind == LISTENER_INHERITED);
 }
 
 static int recover_row(struct listeners *listeners, struct error *error) {
@@ -282,22 +282,22 @@ static int recover_row(struct listeners *listeners, struct error *error) {
 	if (!row_is_sound(&row)) {
 		return error_set(error, EBADMSG, "state file \"%s\": it is damaged", TABLE_NAME);
 	}
-	if (!held_claim(&row.held)) {
-		row.held = (struct held){0};
-		if (row.kind == LISTENER_OFFER) {
+	if (!fdstore_claim(&row.stored)) {
+		row.stored = (struct stored_fd){0};
+		if (row.kind == LISTENER_INHERITED) {
 			listeners->spare->row->kind = LISTENER_UNUSED;
 			return 0;
 		}
 	}
 	struct listener *listener = nullptr;
 	int result =
-		row.owner == OWNER_NONE ? 0 : registry_reserve_owner(listeners, row.owner, error);
+		row.instance_id == INSTANCE_ID_NONE ? 0 : registry_reserve_instance(listeners, row.instance_id, error);
 	if (result == 0) {
 		result = enter(listeners, &row, &listener, error);
 	}
-	if (listener != nullptr && row.kind == LISTENER_TCP && row.held.fd > 0) {
+	if (listener != nullptr && row.kind == LISTENER_TCP && row.stored.fd > 0) {
 		/* Failing that, a shutdown is noticed at the site's next change. */
-		registry_watch(listeners, listener, row.door == DOOR_CLOSED);
+		registry_watch(listeners, listener, row.listen_state == LISTEN_CLOSED);
 	}
 	return result;
 }
@@ -341,7 +341,7 @@ void registry_finish(struct listeners *listeners) {
 	free_chain(listeners->offers);
 	free_chain(listeners->spare);
 	free(listeners->buckets);
-	free(listeners->owners);
+	free(listeners->by_instance);
 	if (ev_is_active(&listeners->alarm)) {
 		ev_io_stop(listeners->loop, &listeners->alarm);
 		close(listeners->alarm.fd);

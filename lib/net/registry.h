@@ -7,17 +7,17 @@
 
 #include "base/list.h"
 #include "net/listeners.h"
-#include "os/held.h"
+#include "os/fdstore.h"
 #include "os/table.h"
 
-constexpr uint32_t OWNER_NONE = UINT32_MAX;
+constexpr uint32_t INSTANCE_ID_NONE = UINT32_MAX;
 constexpr int POSITION_NONE = UINT16_MAX;
 
 enum listener_kind {
 	LISTENER_UNUSED,
 	LISTENER_TCP,      /* a member of its site's SO_REUSEPORT group */
 	LISTENER_PATH,     /* a Unix socket; several listeners may be copies of one */
-	LISTENER_OFFER,    /* what systemd passed; it has no owner */
+	LISTENER_INHERITED,    /* what systemd passed; it has no owner */
 	LISTENER_BORROWED, /* an owner's copy of an offer */
 	LISTENER_KIND_COUNT,
 };
@@ -30,13 +30,13 @@ enum fence {
 
 /* Stored as it is: a change is a new STATE_VERSION. */
 struct listener_row {
-	struct held held;    /* zeroed once it has been lost with the keeper */
+	struct stored_fd stored;    /* zeroed once it has been lost with the keeper */
 	uint64_t name_hash;  /* Unix: of the name that its connections show */
 	uint64_t file_inode; /* Unix: of its file, once that is ready */
 	uint32_t socket_id;  /* the socket's inode; copies have the same */
-	uint32_t owner;
+	uint32_t instance_id;
 	uint16_t position; /* its index in the kernel's group */
-	uint8_t kind, door, fence;
+	uint8_t kind, listen_state, fence;
 	uint8_t tag;  /* see tag.h */
 	uint8_t line; /* which `listen` line, or which offer */
 	uint8_t unused;
@@ -66,8 +66,8 @@ struct listeners {
 	size_t rows_used;
 	struct listener *spare; /* each has an unused row */
 	struct site **buckets;
-	struct listener **owners;
-	size_t owner_count;
+	struct listener **by_instance;
+	size_t instance_count;
 	struct listener *offers;
 	struct list changed; /* sites that the next commit settles */
 	ev_timer retry;
@@ -90,16 +90,16 @@ static inline struct listener *site_after(const struct site *site, const struct 
 }
 
 static inline int listener_fd(const struct listener *listener) {
-	return listener->row->held.fd;
+	return listener->row->stored.fd;
 }
 
 static inline bool listener_is_lost(const struct listener *listener) {
-	return listener->row->held.fd == 0;
+	return listener->row->stored.fd == 0;
 }
 
 /* Whether new connections may come to it. */
 static inline bool listener_is_open(const struct listener *listener) {
-	return listener->row->door == DOOR_SERVING || listener->row->door == DOOR_STANDBY;
+	return listener->row->listen_state == LISTEN_SERVING || listener->row->listen_state == LISTEN_STANDBY;
 }
 
 /* False if it is lost, half-made, or was shut down by its server. */
@@ -117,11 +117,11 @@ void registry_remove(struct listeners *listeners, struct listener *listener);
 void registry_drop_if_empty(struct listeners *listeners, struct site *site);
 
 /* The owner's first listener, or nullptr. */
-struct listener *registry_owned(const struct listeners *listeners, uint32_t owner);
+struct listener *registry_owned(const struct listeners *listeners, uint32_t instance_id);
 /* Makes room for an owner, so that registry_assign cannot fail. */
-[[nodiscard]] int registry_reserve_owner(struct listeners *listeners, uint32_t owner,
+[[nodiscard]] int registry_reserve_instance(struct listeners *listeners, uint32_t instance_id,
                                          struct error *error);
-void registry_assign(struct listeners *listeners, struct listener *listener, uint32_t owner,
+void registry_assign(struct listeners *listeners, struct listener *listener, uint32_t instance_id,
                      uint8_t line);
 /* Closes its door and takes it from its owner. The next commit removes or parks it. */
 void registry_abandon(struct listeners *listeners, struct listener *listener);

@@ -23,11 +23,11 @@ static bool is_on_this_machine(const struct address *address) {
 	return fd != -EADDRNOTAVAIL && fd != -EAFNOSUPPORT;
 }
 
-struct listener *route_find(const struct listeners *listeners, uint32_t owner,
+struct listener *route_find(const struct listeners *listeners, uint32_t instance_id,
                             const struct address *address) {
 	struct listener *best = nullptr;
 	int best_fit = 0;
-	for (struct listener *own = registry_owned(listeners, owner); own; own = own->next) {
+	for (struct listener *own = registry_owned(listeners, instance_id); own; own = own->next) {
 		const struct address *bound = &own->row->address;
 		if (address_equal(bound, address)) {
 			return own;

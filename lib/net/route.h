@@ -12,7 +12,7 @@ struct route {
 };
 
 /* The owner's listener that a connection to `address` is meant for, or nullptr. */
-struct listener *route_find(const struct listeners *listeners, uint32_t owner,
+struct listener *route_find(const struct listeners *listeners, uint32_t instance_id,
                             const struct address *address);
 /* Starts connecting. Returns the non-blocking socket, or a negative errno. */
 int route_connect(struct route *route, struct listeners *listeners, struct listener *listener);

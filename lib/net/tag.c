@@ -29,7 +29,7 @@ static void count_uses(const struct listeners *listeners, const struct listener 
 			continue;
 		}
 		site_for_each(other, site) {
-			if (other != except && other->row->door != DOOR_CLOSED &&
+			if (other != except && other->row->listen_state != LISTEN_CLOSED &&
 			    other->row->tag < TAG_COUNT) {
 				uses[other->row->tag]++;
 			}

@@ -97,7 +97,7 @@ static int join(struct listeners *listeners, struct listener *listener, struct e
 
 static struct listener *find_parked(struct site *site) {
 	site_for_each(listener, site) {
-		if (listener->row->door == DOOR_CLOSED && listener->row->kind == LISTENER_TCP &&
+		if (listener->row->listen_state == LISTEN_CLOSED && listener->row->kind == LISTENER_TCP &&
 		    listener->row->fence == FENCE_NONE && listener_is_listening(listener)) {
 			return listener;
 		}
@@ -112,7 +112,7 @@ static void reuse(struct listeners *listeners, struct listener *parked,
 	listen(listener_fd(parked), INT_MAX);
 	registry_watch(listeners, parked, false);
 	tag_apply(listeners, parked);
-	registry_assign(listeners, parked, model->owner, model->line);
+	registry_assign(listeners, parked, model->instance_id, model->line);
 }
 
 int tcp_open(struct listeners *listeners, const struct listener_row *model,

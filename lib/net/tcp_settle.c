@@ -34,7 +34,7 @@ static void save_fence(const struct group *group, enum fence fence) {
 static bool fence(const struct group *group) {
 	const struct listener *last = group->members[0];
 	for (size_t i = 0; i < group->count; i++) {
-		last = group->members[i]->row->door == group->best ? group->members[i] : last;
+		last = group->members[i]->row->listen_state == group->best ? group->members[i] : last;
 	}
 	bool fenced = group->count == 1 || group_steer(group, nullptr, last) == 0;
 	save_fence(group, FENCE_BEGUN);
@@ -81,7 +81,7 @@ static void close_listener(struct listeners *listeners, struct listener *listene
 static size_t count_best(const struct group *group) {
 	size_t count = 0;
 	for (size_t i = 0; i < group->count; i++) {
-		count += group->members[i]->row->door == group->best;
+		count += group->members[i]->row->listen_state == group->best;
 	}
 	return count;
 }
@@ -93,10 +93,10 @@ static size_t count_best(const struct group *group) {
 static bool prepare_to_leave(const struct group *group, const struct listener *leaving) {
 	const struct listener *last = group->members[group->count - 1];
 	size_t best_count = count_best(group);
-	if (group->best == DOOR_CLOSED || best_count == group->count - 1) {
+	if (group->best == LISTEN_CLOSED || best_count == group->count - 1) {
 		return true;
 	}
-	if (leaving != last && last->row->door == group->best && best_count == 1) {
+	if (leaving != last && last->row->listen_state == group->best && best_count == 1) {
 		return false;
 	}
 	return group_steer(group, last, nullptr) == 0;
@@ -126,7 +126,7 @@ static void shrink(struct group *group, struct listeners *listeners, struct site
 	while (position-- > 0) {
 		struct listener *member =
 			position < group->count ? group->members[position] : nullptr;
-		if (member != nullptr && member->row->door == DOOR_CLOSED &&
+		if (member != nullptr && member->row->listen_state == LISTEN_CLOSED &&
 		    prepare_to_leave(group, member)) {
 			close_listener(listeners, member);
 			group_load(group, listeners, site);
@@ -137,8 +137,8 @@ static void shrink(struct group *group, struct listeners *listeners, struct site
 int tcp_settle(struct listeners *listeners, struct site *site) {
 	struct group group;
 	group_load(&group, listeners, site);
-	site->fence_failed = group.best == DOOR_DRAINING && !fence(&group);
-	if (group.best == DOOR_DRAINING && !site->fence_failed) {
+	site->fence_failed = group.best == LISTEN_DRAINING && !fence(&group);
+	if (group.best == LISTEN_DRAINING && !site->fence_failed) {
 		group.count = 0;
 	}
 	shrink(&group, listeners, site);
@@ -146,7 +146,7 @@ int tcp_settle(struct listeners *listeners, struct site *site) {
 	int result = group.count > 1 ? group_steer(&group, nullptr, nullptr) : 0;
 	site_for_each(listener, site) {
 		const struct listener_row *row = listener->row;
-		if (row->kind != LISTENER_TCP || row->door != DOOR_CLOSED) {
+		if (row->kind != LISTENER_TCP || row->listen_state != LISTEN_CLOSED) {
 			continue;
 		}
 		if (row->position == POSITION_NONE || row->fence == FENCE_DONE) {

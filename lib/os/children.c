@@ -12,7 +12,7 @@ constexpr int BUCKET_COUNT = 256;
 /* Only where no pidfd can be had. */
 constexpr double POLL_INTERVAL_S = 0.02;
 
-struct stranger {
+struct non_child {
 	struct child *child;
 	struct ev_loop *loop;
 	struct process_id id;
@@ -54,15 +54,15 @@ void child_forget(struct child *child) {
 	}
 	*link = child->next;
 	child->pid = 0;
-	struct stranger *stranger = child->stranger;
-	child->stranger = nullptr;
-	if (stranger != nullptr && stranger->pidfd >= 0) {
-		ev_io_stop(stranger->loop, &stranger->io);
-		close(stranger->pidfd);
-	} else if (stranger != nullptr) {
-		ev_timer_stop(stranger->loop, &stranger->poll);
+	struct non_child *non_child = child->non_child;
+	child->non_child = nullptr;
+	if (non_child != nullptr && non_child->pidfd >= 0) {
+		ev_io_stop(non_child->loop, &non_child->io);
+		close(non_child->pidfd);
+	} else if (non_child != nullptr) {
+		ev_timer_stop(non_child->loop, &non_child->poll);
 	}
-	free(stranger);
+	free(non_child);
 }
 
 static void deliver(struct child *child, int wait_status) {
@@ -94,12 +94,12 @@ bool children_exist(void) {
 	       errno != ECHILD;
 }
 
-static void stranger_exited(struct stranger *stranger) {
+static void non_child_exited(struct non_child *non_child) {
 	/* It becomes our child if its parent goes first. */
-	if (children_reap(stranger->id.pid) == 0) {
-		deliver(stranger->child,
-		        stranger->pidfd >= 0
-		                ? process_exit_status(stranger->pidfd, stranger->id.pid)
+	if (children_reap(non_child->id.pid) == 0) {
+		deliver(non_child->child,
+		        non_child->pidfd >= 0
+		                ? process_exit_status(non_child->pidfd, non_child->id.pid)
 		                : WAIT_STATUS_UNKNOWN);
 	}
 }
@@ -107,16 +107,16 @@ static void stranger_exited(struct stranger *stranger) {
 static void on_pidfd(struct ev_loop *loop, ev_io *io, int events) {
 	io_revive(loop, io, events);
 	if ((events & EV_ERROR) == 0 || process_has_exited(io->fd)) {
-		stranger_exited(CONTAINER_OF(io, struct stranger, io));
+		non_child_exited(CONTAINER_OF(io, struct non_child, io));
 	}
 }
 
 static void on_poll(struct ev_loop *loop, ev_timer *timer, int events) {
-	struct stranger *stranger = CONTAINER_OF(timer, struct stranger, poll);
+	struct non_child *non_child = CONTAINER_OF(timer, struct non_child, poll);
 	struct process_facts facts = {0};
-	int fd = process_open(&stranger->id, &facts);
+	int fd = process_open(&non_child->id, &facts);
 	if (fd == -ESRCH || facts.zombie) {
-		stranger_exited(stranger);
+		non_child_exited(non_child);
 	}
 	fd_close(&fd);
 }
@@ -128,31 +128,31 @@ int child_adopt(struct child *child, struct ev_loop *loop, const struct process_
 		return -ESRCH;
 	}
 	if (facts.parent != getpid()) {
-		struct stranger *stranger = malloc(sizeof(*stranger));
-		if (stranger == nullptr) {
+		struct non_child *non_child = malloc(sizeof(*non_child));
+		if (non_child == nullptr) {
 			return -ENOMEM;
 		}
-		*stranger = (struct stranger){child, loop, *id, .pidfd = fd_take(&pidfd)};
-		if (stranger->pidfd >= 0) {
-			ev_io_init(&stranger->io, on_pidfd, stranger->pidfd, EV_READ);
-			ev_io_start(loop, &stranger->io);
+		*non_child = (struct non_child){child, loop, *id, .pidfd = fd_take(&pidfd)};
+		if (non_child->pidfd >= 0) {
+			ev_io_init(&non_child->io, on_pidfd, non_child->pidfd, EV_READ);
+			ev_io_start(loop, &non_child->io);
 		} else {
-			ev_timer_init(&stranger->poll, on_poll, 0, POLL_INTERVAL_S);
-			ev_timer_start(loop, &stranger->poll);
+			ev_timer_init(&non_child->poll, on_poll, 0, POLL_INTERVAL_S);
+			ev_timer_start(loop, &non_child->poll);
 		}
-		child->stranger = stranger;
+		child->non_child = non_child;
 	}
 	child_watch(child, id->pid);
 	return 0;
 }
 
 void child_signal(const struct child *child, int signal, int value) {
-	const struct stranger *stranger = child->stranger;
+	const struct non_child *non_child = child->non_child;
 	struct process_facts facts;
 	/* Our own child keeps its pid until we reap it. */
-	if (stranger == nullptr ? child->pid > 0
-	                        : stranger->pidfd >= 0 || process_find(&stranger->id, &facts)) {
-		process_signal(child->pid, stranger != nullptr ? stranger->pidfd : -1, signal,
+	if (non_child == nullptr ? child->pid > 0
+	                        : non_child->pidfd >= 0 || process_find(&non_child->id, &facts)) {
+		process_signal(child->pid, non_child != nullptr ? non_child->pidfd : -1, signal,
 		               value);
 	}
 }

@@ -12,7 +12,7 @@ constexpr int WAIT_STATUS_UNKNOWN = -1;
 struct child {
 	void (*exited)(struct child *child, int wait_status);
 	struct child *next;
-	struct stranger *stranger; /* only if it is not our child */
+	struct non_child *non_child; /* only if it is not our child */
 	pid_t pid;                 /* 0 while nothing is watched */
 };
 

@@ -14,7 +14,7 @@
 #include <sys/syscall.h>
 
 #include "os/fd.h"
-#include "os/held.h"
+#include "os/fdstore.h"
 #include "os/tree.h"
 #include "os/unix.h"
 
@@ -57,8 +57,8 @@ static bool peer_is_us(int connection) {
 	return unix_peer(connection).uid == geteuid();
 }
 
-static bool is_held(int fd) {
-	return fd >= HELD_FD_MIN && fcntl(fd, F_GETFD) == 0;
+static bool is_stored(int fd) {
+	return fd >= STORED_FD_MIN && fcntl(fd, F_GETFD) == 0;
 }
 
 static void send_batch(struct batch *batch) {
@@ -80,7 +80,7 @@ static void send_batch(struct batch *batch) {
 
 static void add_to_batch(void *data, int fd, int folder_fd) {
 	struct batch *batch = data;
-	if (is_held(fd)) {
+	if (is_stored(fd)) {
 		batch->numbers[batch->count++] = fd;
 	}
 	if (batch->count == BATCH_MAX) {
@@ -102,15 +102,15 @@ static void hand_over(const struct keeper *keeper) {
 
 static void close_unless_kept(void *data, int fd, int folder_fd) {
 	const struct keeper *keeper = data;
-	if (!is_held(fd) && fd != folder_fd && fd != keeper->socket &&
+	if (!is_stored(fd) && fd != folder_fd && fd != keeper->socket &&
 	    fd != keeper->spec.state_folder) {
 		close(fd);
 	}
 }
 
 static void spill(void *data, int fd, int folder_fd) {
-	if (is_held(fd)) {
-		held_spill_pipe(fd, ((const struct keeper *)data)->spec.state_folder);
+	if (is_stored(fd)) {
+		fdstore_spill_pipe(fd, ((const struct keeper *)data)->spec.state_folder);
 	}
 }
 
@@ -215,7 +215,7 @@ static int place_batch(const struct batch *batch) {
 				return -EMFILE;
 			}
 		}
-		held_inherit(number);
+		fdstore_inherit(number);
 	}
 	return 0;
 }

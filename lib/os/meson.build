@@ -5,7 +5,7 @@ os = declare_dependency(
 		'account.c',
 		'children.c',
 		'folder.c',
-		'held.c',
+		'fdstore.c',
 		'keeper.c',
 		'loop.c',
 		'process.c',

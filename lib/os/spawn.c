@@ -13,7 +13,7 @@
 #include "base/packer.h"
 #include "os/clock.h"
 #include "os/fd.h"
-#include "os/held.h"
+#include "os/fdstore.h"
 #include "os/spawn-child.h"
 
 constexpr int UNDER_WAY_MAX = 8;
@@ -112,7 +112,7 @@ static int clone_child(struct spawn *spawn, void *stack_top) {
 	if (has_close_range()) {
 		flags |= CLONE_FILES;
 	} else {
-		plan->close_up_to = held_highest();
+		plan->close_up_to = fdstore_highest();
 	}
 	/* Without CLONE_VFORK, the kernel would give a child's OOM score to all who share its
 	 * memory. */

@@ -12,7 +12,7 @@ constexpr int STATE_VERSION = 1;
 constexpr int TABLE_WRITE_MAX = 512;
 /* Saved state knows an instance by a number below this. Each slot has two, and there is room for a
  * whole config to start while another is still stopping. */
-constexpr int OWNER_LIMIT = 80000;
+constexpr int INSTANCE_ID_LIMIT = 80000;
 
 struct table {
 	struct table_head *head;

@@ -22,7 +22,7 @@ static void destroy(struct connection *connection) {
 	queue_release(&connection->client.out);
 	queue_release(&connection->early);
 	exchange_finish(&connection->exchange);
-	ev_timer_stop(shared->loop, &connection->patience.timer);
+	ev_timer_stop(shared->loop, &connection->timeout.timer);
 	list_remove(&connection->link);
 	free(connection);
 	shared->count--;
@@ -65,7 +65,7 @@ static void watch(struct connection *connection) {
 	bool write_backend = (backend_full && !backend->shut) || connection->dial.pending;
 	side_watch(client, loop, (read_client ? EV_READ : 0) | (client_full ? EV_WRITE : 0));
 	side_watch(backend, loop, (read_backend ? EV_READ : 0) | (write_backend ? EV_WRITE : 0));
-	patience_set(&connection->patience, loop, choose_wait(connection));
+	timeout_set(&connection->timeout, loop, choose_wait(connection));
 }
 
 static void advance(struct connection *connection) {
@@ -79,7 +79,7 @@ static void advance(struct connection *connection) {
 static void on_client(struct ev_loop *loop, ev_io *io, int events) {
 	io_revive(loop, io, events);
 	struct connection *connection = CONTAINER_OF(io, struct connection, client.io);
-	patience_note_progress(&connection->patience);
+	timeout_note_progress(&connection->timeout);
 	if (events & EV_READ) {
 		flow_read_client(connection);
 	}
@@ -89,7 +89,7 @@ static void on_client(struct ev_loop *loop, ev_io *io, int events) {
 static void on_backend(struct ev_loop *loop, ev_io *io, int events) {
 	io_revive(loop, io, events);
 	struct connection *connection = CONTAINER_OF(io, struct connection, backend.io);
-	patience_note_progress(&connection->patience);
+	timeout_note_progress(&connection->timeout);
 	if (connection->dial.pending) {
 		flow_dial(connection);
 	} else if (events & EV_READ) {
@@ -101,7 +101,7 @@ static void on_backend(struct ev_loop *loop, ev_io *io, int events) {
 static bool should_linger_on(struct connection *connection) {
 	bool heard = connection->heard_while_lingering;
 	connection->heard_while_lingering = false;
-	return connection->patience.rounds < LINGER_MAX_ROUNDS &&
+	return connection->timeout.rounds < LINGER_MAX_ROUNDS &&
 	       (heard || side_undelivered_bytes(&connection->client) > 0);
 }
 
@@ -111,7 +111,7 @@ static bool run_out_of_patience(struct connection *connection, enum wait wait) {
 	case WAIT_NOTHING:
 		break;
 	case WAIT_SHORTAGE:
-		if (connection->patience.rounds < SHORTAGE_MAX_ROUNDS) {
+		if (connection->timeout.rounds < SHORTAGE_MAX_ROUNDS) {
 			flow_dial(connection);
 		} else {
 			flow_fail(connection, HTTP_STATUS_SERVICE_UNAVAILABLE);
@@ -138,8 +138,8 @@ static bool run_out_of_patience(struct connection *connection, enum wait wait) {
 }
 
 static void on_timer(struct ev_loop *loop, ev_timer *timer, int events) {
-	struct connection *connection = CONTAINER_OF(timer, struct connection, patience.timer);
-	if (run_out_of_patience(connection, patience_check(&connection->patience, loop))) {
+	struct connection *connection = CONTAINER_OF(timer, struct connection, timeout.timer);
+	if (run_out_of_patience(connection, timeout_check(&connection->timeout, loop))) {
 		advance(connection);
 	} else {
 		destroy(connection);
@@ -205,9 +205,9 @@ int connection_accept(struct connections *shared, int listener) {
 	connection->shared = shared;
 	ev_io_init(&connection->client.io, on_client, -1, 0);
 	ev_io_init(&connection->backend.io, on_backend, -1, 0);
-	ev_init(&connection->patience.timer, on_timer);
+	ev_init(&connection->timeout.timer, on_timer);
 	/* Input that is already there goes before a timeout. */
-	ev_set_priority(&connection->patience.timer, EV_MINPRI);
+	ev_set_priority(&connection->timeout.timer, EV_MINPRI);
 	list_append(&shared->all, &connection->link);
 	shared->count++;
 

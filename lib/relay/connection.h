@@ -10,7 +10,7 @@
 #include "base/list.h"
 #include "relay/backend.h"
 #include "relay/exchange.h"
-#include "relay/patience.h"
+#include "relay/timeout.h"
 
 /* What all connections share. */
 struct connections {
@@ -29,7 +29,7 @@ struct connection {
 	struct queue early; /* read from the client, and waiting for its turn */
 	struct exchange exchange;
 	struct dial dial;
-	struct patience patience;
+	struct timeout timeout;
 	uint64_t received_bytes;
 	uint64_t owed_bytes; /* had arrived when the drain reached this connection; 0 before */
 	bool may_resend;     /* `backend.out` holds the request from its first byte */

@@ -28,7 +28,7 @@ relay = declare_dependency(
 		'exchange.c',
 		'flow.c',
 		'framer.c',
-		'patience.c',
+		'timeout.c',
 		'queue.c',
 		'relay.c',
 		'side.c',

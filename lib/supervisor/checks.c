@@ -46,7 +46,7 @@ static int start_connection(struct run *run, const struct check *check, struct e
 		.target = check->target != nullptr ? buf_text(&target) : nullptr,
 		.folder =
 			instance->config->directory != nullptr ? instance->config->directory : ".",
-		.owner = owner_of(instance),
+		.instance_id = instance_id_of(instance),
 		.relay_port = run->record->relay_port,
 		.done = on_probed,
 		.data = run,

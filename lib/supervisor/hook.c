@@ -8,14 +8,14 @@ void hook_exited(struct child *child, int wait_status) {
 	supervisor_of(run->instance)->sweep_due = true;
 	if (wait_status != 0 && !run->instance->hook_done &&
 	    run->instance->record->phase == PHASE_HOOK) {
-		journal_about(run, "on_shutdown %s; the stop goes on",
+		log_about(run, "on_shutdown %s; the stop goes on",
 		              describe_wait_status(wait_status).text);
 	}
 	core_hook_done(run->instance);
 }
 
 static void give_up(struct run *run, const char *why) {
-	journal_about(run, "on_shutdown could not start: %s; the stop goes on", why);
+	log_about(run, "on_shutdown could not start: %s; the stop goes on", why);
 	core_hook_done(run->instance);
 }
 

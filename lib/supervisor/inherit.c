@@ -28,8 +28,8 @@ static void keep_after_exec(void *data, int fd, int folder_fd) {
 	const struct handover *handover = data;
 	if (fd == handover->lock || fd == handover->client) {
 		fcntl(fd, F_SETFD, FD_CLOEXEC);
-	} else if (fd >= HELD_FD_MIN && fd != folder_fd) {
-		held_inherit(fd);
+	} else if (fd >= STORED_FD_MIN && fd != folder_fd) {
+		fdstore_inherit(fd);
 	}
 }
 
@@ -57,7 +57,7 @@ void inherit_descriptors(struct supervisor *supervisor) {
 int inherit_sockets(struct supervisor *supervisor, struct error *error) {
 	int result = 0;
 	for (int i = 0; result == 0 && i < supervisor->passed; i++) {
-		result = listeners_offer(supervisor->listeners, FIRST_PASSED_FD + i, error);
+		result = listeners_inherit(supervisor->listeners, FIRST_PASSED_FD + i, error);
 	}
 	return result;
 }

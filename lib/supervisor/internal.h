@@ -14,7 +14,7 @@
 #include "os/children.h"
 #include "os/loop.h"
 #include "os/spawn.h"
-#include "supervisor/saved.h"
+#include "supervisor/state.h"
 #include "supervisor/supervisor.h"
 #include "supervisor/systemd.h"
 
@@ -108,12 +108,12 @@ static inline struct supervisor *supervisor_of(const struct instance *instance) 
 	return instance->slot->service->core->host;
 }
 
-static inline uint32_t owner_at(const struct slot *slot, unsigned position) {
+static inline uint32_t instance_id_at(const struct slot *slot, unsigned position) {
 	return slot->host_row * 2 + position;
 }
 
-static inline uint32_t owner_of(const struct instance *instance) {
-	return owner_at(instance->slot, instance->record != instance->slot->record.instances);
+static inline uint32_t instance_id_of(const struct instance *instance) {
+	return instance_id_at(instance->slot, instance->record != instance->slot->record.instances);
 }
 
 /* supervisor.c */
@@ -128,7 +128,7 @@ void loop_flush(struct supervisor *supervisor);
 /* rows.c */
 [[nodiscard]] int rows_reserve(struct supervisor *supervisor, size_t count, struct error *error);
 /* nullptr if there is none. */
-struct instance *instance_at(const struct supervisor *supervisor, uint32_t owner);
+struct instance *instance_at(const struct supervisor *supervisor, uint32_t instance_id);
 
 /* run.c */
 [[nodiscard]] int run_create(struct instance *instance, struct error *error);
@@ -143,7 +143,7 @@ struct child *run_main(struct run *run);
 int run_name_main(struct run *run, pid_t pid);
 void run_main_exited(struct run *run, int wait_status);
 int run_grace_left_ms(const struct run *run);
-uint64_t marker_for(uint32_t owner);
+uint64_t marker_for(uint32_t instance_id);
 /* nullptr if the marker is not that of a live run. */
 struct run *run_with_marker(const struct supervisor *supervisor, uint64_t marker);
 bool run_owns(struct run *run, pid_t pid);
@@ -172,12 +172,12 @@ void command_recall_environment(struct run *run, pid_t pid);
 struct capture_spec capture_spec_of(const struct instance *instance);
 
 /* doors.c */
-[[nodiscard]] int doors_open(struct slot *slot, unsigned position, struct error *error);
+[[nodiscard]] int listen_open(struct slot *slot, unsigned position, struct error *error);
 
 /* Listeners that were lost with the keeper end with their instance, and cannot be inherited. */
-void doors_drop_lost(struct supervisor *supervisor, uint32_t owner);
+void listen_drop_lost(struct supervisor *supervisor, uint32_t instance_id);
 
-void doors_release(struct instance *instance);
+void listen_release(struct instance *instance);
 
 /* hook.c */
 void hook_exited(struct child *child, int wait_status);
@@ -255,9 +255,9 @@ void handover_read(struct supervisor *supervisor);
 void reexec_cancel(struct supervisor *supervisor);
 
 /* journal.c */
-void journal_note_exit(const struct instance *instance);
-void journal_lines(struct supervisor *supervisor, const char *prefix, const char *text);
-[[gnu::format(printf, 2, 3)]] void journal_about(const struct run *run, const char *format, ...);
+void log_note_exit(const struct instance *instance);
+void log_lines(struct supervisor *supervisor, const char *prefix, const char *text);
+[[gnu::format(printf, 2, 3)]] void log_about(const struct run *run, const char *format, ...);
 struct exit_text describe_wait_status(int wait_status);
 struct exit_status exit_status_of(int wait_status);
 

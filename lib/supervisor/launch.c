@@ -15,7 +15,7 @@ struct capture_spec capture_spec_of(const struct instance *instance) {
 	bool known = account_find(instance->config->user, instance->config->group, &account,
 	                          &reported_by_the_launch) == 0;
 	return (struct capture_spec){
-		.owner = owner_of(instance),
+		.instance_id = instance_id_of(instance),
 		.service = instance->config,
 		.instance = instance->slot->record.index,
 		.generation = instance->record->generation,
@@ -31,9 +31,9 @@ static void pass_listeners(struct run *run, struct spawn_spec *spec, struct vari
 	size_t count = 0;
 	const char *names = nullptr;
 	if (config->listen_count > 0 && config->handoff == HANDOFF_SOCKET) {
-		count = listeners_fds(supervisor->listeners, owner_of(instance), fds);
+		count = listeners_fds(supervisor->listeners, instance_id_of(instance), fds);
 	} else if (config->listen_count == 0 && supervisor->wrapper) {
-		count = listeners_offered_fds(supervisor->listeners, fds);
+		count = listeners_inherited_fds(supervisor->listeners, fds);
 		names = getenv("LISTEN_FDNAMES");
 	}
 	if (count == 0) {
@@ -51,8 +51,8 @@ static void pass_listeners(struct run *run, struct spawn_spec *spec, struct vari
 
 static int pass_ready_pipe(struct run *run, struct spawn_spec *spec, struct error *error) {
 	int number = run->instance->config->ready.fd;
-	int fd = held_pipe(&run->record->ready);
-	if (fd < 0 || (fd = held_pipe_writer(&run->record->ready)) < 0) {
+	int fd = fdstore_pipe(&run->record->ready);
+	if (fd < 0 || (fd = fdstore_pipe_writer(&run->record->ready)) < 0) {
 		return error_system(error, -fd, "cannot make the pipe for `ready = fd`");
 	}
 	while (spec->fd_count <= number) {
@@ -106,8 +106,8 @@ int host_launch(struct instance *instance, struct error *error) {
 	if (result < 0 || run->record->processes[ROLE_FIRST].pid != 0) {
 		return result;
 	}
-	run->record->marker = marker_for(owner_of(instance));
-	result = doors_open(instance->slot, owner_of(instance) % 2, error);
+	run->record->marker = marker_for(instance_id_of(instance));
+	result = listen_open(instance->slot, instance_id_of(instance) % 2, error);
 	if (result == 0 && run->capture == nullptr) {
 		struct capture_spec spec = capture_spec_of(instance);
 		result = capture_open(&run->capture, supervisor_of(instance)->logger, &spec, error);

@@ -8,7 +8,7 @@
 #include "os/fd.h"
 #include "os/unix.h"
 #include "supervisor/internal.h"
-#include "supervisor/message.h"
+#include "supervisor/notify_message.h"
 
 /* For one loop turn. The kernel queues fewer than this by default. */
 constexpr int MESSAGES_AT_ONCE = 64;
@@ -30,7 +30,7 @@ int notify_open(struct run *run, struct error *error) {
 		socket(AF_UNIX, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
 	if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_PASSCRED, &(int){1}, sizeof(int)) < 0 ||
 	    unix_bind(fd, notify_name_of(run).text) < 0 ||
-	    held_adopt(&run->record->notify, fd_take(&fd)) < 0) {
+	    fdstore_add(&run->record->notify, fd_take(&fd)) < 0) {
 		return error_system(error, errno, "cannot make its notify socket");
 	}
 	return 0;
@@ -53,7 +53,7 @@ static void obey(struct run *run, const struct message *message) {
 		if (run_owns(run, message->main_pid)) {
 			run_name_main(run, message->main_pid);
 		} else {
-			journal_about(run, "MAINPID=%d is not one of its processes, and is ignored",
+			log_about(run, "MAINPID=%d is not one of its processes, and is ignored",
 			              message->main_pid);
 		}
 	}

@@ -2,12 +2,12 @@
  */
 #include <stdlib.h>
 
-#include "supervisor/catalog.h"
+#include "supervisor/settings.h"
 #include "supervisor/internal.h"
 
 struct found_row {
 	const struct slot_record *record;
-	const struct catalog_entry *service;
+	const struct saved_setting *service;
 	uint32_t row;
 };
 
@@ -25,25 +25,25 @@ static int compare_rows(const void *a, const void *b) {
 	       (first->record->index < second->record->index);
 }
 
-static int resolve(struct catalog *catalog, uint64_t fingerprint, struct service_config **config,
+static int resolve(struct saved_settings *settings, uint64_t fingerprint, struct service_config **config,
                    struct error *error) {
-	struct catalog_entry *entry = catalog_find(catalog, fingerprint);
-	int result = catalog_resolve(catalog, entry, error);
+	struct saved_setting *entry = settings_find(settings, fingerprint);
+	int result = settings_resolve(settings, entry, error);
 	*config = result == 0 ? entry->config : nullptr;
 	return result;
 }
 
-static int restore_slot(struct supervisor *supervisor, struct catalog *catalog,
+static int restore_slot(struct supervisor *supervisor, struct saved_settings *settings,
                         const struct found_row *found, struct error *error) {
 	struct saved_slot saved = {.record = found->record};
-	int result = resolve(catalog, found->service->fingerprint, &saved.latest, error);
+	int result = resolve(settings, found->service->fingerprint, &saved.latest, error);
 	if (result == 0) {
-		result = resolve(catalog, found->record->fingerprint, &saved.own, error);
+		result = resolve(settings, found->record->fingerprint, &saved.own, error);
 	}
 	for (unsigned position = 0; result == 0 && position < 2; position++) {
 		const struct instance_record *instance = &found->record->instances[position];
 		if (instance->phase != PHASE_NONE) {
-			result = resolve(catalog, instance->fingerprint, &saved.instances[position],
+			result = resolve(settings, instance->fingerprint, &saved.instances[position],
 			                 error);
 		}
 	}
@@ -59,7 +59,7 @@ static int restore_slot(struct supervisor *supervisor, struct catalog *catalog,
 	return result;
 }
 
-static int restore_slots(struct supervisor *supervisor, struct catalog *catalog,
+static int restore_slots(struct supervisor *supervisor, struct saved_settings *settings,
                          struct error *error) {
 	size_t rows = supervisor->saved.rows.row_count;
 	struct found_row *found = calloc(rows + 1, sizeof(*found));
@@ -70,7 +70,7 @@ static int restore_slots(struct supervisor *supervisor, struct catalog *catalog,
 	size_t count = 0;
 	for (uint32_t row = 0; result == 0 && row < rows; row++) {
 		const struct slot_record *record = &saved_row(&supervisor->saved, row)->slot;
-		const struct catalog_entry *entry = catalog_find(catalog, record->fingerprint);
+		const struct saved_setting *entry = settings_find(settings, record->fingerprint);
 		if (entry != nullptr && slot_record_valid(record)) {
 			found[count++] = (struct found_row){record, entry->latest, row};
 		} else if (record->fingerprint != 0) {
@@ -79,7 +79,7 @@ static int restore_slots(struct supervisor *supervisor, struct catalog *catalog,
 	}
 	qsort(found, count, sizeof(*found), compare_rows);
 	for (size_t i = 0; result == 0 && i < count; i++) {
-		result = restore_slot(supervisor, catalog, &found[i], error);
+		result = restore_slot(supervisor, settings, &found[i], error);
 	}
 	free(found);
 	return result;
@@ -98,7 +98,7 @@ static int watch_members(struct run *run, struct error *error) {
 	/* Unless we are its parent still, as after reexec, its orphans go elsewhere. */
 	const struct child *main = run_main(run);
 	run->adopted = !supervisor->init && (!supervisor->handover.happened || main == nullptr ||
-	                                     main->stranger != nullptr);
+	                                     main->non_child != nullptr);
 	return 0;
 }
 
@@ -107,13 +107,13 @@ static int regain_channels(struct run *run, pid_t pid, struct error *error) {
 	if ((record->notify.fd != 0 || record->ready.fd != 0) && run_add_extras(run) < 0) {
 		return error_no_memory(error);
 	}
-	if (record->ready.fd != 0 && !held_claim(&record->ready)) {
-		held_regain_pipe(&record->ready, pid, supervisor_of(run->instance)->saved.folder);
+	if (record->ready.fd != 0 && !fdstore_claim(&record->ready)) {
+		fdstore_regain_pipe(&record->ready, pid, supervisor_of(run->instance)->saved.folder);
 	}
-	if (record->notify.fd != 0 && !held_claim(&record->notify)) {
-		record->notify = (struct held){0};
+	if (record->notify.fd != 0 && !fdstore_claim(&record->notify)) {
+		record->notify = (struct stored_fd){0};
 		if (notify_open(run, error) < 0) {
-			journal_about(run, "%s", error->text);
+			log_about(run, "%s", error->text);
 		}
 	}
 	notify_listen(run);
@@ -157,9 +157,9 @@ static int take_over(struct instance *instance, struct error *error) {
 	report_fate(run);
 	host_cancel(instance); /* a probe whose answer no one awaits */
 	bool deaf = instance->config->listen_count > 0 &&
-	            listeners_lost(supervisor->listeners, spec.owner);
+	            listeners_lost(supervisor->listeners, spec.instance_id);
 	if (pid > 0 && (deaf || mute)) {
-		journal_about(run, "its %s lost with the keeper",
+		log_about(run, "its %s lost with the keeper",
 		              deaf ? "listeners were" : "output was");
 		core_stranded(instance);
 	}
@@ -168,10 +168,10 @@ static int take_over(struct instance *instance, struct error *error) {
 
 static int take_over_all(struct supervisor *supervisor, struct error *error) {
 	size_t alive = 0;
-	for (uint32_t owner = 0; owner < 2 * supervisor->saved.rows.row_count; owner++) {
-		struct instance *instance = instance_at(supervisor, owner);
+	for (uint32_t instance_id = 0; instance_id < 2 * supervisor->saved.rows.row_count; instance_id++) {
+		struct instance *instance = instance_at(supervisor, instance_id);
 		struct run_record *record =
-			&saved_row(&supervisor->saved, owner / 2)->runs[owner % 2];
+			&saved_row(&supervisor->saved, instance_id / 2)->runs[instance_id % 2];
 		/* What is left of a release, or of a launch that made no process, is closed as
 		 * unclaimed. */
 		if (record->marker != 0 &&
@@ -179,7 +179,7 @@ static int take_over_all(struct supervisor *supervisor, struct error *error) {
 			*record = (struct run_record){0};
 		}
 		if (record->marker == 0) {
-			doors_drop_lost(supervisor, owner);
+			listen_drop_lost(supervisor, instance_id);
 		}
 		int result = instance != nullptr ? take_over(instance, error) : 0;
 		if (result < 0) {
@@ -194,27 +194,27 @@ static int take_over_all(struct supervisor *supervisor, struct error *error) {
 	return 0;
 }
 
-static struct service_config *find_settings(void *catalog, uint64_t fingerprint) {
+static struct service_config *find_settings(void *settings, uint64_t fingerprint) {
 	struct service_config *config = nullptr;
 	struct error ignored;
-	resolve(catalog, fingerprint, &config, &ignored);
+	resolve(settings, fingerprint, &config, &ignored);
 	return config;
 }
 
-static bool has_door(void *data, uint32_t owner) {
+static bool has_listeners(void *data, uint32_t instance_id) {
 	const struct supervisor *supervisor = data;
 	const struct slot *slot =
-		owner / 2 < supervisor->slot_capacity ? supervisor->slots[owner / 2] : nullptr;
-	return slot != nullptr && slot->record.instances[owner % 2].door != DOOR_CLOSED;
+		instance_id / 2 < supervisor->slot_capacity ? supervisor->slots[instance_id / 2] : nullptr;
+	return slot != nullptr && slot->record.instances[instance_id % 2].listen_state != LISTEN_CLOSED;
 }
 
 int recover(struct supervisor *supervisor, struct error *error) {
 	struct saved *saved = &supervisor->saved;
-	[[gnu::cleanup(catalog_finish)]] struct catalog catalog = {
+	[[gnu::cleanup(settings_finish)]] struct saved_settings settings = {
 		.config = supervisor->options.config};
-	int result = catalog_read(&catalog, saved->folder, error);
+	int result = settings_read(&settings, saved->folder, error);
 	if (result == 0) {
-		result = restore_slots(supervisor, &catalog, error);
+		result = restore_slots(supervisor, &settings, error);
 	}
 	if (result < 0) {
 		return saved_unusable(saved, result, error);
@@ -227,8 +227,8 @@ int recover(struct supervisor *supervisor, struct error *error) {
 	if ((result = take_over_all(supervisor, error)) < 0) {
 		return result;
 	}
-	logger_resume_closed(supervisor->logger, find_settings, &catalog);
-	listeners_prune(supervisor->listeners, has_door, supervisor);
+	logger_resume_closed(supervisor->logger, find_settings, &settings);
+	listeners_prune(supervisor->listeners, has_listeners, supervisor);
 	listeners_commit(supervisor->listeners);
 	return 0;
 }

@@ -8,7 +8,7 @@
 
 #include "base/units.h"
 #include "os/fd.h"
-#include "supervisor/catalog.h"
+#include "supervisor/settings.h"
 #include "supervisor/internal.h"
 
 constexpr usec_t TRIAL_TIMEOUT_US = 10 * USEC_PER_SEC;
@@ -35,19 +35,19 @@ int supervisor_check_state(const char *socket, const char *config_path) {
 	}
 	struct error error;
 	struct saved saved;
-	struct catalog catalog = {.config = config};
+	struct saved_settings settings = {.config = config};
 	int result = saved_peek(&saved, socket, &error);
 	if (result == 0) {
-		result = catalog_read(&catalog, saved.folder, &error);
+		result = settings_read(&settings, saved.folder, &error);
 	}
-	for (size_t i = 0; result == 0 && i < catalog.count; i++) {
-		result = catalog_resolve(&catalog, &catalog.entries[i], &error);
+	for (size_t i = 0; result == 0 && i < settings.count; i++) {
+		result = settings_resolve(&settings, &settings.entries[i], &error);
 	}
 	gid_t group = 0;
 	if (result == 0 && config != nullptr) {
 		result = socket_group_of(config, &group, &error);
 	}
-	catalog_finish(&catalog);
+	settings_finish(&settings);
 	saved_close(&saved);
 	if (config != nullptr) {
 		config_destroy(config);
@@ -118,7 +118,7 @@ void reexec_cancel(struct supervisor *supervisor) {
 static void refuse(struct supervisor *supervisor, struct error *error) {
 	error_wrap(error, 0, "reexec changed nothing");
 	reexec_cancel(supervisor);
-	journal_lines(supervisor, "", error->text);
+	log_lines(supervisor, "", error->text);
 	control_reexec_failed(supervisor->control, error->text);
 }
 

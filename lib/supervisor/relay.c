@@ -75,7 +75,7 @@ static void retry_later(struct run *run) {
 
 static void could_not_start(struct run *run, const char *why) {
 	if (!run->extras->relay_failing) {
-		journal_about(run,
+		log_about(run,
 		              "its relay could not start: %s; clients wait while it is tried again",
 		              why);
 	}
@@ -97,7 +97,7 @@ static int start(struct run *run, struct error *error) {
 	if (result < 0 || (result = command_prepare(run, ROLE_RELAY, &spec, error)) < 0) {
 		return result;
 	}
-	size_t count = listeners_fds(supervisor->listeners, owner_of(instance),
+	size_t count = listeners_fds(supervisor->listeners, instance_id_of(instance),
 	                             &spec.fds[FIRST_PASSED_FD]);
 	char port[8];
 	char passed[32];
@@ -152,7 +152,7 @@ void relay_exited(struct child *child, int wait_status) {
 	}
 	bool brief = clock_now() - extras->relay_started_us < RETRY_US;
 	if (!brief || !extras->relay_failing) {
-		journal_about(run, "its relay %s; starting another",
+		log_about(run, "its relay %s; starting another",
 		              describe_wait_status(wait_status).text);
 	}
 	if (brief && extras->relay_failing) {

@@ -2,12 +2,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "supervisor/catalog.h"
+#include "supervisor/settings.h"
 #include "supervisor/internal.h"
 
 int apply_config(struct supervisor *supervisor, struct config *config, struct request *request,
                  struct error *error) {
-	int result = catalog_write(supervisor->saved.folder, config, &supervisor->core, error);
+	int result = settings_write(supervisor->saved.folder, config, &supervisor->core, error);
 	if (result < 0 || (result = core_apply(&supervisor->core, config, request, error)) < 0) {
 		return result;
 	}
@@ -149,7 +149,7 @@ enum result reload(void *data, struct request *request, struct buf *text) {
 		return RESULT_FAILED;
 	}
 	if (request != nullptr) {
-		journal_lines(supervisor, "reload: ", buf_text(text));
+		log_lines(supervisor, "reload: ", buf_text(text));
 		systemd_reloading(&supervisor->systemd);
 	}
 	return RESULT_OK;
@@ -163,7 +163,7 @@ void reload_on_signal(struct supervisor *supervisor) {
 		core_forget(&request);
 		return;
 	}
-	journal_lines(supervisor, "reload: ", buf_text(&text));
+	log_lines(supervisor, "reload: ", buf_text(&text));
 	logger_note(supervisor->logger, "reload: nothing was changed");
 	systemd_reloading(&supervisor->systemd);
 }

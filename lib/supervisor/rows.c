@@ -67,8 +67,8 @@ void host_save_core(struct core *core) {
 	}
 }
 
-struct instance *instance_at(const struct supervisor *supervisor, uint32_t owner) {
+struct instance *instance_at(const struct supervisor *supervisor, uint32_t instance_id) {
 	struct slot *slot =
-		owner / 2 < supervisor->slot_capacity ? supervisor->slots[owner / 2] : nullptr;
-	return slot != nullptr ? slot->instances[owner % 2] : nullptr;
+		instance_id / 2 < supervisor->slot_capacity ? supervisor->slots[instance_id / 2] : nullptr;
+	return slot != nullptr ? slot->instances[instance_id % 2] : nullptr;
 }

@@ -11,17 +11,17 @@
 
 /* A marker is 62 bits: a set one at the top, random ones, and then the owner's number. */
 constexpr uint64_t MARKER_TOP = UINT64_C(1) << 61;
-constexpr uint64_t MARKER_OWNER_MASK = (UINT64_C(1) << 17) - 1;
+constexpr uint64_t MARKER_ID_MASK = (UINT64_C(1) << 17) - 1;
 constexpr int ANCESTORS_MAX = 64;
 
-uint64_t marker_for(uint32_t owner) {
+uint64_t marker_for(uint32_t instance_id) {
 	uint64_t noise = (uint64_t)clock_now() << 17;
 	(void)!getrandom(&noise, sizeof(noise), GRND_INSECURE);
-	return MARKER_TOP | (noise & (MARKER_TOP - 1) & ~MARKER_OWNER_MASK) | owner;
+	return MARKER_TOP | (noise & (MARKER_TOP - 1) & ~MARKER_ID_MASK) | instance_id;
 }
 
 struct run *run_with_marker(const struct supervisor *supervisor, uint64_t marker) {
-	struct instance *instance = instance_at(supervisor, (uint32_t)(marker & MARKER_OWNER_MASK));
+	struct instance *instance = instance_at(supervisor, (uint32_t)(marker & MARKER_ID_MASK));
 	struct run *run = instance != nullptr ? instance->host : nullptr;
 	return run != nullptr && marker != 0 && run->record->marker == marker ? run : nullptr;
 }
@@ -73,7 +73,7 @@ int run_name_main(struct run *run, pid_t pid) {
 
 void run_main_exited(struct run *run, int wait_status) {
 	struct exit_status exit = exit_status_of(wait_status);
-	journal_note_exit(run->instance);
+	log_note_exit(run->instance);
 	core_exited(run->instance, exit.kind, exit.value);
 }
 
@@ -130,11 +130,11 @@ int run_create(struct instance *instance, struct error *error) {
 	if (run == nullptr) {
 		return error_no_memory(error);
 	}
-	uint32_t owner = owner_of(instance);
+	uint32_t instance_id = instance_id_of(instance);
 	*run = (struct run){
 		.first = {{.exited = first_exited}, run},
 		.instance = instance,
-		.record = &saved_row(&supervisor_of(instance)->saved, owner / 2)->runs[owner % 2],
+		.record = &saved_row(&supervisor_of(instance)->saved, instance_id / 2)->runs[instance_id % 2],
 	};
 	if (needs_extras(instance->config) && run_add_extras(run) < 0) {
 		free(run);
@@ -170,13 +170,13 @@ void host_release(struct instance *instance) {
 	struct run *run = instance->host;
 	if (run != nullptr) {
 		struct run_record *record = run->record;
-		doors_release(instance);
+		listen_release(instance);
 		if (run->capture != nullptr) {
 			capture_close(run->capture);
 		}
 		run_free(run);
-		held_close(&record->notify);
-		held_close(&record->ready);
+		fdstore_close(&record->notify);
+		fdstore_close(&record->ready);
 		memset(record->processes, 0, sizeof(record->processes));
 		record->relay_port = 0;
 		__atomic_store_n(&record->marker, 0, __ATOMIC_RELEASE);

@@ -8,7 +8,7 @@
 #include <sys/prctl.h>
 
 #include "config/env.h"
-#include "control/place.h"
+#include "control/socket_path.h"
 #include "os/fd.h"
 #include "os/signals.h"
 #include "os/tree.h"
@@ -56,7 +56,7 @@ static int open_control(struct supervisor *supervisor, struct error *error) {
 /* The config has the `env` lines that saved state leaves out, so it is used if it still loads. */
 static int find_config_to_clean_up(struct supervisor *supervisor, struct error *error) {
 	struct faults faults = {0};
-	const char *path = supervisor->saved.head->owner;
+	const char *path = supervisor->saved.head->source;
 	struct config *config = path[0] == '/' ? config_load(path, 0, &faults) : nullptr;
 	buf_finish(&faults.text);
 	if (config == nullptr && (config = calloc(1, sizeof(*config))) != nullptr) {
@@ -70,22 +70,22 @@ static int open_state(struct supervisor *supervisor, struct error *error) {
 	const struct supervisor_options *options = &supervisor->options;
 	const struct config *config = options->config;
 	char command[SERVICE_NAME_MAX + 64];
-	const char *owner = config != nullptr ? config->path : nullptr;
-	if (config != nullptr && owner == nullptr) {
+	const char *source = config != nullptr ? config->path : nullptr;
+	if (config != nullptr && source == nullptr) {
 		snprintf(command, sizeof(command), "the wrapped command %s (%" PRIx64 ")",
 		         config->services[0]->name, config->services[0]->fingerprint);
-		owner = command;
+		source = command;
 	}
 	const char *given =
 		supervisor->handover.happened ? getenv(SOCKET_VARIABLE) : options->socket;
-	int result = place_socket(&supervisor->socket, given,
+	int result = socket_path_choose(&supervisor->socket, given,
 	                          config != nullptr ? config->socket : nullptr,
 	                          config != nullptr ? config->path : nullptr,
 	                          !supervisor->wrapper || supervisor->init, error);
 	const char *socket = supervisor->socket;
 	if (result == 0) {
 		result = saved_open(&supervisor->saved,
-		                    socket != nullptr && socket[0] != '@' ? socket : nullptr, owner,
+		                    socket != nullptr && socket[0] != '@' ? socket : nullptr, source,
 		                    supervisor->handover.lock, error);
 	}
 	return result == 0 && config == nullptr ? find_config_to_clean_up(supervisor, error)
@@ -118,7 +118,7 @@ static int begin(struct supervisor *supervisor, struct error *error) {
 	    (supervisor->saved.resumed && (result = recover(supervisor, error)) < 0)) {
 		return result;
 	}
-	held_close_unclaimed();
+	fdstore_close_unclaimed();
 	if (supervisor->options.task == SUPERVISOR_CLEAN_UP) {
 		core_shutdown(&supervisor->core, supervisor->options.grace_us);
 	}
@@ -152,8 +152,8 @@ static void end(struct supervisor *supervisor, bool over) {
 	if (supervisor->control != nullptr) {
 		control_destroy(supervisor->control);
 	}
-	for (uint32_t owner = 0; !over && owner < 2 * supervisor->slot_capacity; owner++) {
-		const struct instance *instance = instance_at(supervisor, owner);
+	for (uint32_t id = 0; !over && id < 2 * supervisor->slot_capacity; id++) {
+		const struct instance *instance = instance_at(supervisor, id);
 		if (instance != nullptr && instance->host != nullptr) {
 			run_free(instance->host);
 		}
@@ -258,7 +258,7 @@ int supervisor_run(const struct supervisor_options *options) {
 	inherit_descriptors(&supervisor);
 	spawn_raise_file_limit();
 	if (!supervisor.wrapper) {
-		held_make_room(descriptors_expected(options->config));
+		fdstore_make_room(descriptors_expected(options->config));
 	}
 	if (supervisor.wrapper || !serve_on_second_thread(&supervisor)) {
 		serve(&supervisor);

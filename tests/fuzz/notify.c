@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/units.h"
-#include "supervisor/message.h"
+#include "supervisor/notify_message.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

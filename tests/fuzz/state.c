@@ -6,8 +6,8 @@
 
 #include "base/hash.h"
 #include "os/folder.h"
-#include "supervisor/catalog.h"
-#include "supervisor/saved.h"
+#include "supervisor/settings.h"
+#include "supervisor/state.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 
@@ -41,20 +41,20 @@ static void try_table(const uint8_t *data, size_t size) {
 }
 
 /* The hash is made to fit, or nothing would get past it. */
-static void try_catalog(const uint8_t *data, size_t size) {
-	[[gnu::cleanup(catalog_finish)]] struct catalog catalog = {0};
+static void try_settings(const uint8_t *data, size_t size) {
+	[[gnu::cleanup(settings_finish)]] struct saved_settings settings = {0};
 	uint64_t hash = hash_add(HASH_START, data, size);
-	buf_add(&catalog.file, data, size);
-	buf_add(&catalog.file, &hash, sizeof(hash));
+	buf_add(&settings.file, data, size);
+	buf_add(&settings.file, &hash, sizeof(hash));
 	struct error error;
-	int result = catalog_parse(&catalog, &error);
-	for (size_t i = 0; result == 0 && i < catalog.count; i++) {
-		struct catalog_entry *entry =
-			catalog_find(&catalog, catalog.entries[i].fingerprint);
+	int result = settings_parse(&settings, &error);
+	for (size_t i = 0; result == 0 && i < settings.count; i++) {
+		struct saved_setting *entry =
+			settings_find(&settings, settings.entries[i].fingerprint);
 		if (entry == nullptr || strcmp(entry->latest->name, entry->name) != 0) {
 			abort();
 		}
-		catalog_resolve(&catalog, entry, &error);
+		settings_resolve(&settings, entry, &error);
 	}
 }
 
@@ -62,7 +62,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
 	if (size > 0 && data[0] == 'l') {
 		try_table(data, size);
 	} else {
-		try_catalog(data, size);
+		try_settings(data, size);
 	}
 	return 0;
 }

@@ -107,16 +107,16 @@ int host_launch(struct instance *instance, struct error *error) {
 	return 0;
 }
 
-void host_set_door(struct slot *slot, unsigned position, enum door door) {
+void host_set_listen_state(struct slot *slot, unsigned position, enum listen_state listen_state) {
 	enter();
 	struct place *place = place_of(slot);
-	TRACE("%c:%u door %u is %d", PLACE_NAME(place), position, door);
-	REQUIRE(door != DOOR_CLOSED || place->runs[position].place == nullptr, place,
+	TRACE("%c:%u door %u is %d", PLACE_NAME(place), position, listen_state);
+	REQUIRE(listen_state != LISTEN_CLOSED || place->runs[position].place == nullptr, place,
 	        "a listener is not closed under its instance");
-	REQUIRE(place->doors[position] != DOOR_DRAINING || door == DOOR_DRAINING ||
-	                door == DOOR_CLOSED,
+	REQUIRE(place->doors[position] != LISTEN_DRAINING || listen_state == LISTEN_DRAINING ||
+	                listen_state == LISTEN_CLOSED,
 	        place, "a draining listener never accepts again");
-	place->doors[position] = door;
+	place->doors[position] = listen_state;
 }
 
 void host_probe(struct instance *instance, const struct check *check) {

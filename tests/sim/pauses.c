@@ -12,7 +12,7 @@ void check_turn(void) {
 			world.shutdown_due_us = 0;
 		}
 		if (run->stop_us == 0) {
-			bool open = run->place->doors[run - run->place->runs] == DOOR_SERVING;
+			bool open = run->place->doors[run - run->place->runs] == LISTEN_SERVING;
 			REQUIRE(open == run->counted_ready, run->place,
 			        "what is ready gets connections, and nothing else");
 			REQUIRE(!run->exited, run->place, "an exit is noticed");

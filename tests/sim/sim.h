@@ -81,7 +81,7 @@ struct place {
 	unsigned service, index;
 	struct slot *slot; /* nullptr if this supervisor has none */
 	struct run runs[2];
-	enum door doors[2];
+	enum listen_state doors[2];
 
 	bool saved;
 	struct slot_record record;

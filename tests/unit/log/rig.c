@@ -7,7 +7,7 @@
 #include <sys/wait.h>
 
 #include "base/hash.h"
-#include "os/held.h"
+#include "os/fdstore.h"
 #include "os/loop.h"
 
 constexpr int FD_LIMIT = 1024;
@@ -58,9 +58,9 @@ void rig_run(void (*test)(void), const char *name) {
 
 void rig_recover(void) {
 	stop();
-	for (int fd = HELD_FD_MIN; fd < FD_LIMIT; fd++) {
+	for (int fd = STORED_FD_MIN; fd < FD_LIMIT; fd++) {
 		if (fcntl(fd, F_GETFD) == 0) {
-			held_inherit(fd);
+			fdstore_inherit(fd);
 		}
 	}
 	start();
@@ -94,7 +94,7 @@ struct service_config service_for(const char *name, const char *path, enum log_f
 
 struct capture_spec spec_for(struct service_config *service, unsigned instance) {
 	return (struct capture_spec){
-		.owner = (uint32_t)(service->fingerprint % 70000) + instance,
+		.instance_id = (uint32_t)(service->fingerprint % 70000) + instance,
 		.service = service,
 		.instance = instance,
 		.uid = (uid_t)-1,

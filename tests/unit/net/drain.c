@@ -45,12 +45,12 @@ static struct pair served(const struct address *address) {
 static void test_counts(const char *host, const char *target_host) {
 	rig_start(host);
 	struct address target = address_of(target_host, ntohs(HERE->in.sin_port));
-	door(0, DOOR_SERVING);
+	listen_state(0, LISTEN_SERVING);
 	struct pair first = served(&target);
 	struct pair second = served(&target);
 	int queued = dial(&target);
-	door(1, DOOR_SERVING);
-	door(0, DOOR_DRAINING);
+	listen_state(1, LISTEN_SERVING);
+	listen_state(0, LISTEN_DRAINING);
 	dial(&target);
 	accept4(fd_of(1), nullptr, nullptr, SOCK_CLOEXEC);
 	dial(&target);
@@ -75,14 +75,14 @@ static void test_counts(const char *host, const char *target_host) {
 static void test_handshake_before_the_switch(const char *host, const char *to, bool successor) {
 	rig_start(host);
 	struct address target = address_of(to, inet_port(HERE));
-	door(0, DOOR_SERVING);
+	listen_state(0, LISTEN_SERVING);
 	socket_set(fd_of(0), IPPROTO_TCP, TCP_DEFER_ACCEPT, 30);
 	int client = dial(&target);
 	if (successor) {
-		door(1, DOOR_SERVING);
+		listen_state(1, LISTEN_SERVING);
 		socket_set(fd_of(1), IPPROTO_TCP, TCP_DEFER_ACCEPT, 30);
 	}
-	door(0, DOOR_DRAINING);
+	listen_state(0, LISTEN_DRAINING);
 	struct seen seen = {0};
 	struct drain *drain = drain_start(rig.listeners, 0, on_report, &seen);
 	EXPECT(&seen, 1, 0);
@@ -102,13 +102,13 @@ static void test_handshake_before_the_switch(const char *host, const char *to, b
 
 static void test_shared_tag(void) {
 	rig_start("127.0.0.1");
-	door(0, DOOR_SERVING);
+	listen_state(0, LISTEN_SERVING);
 	struct pair own = served(HERE);
-	for (uint32_t owner = 1; owner <= TAG_COUNT; owner++) {
-		door(owner, owner < TAG_COUNT ? DOOR_STANDBY : DOOR_SERVING);
+	for (uint32_t instance_id = 1; instance_id <= TAG_COUNT; instance_id++) {
+		listen_state(instance_id, instance_id < TAG_COUNT ? LISTEN_STANDBY : LISTEN_SERVING);
 	}
 	CHECK(tag_is_shared(rig.listeners, registry_owned(rig.listeners, 0)));
-	door(0, DOOR_DRAINING);
+	listen_state(0, LISTEN_DRAINING);
 	struct pair siblings = served(HERE);
 	struct seen seen = {0};
 	struct drain *drain = drain_start(rig.listeners, 0, on_report, &seen);
@@ -126,33 +126,33 @@ static void test_side_by_side(void) {
 	struct seen seen[3] = {0};
 	struct drain *drains[3];
 	struct pair pairs[3];
-	for (uint32_t owner = 0; owner < 3; owner++) {
-		*HERE = address_of(owner == 2 ? "./web.sock" : "127.0.0.1", rig_port());
-		door(owner, DOOR_SERVING);
-		pairs[owner] = served(HERE);
-		door(owner, DOOR_DRAINING);
-		drains[owner] = drain_start(rig.listeners, owner, on_report, &seen[owner]);
+	for (uint32_t instance_id = 0; instance_id < 3; instance_id++) {
+		*HERE = address_of(instance_id == 2 ? "./web.sock" : "127.0.0.1", rig_port());
+		listen_state(instance_id, LISTEN_SERVING);
+		pairs[instance_id] = served(HERE);
+		listen_state(instance_id, LISTEN_DRAINING);
+		drains[instance_id] = drain_start(rig.listeners, instance_id, on_report, &seen[instance_id]);
 	}
 	EXPECT(&seen[0], 0, 1);
-	for (uint32_t owner = 0; owner < 3; owner++) {
-		CHECK_NUMBER(seen[owner].open, 1);
-		close(pairs[owner].server);
-		EXPECT(&seen[owner], 0, 0);
-		drain_stop(drains[owner]);
+	for (uint32_t instance_id = 0; instance_id < 3; instance_id++) {
+		CHECK_NUMBER(seen[instance_id].open, 1);
+		close(pairs[instance_id].server);
+		EXPECT(&seen[instance_id], 0, 0);
+		drain_stop(drains[instance_id]);
 	}
 	rig_finish();
 }
 
 static void test_lost_listener(void) {
 	rig_start("127.0.0.1");
-	door(0, DOOR_SERVING);
+	listen_state(0, LISTEN_SERVING);
 	struct pair pair = served(HERE);
 	int fd = fd_of(0);
 	rig_crash();
 	fcntl(fd, F_DUPFD_CLOEXEC, 0);
 	close(fd);
 	rig_recover();
-	door(0, DOOR_DRAINING);
+	listen_state(0, LISTEN_DRAINING);
 	struct seen seen = {0};
 	struct drain *drain = drain_start(rig.listeners, 0, on_report, &seen);
 	EXPECT(&seen, 0, 1);
@@ -165,14 +165,14 @@ static void test_lost_listener(void) {
 static void test_fallback(struct faults fault, unsigned waiting, unsigned open) {
 	rig_start("127.0.0.1");
 	faults = fault;
-	door(0, DOOR_SERVING);
+	listen_state(0, LISTEN_SERVING);
 	dial(HERE);
-	door(0, DOOR_DRAINING);
+	listen_state(0, LISTEN_DRAINING);
 	struct seen seen = {0};
 	struct drain *drain = drain_start(rig.listeners, 0, on_report, &seen);
 	EXPECT(&seen, waiting, open);
 	drain_stop(drain);
-	door(0, DOOR_CLOSED);
+	listen_state(0, LISTEN_CLOSED);
 	CHECK_NUMBER(landing(HERE), REFUSED);
 	rig_finish();
 }

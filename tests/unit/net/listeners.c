@@ -22,8 +22,8 @@ static int stranger(const struct address *address) {
 	return fd;
 }
 
-static void check_open_fails(uint32_t owner, int code, const char *words) {
-	CHECK_NUMBER(try_open(owner), -code);
+static void check_open_fails(uint32_t instance_id, int code, const char *words) {
+	CHECK_NUMBER(try_open(instance_id), -code);
 	CHECK(strstr(rig.error.text, words) != nullptr);
 	CHECK(strstr(rig.error.text, "cannot listen on ") == rig.error.text);
 	listeners_commit(rig.listeners);
@@ -32,7 +32,7 @@ static void check_open_fails(uint32_t owner, int code, const char *words) {
 static void test_nothing_without_listen(void) {
 	rig_start("127.0.0.1");
 	rig.service.listen_count = 0;
-	door(3, DOOR_SERVING);
+	listen_state(3, LISTEN_SERVING);
 	CHECK_NUMBER(fd_of(3), NOBODY);
 	CHECK(faccessat(rig.state_folder, "listeners", F_OK, 0) < 0);
 	CHECK(!ev_run(rig.loop, EVRUN_NOWAIT));
@@ -44,23 +44,23 @@ static void test_strangers(void) {
 	int other = stranger(HERE);
 	check_open_fails(0, EADDRINUSE, "another program");
 	close(other);
-	door(0, DOOR_SERVING);
+	listen_state(0, LISTEN_SERVING);
 	/* This leaves the port in TIME_WAIT. */
 	CHECK_NUMBER(landing(HERE), fd_of(0));
-	door(0, DOOR_CLOSED);
-	door(0, DOOR_SERVING);
-	door(0, DOOR_DRAINING);
+	listen_state(0, LISTEN_CLOSED);
+	listen_state(0, LISTEN_SERVING);
+	listen_state(0, LISTEN_DRAINING);
 	other = stranger(HERE);
 	check_open_fails(1, EADDRINUSE, "another program");
 	close(other);
-	door(1, DOOR_STANDBY);
+	listen_state(1, LISTEN_STANDBY);
 	CHECK_NUMBER(landing(HERE), fd_of(1));
 	rig_finish();
 }
 
 static void test_newcomer_gets_nothing_even_before_a_commit(const char *host) {
 	rig_start(host);
-	door(0, DOOR_SERVING);
+	listen_state(0, LISTEN_SERVING);
 	CHECK_NUMBER(try_open(1), 0);
 	for (int i = 0; i < 40; i++) {
 		CHECK_NUMBER(landing(HERE), fd_of(0));
@@ -70,9 +70,9 @@ static void test_newcomer_gets_nothing_even_before_a_commit(const char *host) {
 
 static void test_fence_keeps_the_queue(const char *host) {
 	rig_start(host);
-	door(0, DOOR_SERVING);
+	listen_state(0, LISTEN_SERVING);
 	int client = dial(HERE);
-	door(0, DOOR_DRAINING);
+	listen_state(0, LISTEN_DRAINING);
 	CHECK_NUMBER(landing(HERE), REFUSED);
 	int connection = -1;
 	char byte = 0;
@@ -83,44 +83,44 @@ static void test_fence_keeps_the_queue(const char *host) {
 
 static void test_replacement_inherits(const char *host) {
 	rig_start(host);
-	door(0, DOOR_SERVING);
+	listen_state(0, LISTEN_SERVING);
 	int first = fd_of(0);
 	CHECK_NUMBER(fcntl(first, F_GETFL) & O_NONBLOCK, 0);
 	fcntl(first, F_SETFL, O_NONBLOCK);
 	dial(HERE);
-	door(0, DOOR_STANDBY);
+	listen_state(0, LISTEN_STANDBY);
 	int connection = -1;
 	CHECK_NUMBER(accept_anywhere(&connection), first);
 	CHECK_NUMBER(fcntl(first, F_GETFL) & O_NONBLOCK, 0);
 
 	shutdown(first, SHUT_RDWR);
 	rig.service.listen_nonblock = true;
-	door(0, DOOR_STANDBY);
+	listen_state(0, LISTEN_STANDBY);
 	CHECK_NUMBER(landing(HERE), fd_of(0));
 	CHECK(fcntl(fd_of(0), F_GETFL) & O_NONBLOCK);
-	CHECK_NUMBER(held_count(), 1);
+	CHECK_NUMBER(stored_count(), 1);
 	rig_finish();
 }
 
 static void test_parked_strands_nobody(void) {
 	rig_start("127.0.0.1");
-	door(0, DOOR_SERVING);
+	listen_state(0, LISTEN_SERVING);
 	int parked = fd_of(0);
 	int queued = dial(HERE);
 	/* This holds a connection half-open until it sends something. */
 	socket_set(parked, IPPROTO_TCP, TCP_DEFER_ACCEPT, 30);
 	int late = dial(HERE);
-	door(1, DOOR_STANDBY);
-	door(2, DOOR_SERVING);
-	door(0, DOOR_CLOSED);
-	CHECK_NUMBER(held_count(), 3);
+	listen_state(1, LISTEN_STANDBY);
+	listen_state(2, LISTEN_SERVING);
+	listen_state(0, LISTEN_CLOSED);
+	CHECK_NUMBER(stored_count(), 3);
 	char byte = 0;
 	CHECK(read(queued, &byte, 1) < 0 && errno == ECONNRESET);
 	CHECK(write(late, "x", 1) == 1);
 	ev_run(rig.loop, EVRUN_ONCE);
 	listeners_commit(rig.listeners);
 	CHECK(read(late, &byte, 1) < 0 && errno == ECONNRESET);
-	door(3, DOOR_STANDBY);
+	listen_state(3, LISTEN_STANDBY);
 	CHECK_NUMBER(fd_of(3), parked);
 	rig_finish();
 }
@@ -128,14 +128,14 @@ static void test_parked_strands_nobody(void) {
 static void test_changed_address_list(void) {
 	rig_start("127.0.0.1");
 	struct address kept = *HERE;
-	door(0, DOOR_STANDBY);
+	listen_state(0, LISTEN_STANDBY);
 	struct address dropped = rig.addresses[1] = address_of("127.0.0.1", rig_port());
 	rig.service.listen_count = 2;
-	door(0, DOOR_STANDBY);
+	listen_state(0, LISTEN_STANDBY);
 	dial(&kept);
 	rig.addresses[0] = address_of("./new.sock", 0);
 	rig.addresses[1] = kept;
-	door(0, DOOR_STANDBY);
+	listen_state(0, LISTEN_STANDBY);
 	int fds[SERVICE_LISTEN_MAX];
 	int connection = -1;
 	CHECK_NUMBER((int)listeners_fds(rig.listeners, 0, fds), 2);
@@ -148,34 +148,34 @@ static void test_changed_address_list(void) {
 	rig.addresses[1] = address_of("./missing/web.sock", 0);
 	check_open_fails(1, ENOENT, "folder does not exist");
 	CHECK_NUMBER(landing(&dropped), REFUSED);
-	CHECK_NUMBER(held_count(), 2);
+	CHECK_NUMBER(stored_count(), 2);
 	rig_finish();
 }
 
 static void test_wildcards(void) {
 	rig_start("127.0.0.1");
 	struct address v4 = *HERE;
-	door(0, DOOR_SERVING);
+	listen_state(0, LISTEN_SERVING);
 	*HERE = address_of("", inet_port(&v4));
-	door(1, DOOR_STANDBY);
+	listen_state(1, LISTEN_STANDBY);
 	CHECK_NUMBER(landing(&v4), fd_of(0));
 	struct address private = route_target(rig.listeners, registry_owned(rig.listeners, 1));
 	CHECK_NUMBER(landing(&private), fd_of(1));
-	door(1, DOOR_SERVING);
-	door(0, DOOR_DRAINING);
-	door(2, DOOR_STANDBY);
+	listen_state(1, LISTEN_SERVING);
+	listen_state(0, LISTEN_DRAINING);
+	listen_state(2, LISTEN_STANDBY);
 	CHECK_NUMBER(landing(&v4), fd_of(1));
 	if (has_ipv6()) {
 		struct address v6 = address_of("[::1]", inet_port(&v4));
 		CHECK_NUMBER(landing(&v6), fd_of(1));
 		*HERE = address_of("[::]", rig_port());
-		door(3, DOOR_SERVING);
+		listen_state(3, LISTEN_SERVING);
 		v4 = address_of("127.0.0.1", inet_port(HERE));
 		CHECK_NUMBER(landing(&v4), REFUSED);
 	}
 	faults.no_ipv6 = true;
 	*HERE = address_of("", rig_port());
-	door(4, DOOR_SERVING);
+	listen_state(4, LISTEN_SERVING);
 	v4 = address_of("127.0.0.1", inet_port(HERE));
 	CHECK_NUMBER(landing(&v4), fd_of(4));
 	rig_finish();
@@ -183,12 +183,12 @@ static void test_wildcards(void) {
 
 static void test_no_steering(void) {
 	rig_start("127.0.0.1");
-	door(0, DOOR_SERVING);
-	door(1, DOOR_STANDBY);
+	listen_state(0, LISTEN_SERVING);
+	listen_state(1, LISTEN_STANDBY);
 	faults.socket_option = SO_ATTACH_REUSEPORT_CBPF;
 	check_open_fails(2, ENOPROTOOPT, "cannot steer");
-	door(1, DOOR_SERVING);
-	door(0, DOOR_DRAINING);
+	listen_state(1, LISTEN_SERVING);
+	listen_state(0, LISTEN_DRAINING);
 	faults.socket_option = 0;
 	ev_run(rig.loop, EVRUN_NOWAIT);
 	listeners_commit(rig.listeners);
@@ -215,9 +215,9 @@ static void test_socket_files(void) {
 	CHECK(lstat(path, &file) == 0 && file.st_uid == uid && file.st_gid == gid);
 	CHECK_NUMBER(file.st_mode, S_IFSOCK | 0660);
 	unlink(path);
-	door(0, DOOR_STANDBY);
+	listen_state(0, LISTEN_STANDBY);
 	CHECK_NUMBER(landing(HERE), fd_of(0));
-	door(0, DOOR_DRAINING);
+	listen_state(0, LISTEN_DRAINING);
 	CHECK(lstat(path, &file) < 0);
 	rig_finish();
 }
@@ -229,9 +229,9 @@ static void test_longest_path(void) {
 	CHECK_NUMBER(mkdir(path, 0700), 0);
 	memcpy(path + strlen(path), "/s", 3);
 	*HERE = address_of(path, 0);
-	door(0, DOOR_SERVING);
-	door(1, DOOR_SERVING);
-	door(0, DOOR_DRAINING);
+	listen_state(0, LISTEN_SERVING);
+	listen_state(1, LISTEN_SERVING);
+	listen_state(0, LISTEN_DRAINING);
 	CHECK_NUMBER(landing(HERE), fd_of(1));
 	rig_finish();
 }
@@ -245,13 +245,13 @@ static ino_t inode_of(int fd) {
 static void test_shared_path(void) {
 	rig_start("./web.sock");
 	rig.service.instances = 2;
-	door(0, DOOR_SERVING);
-	door(2, DOOR_SERVING);
+	listen_state(0, LISTEN_SERVING);
+	listen_state(2, LISTEN_SERVING);
 	CHECK(inode_of(fd_of(0)) == inode_of(fd_of(2)));
-	door(0, DOOR_DRAINING);
-	door(0, DOOR_CLOSED);
+	listen_state(0, LISTEN_DRAINING);
+	listen_state(0, LISTEN_CLOSED);
 	CHECK_NUMBER(landing(HERE), fd_of(2));
-	door(2, DOOR_DRAINING);
+	listen_state(2, LISTEN_DRAINING);
 	CHECK_NUMBER(landing(HERE), REFUSED);
 	rig_finish();
 }
@@ -261,34 +261,34 @@ static void test_offers(const char *host) {
 	int systemds = stranger(HERE);
 	int fds[SERVICE_LISTEN_MAX];
 	for (int life = 0; life < 2; life++) {
-		CHECK_NUMBER(listeners_offer(rig.listeners, dup(systemds), &rig.error), 0);
-		CHECK_NUMBER((int)listeners_offered_fds(rig.listeners, fds), 1);
-		door(0, DOOR_SERVING);
+		CHECK_NUMBER(listeners_inherit(rig.listeners, dup(systemds), &rig.error), 0);
+		CHECK_NUMBER((int)listeners_inherited_fds(rig.listeners, fds), 1);
+		listen_state(0, LISTEN_SERVING);
 		CHECK(inode_of(fd_of(0)) == inode_of(systemds));
-		door(0, DOOR_DRAINING);
+		listen_state(0, LISTEN_DRAINING);
 		CHECK(landing(HERE) >= 0);
-		door(0, DOOR_CLOSED);
+		listen_state(0, LISTEN_CLOSED);
 		CHECK_NUMBER(landing(HERE), fds[0]);
 		rig_crash();
 		rig_recover();
 	}
-	CHECK_NUMBER(held_count(), 1);
+	CHECK_NUMBER(stored_count(), 1);
 	rig_finish();
 }
 
-static bool is_zero(void *data, uint32_t owner) {
-	return owner == 0;
+static bool is_zero(void *data, uint32_t instance_id) {
+	return instance_id == 0;
 }
 
 static void test_lost_and_pruned(const char *host) {
 	rig_start(host);
-	door(0, DOOR_SERVING);
-	door(79999, DOOR_STANDBY);
+	listen_state(0, LISTEN_SERVING);
+	listen_state(79999, LISTEN_STANDBY);
 	rig_crash();
 	rig_recover();
 	listeners_prune(rig.listeners, is_zero, nullptr);
 	listeners_commit(rig.listeners);
-	CHECK(held_count() == 1 && !listeners_lost(rig.listeners, 0));
+	CHECK(stored_count() == 1 && !listeners_lost(rig.listeners, 0));
 
 	int fd = fd_of(0);
 	rig_crash();
@@ -296,11 +296,11 @@ static void test_lost_and_pruned(const char *host) {
 	close(fd);
 	rig_recover();
 	CHECK(listeners_lost(rig.listeners, 0));
-	door(0, DOOR_DRAINING);
+	listen_state(0, LISTEN_DRAINING);
 	check_open_fails(1, EADDRINUSE, "must stop first");
 	close(servers);
-	door(0, DOOR_CLOSED);
-	door(1, DOOR_SERVING);
+	listen_state(0, LISTEN_CLOSED);
+	listen_state(1, LISTEN_SERVING);
 	CHECK_NUMBER(landing(HERE), fd_of(1));
 	rig_finish();
 }
@@ -308,12 +308,12 @@ static void test_lost_and_pruned(const char *host) {
 /* The keeper ends when no service runs, as between a crash and the next launch. */
 static void test_lost_while_nothing_ran(const char *host) {
 	rig_start(host);
-	door(0, DOOR_STANDBY);
+	listen_state(0, LISTEN_STANDBY);
 	int fd = fd_of(0);
 	rig_crash();
 	close(fd);
 	rig_recover();
-	door(0, DOOR_STANDBY);
+	listen_state(0, LISTEN_STANDBY);
 	CHECK(!listeners_lost(rig.listeners, 0));
 	CHECK_NUMBER(landing(HERE), fd_of(0));
 	rig_finish();

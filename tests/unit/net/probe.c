@@ -65,8 +65,8 @@ static const char *answer(int listener, const char *response) {
 
 static void start_upgrade(const char *host) {
 	rig_start(host);
-	door(0, DOOR_SERVING);
-	door(1, DOOR_STANDBY);
+	listen_state(0, LISTEN_SERVING);
+	listen_state(1, LISTEN_STANDBY);
 }
 
 static void test_accept(const char *host, bool sock_diag) {

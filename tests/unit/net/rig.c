@@ -8,7 +8,7 @@
 
 #include "net/inet.h"
 #include "net/port.h"
-#include "os/held.h"
+#include "os/fdstore.h"
 
 constexpr int FD_LIMIT = 700;
 constexpr int PATIENCE_MS = 10000;
@@ -81,27 +81,27 @@ uint16_t rig_port(void) {
 	return (uint16_t)port;
 }
 
-static bool is_held(int fd) {
+static bool is_stored(int fd) {
 	return fcntl(fd, F_GETFD) == 0;
 }
 
-int held_count(void) {
+int stored_count(void) {
 	int count = 0;
-	for (int fd = HELD_FD_MIN; fd < FD_LIMIT; fd++) {
-		count += is_held(fd);
+	for (int fd = STORED_FD_MIN; fd < FD_LIMIT; fd++) {
+		count += is_stored(fd);
 	}
 	return count;
 }
 
 void rig_recover(void) {
-	for (int fd = HELD_FD_MIN; fd < FD_LIMIT; fd++) {
-		if (is_held(fd)) {
-			held_inherit(fd);
+	for (int fd = STORED_FD_MIN; fd < FD_LIMIT; fd++) {
+		if (is_stored(fd)) {
+			fdstore_inherit(fd);
 		}
 	}
 	rig.loop = ev_loop_new(EVBACKEND_EPOLL | EVFLAG_NOENV);
 	CHECK_NUMBER(listeners_create(&rig.listeners, rig.loop, rig.state_folder, &rig.error), 0);
-	held_close_unclaimed();
+	fdstore_close_unclaimed();
 }
 
 void rig_crash(void) {
@@ -133,20 +133,20 @@ void rig_finish(void) {
 	CHECK_NUMBER(nftw(rig.folder, remove_entry, 4, FTW_DEPTH | FTW_PHYS), 0);
 }
 
-int try_open(uint32_t owner) {
-	return listeners_open(rig.listeners, owner, &rig.service, (uid_t)-1, (gid_t)-1, &rig.error);
+int try_open(uint32_t instance_id) {
+	return listeners_open(rig.listeners, instance_id, &rig.service, (uid_t)-1, (gid_t)-1, &rig.error);
 }
 
-int fd_of(uint32_t owner) {
+int fd_of(uint32_t instance_id) {
 	int fds[SERVICE_LISTEN_MAX];
-	return listeners_fds(rig.listeners, owner, fds) > 0 ? fds[0] : NOBODY;
+	return listeners_fds(rig.listeners, instance_id, fds) > 0 ? fds[0] : NOBODY;
 }
 
-void door(uint32_t owner, enum door door) {
-	if (door == DOOR_STANDBY || (door == DOOR_SERVING && fd_of(owner) == NOBODY)) {
-		CHECK_TEXT(try_open(owner) == 0 ? "" : rig.error.text, "");
+void listen_state(uint32_t instance_id, enum listen_state listen_state) {
+	if (listen_state == LISTEN_STANDBY || (listen_state == LISTEN_SERVING && fd_of(instance_id) == NOBODY)) {
+		CHECK_TEXT(try_open(instance_id) == 0 ? "" : rig.error.text, "");
 	}
-	listeners_set_door(rig.listeners, owner, door);
+	listeners_set_state(rig.listeners, instance_id, listen_state);
 	listeners_commit(rig.listeners);
 }
 
@@ -166,8 +166,8 @@ int dial(const struct address *address) {
 int accept_anywhere(int *connection) {
 	struct pollfd queues[FD_LIMIT];
 	nfds_t count = 0;
-	for (int fd = HELD_FD_MIN, gap = 0; fd < FD_LIMIT && gap < 100; fd++, gap++) {
-		if (is_held(fd) && socket_get(fd, SOL_SOCKET, SO_ACCEPTCONN) == 1) {
+	for (int fd = STORED_FD_MIN, gap = 0; fd < FD_LIMIT && gap < 100; fd++, gap++) {
+		if (is_stored(fd) && socket_get(fd, SOL_SOCKET, SO_ACCEPTCONN) == 1) {
 			queues[count] = (struct pollfd){.fd = fd, .events = POLLRDHUP};
 			if (poll(&queues[count], 1, 0) == 0) {
 				queues[count++].events = POLLIN;

@@ -38,11 +38,11 @@ struct address address_of(const char *host, uint16_t port);
 uint16_t rig_port(void);
 uint32_t random_below(uint32_t limit);
 
-int try_open(uint32_t owner);
+int try_open(uint32_t instance_id);
 /* Opens the owner's listeners if need be, sets the door and commits. */
-void door(uint32_t owner, enum door door);
-int fd_of(uint32_t owner);
-int held_count(void);
+void listen_state(uint32_t instance_id, enum listen_state listen_state);
+int fd_of(uint32_t instance_id);
+int stored_count(void);
 
 /* A connected socket, or -1 if it was refused. */
 int dial(const struct address *address);

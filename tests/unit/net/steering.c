@@ -13,68 +13,68 @@ constexpr int OWNERS = 8;
 constexpr int TRIES = 6;
 
 struct model {
-	enum door doors[OWNERS];
+	enum listen_state doors[OWNERS];
 	int fds[OWNERS];
 	bool down[OWNERS]; /* its server has shut the listener down */
 };
 
 struct move {
-	uint32_t owner;
-	enum door door;
+	uint32_t instance_id;
+	enum listen_state listen_state;
 };
 
 static struct model model;
 static struct address target;
 
-static enum door best_door(const struct model *state) {
-	enum door best = DOOR_CLOSED;
-	for (int owner = 0; owner < OWNERS; owner++) {
-		enum door door = state->down[owner] ? DOOR_CLOSED : state->doors[owner];
-		if (door == DOOR_SERVING || (door == DOOR_STANDBY && best == DOOR_CLOSED)) {
-			best = door;
+static enum listen_state best_state(const struct model *state) {
+	enum listen_state best = LISTEN_CLOSED;
+	for (int instance_id = 0; instance_id < OWNERS; instance_id++) {
+		enum listen_state listen_state = state->down[instance_id] ? LISTEN_CLOSED : state->doors[instance_id];
+		if (listen_state == LISTEN_SERVING || (listen_state == LISTEN_STANDBY && best == LISTEN_CLOSED)) {
+			best = listen_state;
 		}
 	}
 	return best;
 }
 
 static bool allows(const struct model *state, int listener) {
-	enum door best = best_door(state);
-	for (int owner = 0; owner < OWNERS && best != DOOR_CLOSED; owner++) {
-		if (state->fds[owner] == listener && state->doors[owner] == best) {
+	enum listen_state best = best_state(state);
+	for (int instance_id = 0; instance_id < OWNERS && best != LISTEN_CLOSED; instance_id++) {
+		if (state->fds[instance_id] == listener && state->doors[instance_id] == best) {
 			return true;
 		}
 	}
-	return best == DOOR_CLOSED && listener == REFUSED;
+	return best == LISTEN_CLOSED && listener == REFUSED;
 }
 
 static struct move pick_move(void) {
-	static const enum door next[][4] = {
-		[DOOR_CLOSED] = {DOOR_STANDBY, DOOR_STANDBY, DOOR_CLOSED, DOOR_CLOSED},
-		[DOOR_STANDBY] = {DOOR_SERVING, DOOR_SERVING, DOOR_DRAINING, DOOR_CLOSED},
-		[DOOR_SERVING] = {DOOR_DRAINING, DOOR_DRAINING, DOOR_STANDBY, DOOR_CLOSED},
-		[DOOR_DRAINING] = {DOOR_CLOSED, DOOR_CLOSED, DOOR_DRAINING, DOOR_DRAINING},
+	static const enum listen_state next[][4] = {
+		[LISTEN_CLOSED] = {LISTEN_STANDBY, LISTEN_STANDBY, LISTEN_CLOSED, LISTEN_CLOSED},
+		[LISTEN_STANDBY] = {LISTEN_SERVING, LISTEN_SERVING, LISTEN_DRAINING, LISTEN_CLOSED},
+		[LISTEN_SERVING] = {LISTEN_DRAINING, LISTEN_DRAINING, LISTEN_STANDBY, LISTEN_CLOSED},
+		[LISTEN_DRAINING] = {LISTEN_CLOSED, LISTEN_CLOSED, LISTEN_DRAINING, LISTEN_DRAINING},
 	};
-	uint32_t owner = random_below(OWNERS);
-	return (struct move){owner, next[model.doors[owner]][random_below(4)]};
+	uint32_t instance_id = random_below(OWNERS);
+	return (struct move){instance_id, next[model.doors[instance_id]][random_below(4)]};
 }
 
 static void apply(struct move move) {
-	if (move.door == DOOR_STANDBY) {
-		CHECK_TEXT(try_open(move.owner) == 0 ? "" : rig.error.text, "");
-		model.down[move.owner] = false;
+	if (move.listen_state == LISTEN_STANDBY) {
+		CHECK_TEXT(try_open(move.instance_id) == 0 ? "" : rig.error.text, "");
+		model.down[move.instance_id] = false;
 	}
-	listeners_set_door(rig.listeners, move.owner, move.door);
-	model.doors[move.owner] = move.door;
-	model.fds[move.owner] = fd_of(move.owner);
+	listeners_set_state(rig.listeners, move.instance_id, move.listen_state);
+	model.doors[move.instance_id] = move.listen_state;
+	model.fds[move.instance_id] = fd_of(move.instance_id);
 }
 
 /* Reaching each one shows that its recorded position is the kernel's. */
-static void check_route(uint32_t owner) {
+static void check_route(uint32_t instance_id) {
 	struct route route = {0};
-	int client = route_connect(&route, rig.listeners, registry_owned(rig.listeners, owner));
+	int client = route_connect(&route, rig.listeners, registry_owned(rig.listeners, instance_id));
 	CHECK(client >= 0);
 	int connection = -1;
-	CHECK_NUMBER(accept_anywhere(&connection), model.fds[owner]);
+	CHECK_NUMBER(accept_anywhere(&connection), model.fds[instance_id]);
 	CHECK(allows(&model, landing(&target)));
 	route_finish(&route, rig.listeners);
 	close(connection);
@@ -86,10 +86,10 @@ static void commit_and_check(void) {
 	for (int i = 0; i < TRIES; i++) {
 		CHECK(allows(&model, landing(&target)));
 	}
-	uint32_t owner = random_below(OWNERS);
-	if (!model.down[owner] &&
-	    (model.doors[owner] == DOOR_SERVING || model.doors[owner] == DOOR_STANDBY)) {
-		check_route(owner);
+	uint32_t instance_id = random_below(OWNERS);
+	if (!model.down[instance_id] &&
+	    (model.doors[instance_id] == LISTEN_SERVING || model.doors[instance_id] == LISTEN_STANDBY)) {
+		check_route(instance_id);
 	}
 }
 
@@ -100,11 +100,11 @@ static void start(const char *host, const char *target_host) {
 }
 
 static void finish(void) {
-	for (uint32_t owner = 0; owner < OWNERS; owner++) {
-		door(owner, DOOR_CLOSED);
+	for (uint32_t instance_id = 0; instance_id < OWNERS; instance_id++) {
+		listen_state(instance_id, LISTEN_CLOSED);
 	}
 	CHECK_NUMBER(landing(&target), REFUSED);
-	CHECK_NUMBER(held_count(), 0);
+	CHECK_NUMBER(stored_count(), 0);
 	CHECK_NUMBER(unlinkat(rig.state_folder, "listeners", 0), 0);
 	CHECK_NUMBER(rmdir(rig.folder), 0);
 	CHECK_NUMBER(mkdir(rig.folder, 0700), 0);
@@ -113,20 +113,20 @@ static void finish(void) {
 
 static void shut_some_down(void) {
 	for (uint32_t count = 1 + random_below(3); count > 0; count--) {
-		uint32_t owner = random_below(OWNERS);
-		if (model.doors[owner] != DOOR_CLOSED) {
-			shutdown(model.fds[owner], SHUT_RDWR);
-			model.down[owner] = true;
+		uint32_t instance_id = random_below(OWNERS);
+		if (model.doors[instance_id] != LISTEN_CLOSED) {
+			shutdown(model.fds[instance_id], SHUT_RDWR);
+			model.down[instance_id] = true;
 		}
 	}
 	ev_run(rig.loop, EVRUN_NOWAIT);
 	listeners_commit(rig.listeners);
 	/* Finding out who has moved may have taken test connections. */
-	for (uint32_t owner = 0; owner < OWNERS; owner++) {
+	for (uint32_t instance_id = 0; instance_id < OWNERS; instance_id++) {
 		int connection = 0;
-		while (model.doors[owner] != DOOR_CLOSED && connection >= 0) {
-			fcntl(model.fds[owner], F_SETFL, O_NONBLOCK);
-			connection = accept4(model.fds[owner], nullptr, nullptr, SOCK_CLOEXEC);
+		while (model.doors[instance_id] != LISTEN_CLOSED && connection >= 0) {
+			fcntl(model.fds[instance_id], F_SETFL, O_NONBLOCK);
+			connection = accept4(model.fds[instance_id], nullptr, nullptr, SOCK_CLOEXEC);
 			close(connection);
 		}
 	}
@@ -153,7 +153,7 @@ static void test_sequences(const char *host, const char *target_host, int rounds
 
 /* The child shares our descriptors, as a supervisor shares them with its keeper. */
 static void die_during(struct move move) {
-	int calls = 1 + (int)random_below(move.door == DOOR_STANDBY ? 36 : 10);
+	int calls = 1 + (int)random_below(move.listen_state == LISTEN_STANDBY ? 36 : 10);
 	rig_crash();
 	pid_t child = (pid_t)syscall(SYS_clone, CLONE_FILES | SIGCHLD, 0, 0, 0, 0);
 	if (child == 0) {
@@ -186,7 +186,7 @@ static void test_sudden_death(const char *host, int rounds) {
 		rig_recover();
 		apply(move);
 		/* With nobody left to serve, a fence may be half made. */
-		for (int i = 0; i < TRIES && best_door(&model) != DOOR_CLOSED; i++) {
+		for (int i = 0; i < TRIES && best_state(&model) != LISTEN_CLOSED; i++) {
 			CHECK(allows(&before, landed[i]) || allows(&model, landed[i]));
 		}
 		commit_and_check();
@@ -197,24 +197,24 @@ static void test_sudden_death(const char *host, int rounds) {
 static void test_most_instances(void) {
 	start("127.0.0.1", "127.0.0.1");
 	for (uint32_t slot = 0; slot < SERVICE_LISTENING_INSTANCES_MAX; slot++) {
-		door(slot * 2, DOOR_SERVING);
-		door(slot * 2 + 1, DOOR_STANDBY);
+		listen_state(slot * 2, LISTEN_SERVING);
+		listen_state(slot * 2 + 1, LISTEN_STANDBY);
 	}
 	bool seen[SERVICE_LISTENING_INSTANCES_MAX] = {0};
 	int distinct = 0;
 	for (int i = 0; i < 200; i++) {
 		int listener = landing(&target);
-		uint32_t owner = 0;
-		while (fd_of(owner) != listener) {
-			owner++;
+		uint32_t instance_id = 0;
+		while (fd_of(instance_id) != listener) {
+			instance_id++;
 		}
-		CHECK_NUMBER(owner % 2, 0);
-		distinct += !seen[owner / 2];
-		seen[owner / 2] = true;
+		CHECK_NUMBER(instance_id % 2, 0);
+		distinct += !seen[instance_id / 2];
+		seen[instance_id / 2] = true;
 	}
 	CHECK(distinct > 80);
-	for (uint32_t owner = 0; owner < SERVICE_LISTENING_INSTANCES_MAX * 2; owner++) {
-		listeners_set_door(rig.listeners, owner, DOOR_CLOSED);
+	for (uint32_t instance_id = 0; instance_id < SERVICE_LISTENING_INSTANCES_MAX * 2; instance_id++) {
+		listeners_set_state(rig.listeners, instance_id, LISTEN_CLOSED);
 	}
 	finish();
 }

@@ -1,6 +1,6 @@
 /* The parts of the systemd importer. */
-#ifndef IMPORT_SYSTEMD_H
-#define IMPORT_SYSTEMD_H
+#ifndef IMPORT_SYSTEMD_UNIT_H
+#define IMPORT_SYSTEMD_UNIT_H
 
 #include "import/outline.h"
 

@@ -1,4 +1,4 @@
-#include "net/offer.h"
+#include "net/inherited.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -20,7 +20,7 @@ static bool matches(const struct address *offered, const struct address *wanted)
 	       inet_overlap(offered, wanted);
 }
 
-const struct listener *offer_find(const struct listeners *listeners, const struct address *wanted) {
+const struct listener *inherited_find(const struct listeners *listeners, const struct address *wanted) {
 	const struct listener *offer = listeners->offers;
 	while (offer != nullptr && !matches(&offer->row->address, wanted)) {
 		offer = offer->next;
@@ -28,7 +28,7 @@ const struct listener *offer_find(const struct listeners *listeners, const struc
 	return offer;
 }
 
-int offer_borrow(struct listeners *listeners, const struct listener *offer,
+int inherited_borrow(struct listeners *listeners, const struct listener *offer,
                  const struct listener_row *model, struct listener **borrowed,
                  struct error *error) {
 	struct listener_row row = *model;
@@ -55,15 +55,15 @@ static void describe(int fd, struct listener_row *row) {
 	row->name_hash = diag_name_hash(&address);
 }
 
-int listeners_offer(struct listeners *listeners, int fd, struct error *error) {
+int listeners_inherit(struct listeners *listeners, int fd, struct error *error) {
 	[[gnu::cleanup(fd_close)]] int own = fd;
 	struct stat file;
 	if (fstat(fd, &file) < 0) {
 		return error_system(error, errno, "cannot use descriptor %d from LISTEN_FDS", fd);
 	}
 	struct listener_row row = {
-		.kind = LISTENER_OFFER,
-		.owner = OWNER_NONE,
+		.kind = LISTENER_INHERITED,
+		.instance_id = INSTANCE_ID_NONE,
 		.position = POSITION_NONE,
 		.tag = TAG_UNKNOWN,
 	};

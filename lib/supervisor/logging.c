@@ -27,7 +27,7 @@ struct exit_text describe_wait_status(int wait_status) {
 	return exit_describe(exit_status_of(wait_status));
 }
 
-void journal_lines(struct supervisor *supervisor, const char *prefix, const char *text) {
+void log_lines(struct supervisor *supervisor, const char *prefix, const char *text) {
 	while (*text != '\0') {
 		size_t length = strcspn(text, "\n");
 		logger_note(supervisor->logger, "%s%.*s", prefix, (int)length, text);
@@ -35,7 +35,7 @@ void journal_lines(struct supervisor *supervisor, const char *prefix, const char
 	}
 }
 
-void journal_about(const struct run *run, const char *format, ...) {
+void log_about(const struct run *run, const char *format, ...) {
 	struct error line;
 	va_list args;
 	va_start(args, format);
@@ -45,7 +45,7 @@ void journal_about(const struct run *run, const char *format, ...) {
 	            slot_label(run->instance->slot).text, line.text);
 }
 
-void journal_note_exit(const struct instance *instance) {
+void log_note_exit(const struct instance *instance) {
 	if (clock_now() - instance->record->started_us > QUIET_RUN_US) {
 		instance->slot->host_noise = 0;
 	}

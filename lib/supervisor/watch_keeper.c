@@ -22,7 +22,7 @@ static int open_survivor(void *data) {
 	patient_until = patient_until != 0 ? patient_until : clock_now() + QUEUE_KEPT_US;
 	for (size_t i = 0; i < saved->rows.row_count && clock_now() < patient_until; i++) {
 		const struct saved_row *row = saved_row(saved, i);
-		if (row->slot.instances[row->slot.current & 1].door == DOOR_STANDBY &&
+		if (row->slot.instances[row->slot.current & 1].listen_state == LISTEN_STANDBY &&
 		    row->listens) {
 			return -EAGAIN;
 		}

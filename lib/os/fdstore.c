@@ -1,4 +1,4 @@
-#include "os/held.h"
+#include "os/fdstore.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -11,19 +11,19 @@
 #include "os/fd.h"
 
 /* Keeping the numbers below this free for passing descriptors makes spawning cheap. */
-constexpr int HELD_FD_PREFERRED = 64;
+constexpr int STORED_FD_PREFERRED = 64;
 /* Where a service is likely to still have the pipes that it was given. */
 constexpr int REGAIN_FD_MAX = 64;
 
 static bool *unclaimed;
 static size_t unclaimed_count;
-static int highest = HELD_FD_MIN;
+static int highest = STORED_FD_MIN;
 
-int held_highest(void) {
+int fdstore_highest(void) {
 	return highest;
 }
 
-void held_make_room(size_t count) {
+void fdstore_make_room(size_t count) {
 	struct rlimit limit = {0};
 	getrlimit(RLIMIT_NOFILE, &limit);
 	int fd = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC,
@@ -31,30 +31,30 @@ void held_make_room(size_t count) {
 	fd_close(&fd);
 }
 
-static int record(struct held *held, int fd) {
+static int record(struct stored_fd *stored, int fd) {
 	struct stat file;
 	if (fd < 0 || fstat(fd, &file) < 0) {
 		fd_close(&fd);
 		return -errno;
 	}
 	highest = fd > highest ? fd : highest;
-	struct held value = {.fd = fd, .inode = (uint32_t)file.st_ino};
-	__atomic_store(held, &value, __ATOMIC_RELEASE);
+	struct stored_fd value = {.fd = fd, .inode = (uint32_t)file.st_ino};
+	__atomic_store(stored, &value, __ATOMIC_RELEASE);
 	return 0;
 }
 
-int held_adopt(struct held *held, int fd) {
-	int moved = fcntl(fd, F_DUPFD, HELD_FD_PREFERRED);
+int fdstore_add(struct stored_fd *stored, int fd) {
+	int moved = fcntl(fd, F_DUPFD, STORED_FD_PREFERRED);
 	if (moved < 0) {
-		moved = fcntl(fd, F_DUPFD, HELD_FD_MIN);
+		moved = fcntl(fd, F_DUPFD, STORED_FD_MIN);
 	}
 	fd_close(&fd);
-	return record(held, moved);
+	return record(stored, moved);
 }
 
-void held_close(struct held *held) {
-	int fd = held->fd;
-	*held = (struct held){0};
+void fdstore_close(struct stored_fd *stored) {
+	int fd = stored->fd;
+	*stored = (struct stored_fd){0};
 	if (fd > 0) {
 		close(fd);
 	}
@@ -71,7 +71,7 @@ static int reopen(int fd, int flags) {
 	return opened < 0 ? -errno : opened;
 }
 
-int held_pipe(struct held *held) {
+int fdstore_pipe(struct stored_fd *stored) {
 	int ends[2];
 	if (pipe2(ends, O_CLOEXEC) < 0) {
 		return -errno;
@@ -79,14 +79,14 @@ int held_pipe(struct held *held) {
 	close(ends[1]);
 	int fd = reopen(ends[0], O_NONBLOCK);
 	close(ends[0]);
-	return fd < 0 ? fd : held_adopt(held, fd);
+	return fd < 0 ? fd : fdstore_add(stored, fd);
 }
 
-int held_pipe_writer(const struct held *held) {
-	return reopen(held->fd, 0);
+int fdstore_pipe_writer(const struct stored_fd *stored) {
+	return reopen(stored->fd, 0);
 }
 
-void held_inherit(int fd) {
+void fdstore_inherit(int fd) {
 	if ((size_t)fd >= unclaimed_count) {
 		bool *grown =
 			array_extend(unclaimed, &unclaimed_count, (size_t)fd * 2, sizeof(bool));
@@ -100,17 +100,17 @@ void held_inherit(int fd) {
 	highest = fd > highest ? fd : highest;
 }
 
-bool held_claim(const struct held *held) {
+bool fdstore_claim(const struct stored_fd *stored) {
 	struct stat file;
-	if (held->fd <= 0 || (size_t)held->fd >= unclaimed_count || !unclaimed[held->fd] ||
-	    fstat(held->fd, &file) < 0 || (uint32_t)file.st_ino != held->inode) {
+	if (stored->fd <= 0 || (size_t)stored->fd >= unclaimed_count || !unclaimed[stored->fd] ||
+	    fstat(stored->fd, &file) < 0 || (uint32_t)file.st_ino != stored->inode) {
 		return false;
 	}
-	unclaimed[held->fd] = false;
+	unclaimed[stored->fd] = false;
 	return true;
 }
 
-void held_close_unclaimed(void) {
+void fdstore_close_unclaimed(void) {
 	for (size_t fd = 0; fd < unclaimed_count; fd++) {
 		if (unclaimed[fd]) {
 			close((int)fd);
@@ -121,15 +121,15 @@ void held_close_unclaimed(void) {
 	unclaimed_count = 0;
 }
 
-static bool regain_from_process(struct held *held, pid_t pid) {
+static bool regain_from_process(struct stored_fd *stored, pid_t pid) {
 	for (int number = 1; number < REGAIN_FD_MAX; number++) {
 		char path[64];
 		struct stat file;
 		snprintf(path, sizeof(path), "/proc/%d/fd/%d", pid, number);
 		if (stat(path, &file) == 0 && S_ISFIFO(file.st_mode) &&
-		    (uint32_t)file.st_ino == held->inode) {
+		    (uint32_t)file.st_ino == stored->inode) {
 			int fd = open(path, O_RDWR | O_NONBLOCK | O_CLOEXEC);
-			return fd >= 0 && held_adopt(held, fd) == 0;
+			return fd >= 0 && fdstore_add(stored, fd) == 0;
 		}
 	}
 	return false;
@@ -153,7 +153,7 @@ static void copy(int from, int to) {
 	} while (size > 0 && write(to, bytes, (size_t)size) == size);
 }
 
-void held_spill_pipe(int fd, int state_folder) {
+void fdstore_spill_pipe(int fd, int state_folder) {
 	struct stat pipe;
 	int unread = 0;
 	if (fstat(fd, &pipe) < 0 || !S_ISFIFO(pipe.st_mode) || ioctl(fd, FIONREAD, &unread) < 0 ||
@@ -168,28 +168,28 @@ void held_spill_pipe(int fd, int state_folder) {
 	}
 }
 
-static bool regain_from_spill(struct held *held, int state_folder) {
-	struct spill_name name = spill_name(held->inode);
+static bool regain_from_spill(struct stored_fd *stored, int state_folder) {
+	struct spill_name name = spill_name(stored->inode);
 	[[gnu::cleanup(fd_close)]] int file = openat(state_folder, name.text, O_RDONLY | O_CLOEXEC);
-	struct held fresh = {0};
+	struct stored_fd fresh = {0};
 	struct stat spill;
-	if (file < 0 || fstat(file, &spill) < 0 || held_pipe(&fresh) < 0) {
+	if (file < 0 || fstat(file, &spill) < 0 || fdstore_pipe(&fresh) < 0) {
 		return false;
 	}
 	if (spill.st_size > fcntl(fresh.fd, F_GETPIPE_SZ)) {
 		fcntl(fresh.fd, F_SETPIPE_SZ, (int)spill.st_size);
 	}
 	copy(file, fresh.fd);
-	__atomic_store(held, &fresh, __ATOMIC_RELEASE);
+	__atomic_store(stored, &fresh, __ATOMIC_RELEASE);
 	unlinkat(state_folder, name.text, 0);
 	return true;
 }
 
-bool held_regain_pipe(struct held *held, pid_t pid, int state_folder) {
-	if (held->fd > 0 && ((pid > 0 && regain_from_process(held, pid)) ||
-	                     (state_folder >= 0 && regain_from_spill(held, state_folder)))) {
+bool fdstore_regain_pipe(struct stored_fd *stored, pid_t pid, int state_folder) {
+	if (stored->fd > 0 && ((pid > 0 && regain_from_process(stored, pid)) ||
+	                     (state_folder >= 0 && regain_from_spill(stored, state_folder)))) {
 		return true;
 	}
-	*held = (struct held){0};
+	*stored = (struct stored_fd){0};
 	return false;
 }

@@ -5,7 +5,7 @@
 #include "base/units.h"
 #include "import/formats.h"
 #include "import/quote.h"
-#include "import/systemd.h"
+#include "import/systemd-unit.h"
 
 /* systemd's defaults. */
 constexpr usec_t TIMEOUT_US = 90 * USEC_PER_SEC;

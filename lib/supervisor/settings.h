@@ -2,38 +2,38 @@
  * The settings behind every fingerprint in saved state, so that a process can be stopped as its own
  * section said even if that section has changed or gone since.
  */
-#ifndef SUPERVISOR_CATALOG_H
-#define SUPERVISOR_CATALOG_H
+#ifndef SUPERVISOR_SETTINGS_H
+#define SUPERVISOR_SETTINGS_H
 
 #include "core/core.h"
 
-struct catalog_entry {
+struct saved_setting {
 	uint64_t fingerprint;
 	const char *name, *text;
 	struct service_config *config; /* once it has been asked for */
-	struct catalog_entry *latest;  /* of the same service */
+	struct saved_setting *latest;  /* of the same service */
 };
 
-struct catalog {
+struct saved_settings {
 	struct buf file;
-	struct catalog_entry *entries, **by_fingerprint;
+	struct saved_setting *entries, **by_fingerprint;
 	size_t count;
 	const struct config
 		*config; /* whose settings are used where they are the same; may be nullptr */
 };
 
 /* Saves those of `config` and all that the core still uses. */
-[[nodiscard]] int catalog_write(int folder, const struct config *config, const struct core *core,
+[[nodiscard]] int settings_write(int folder, const struct config *config, const struct core *core,
                                 struct error *error);
 
-[[nodiscard]] int catalog_read(struct catalog *catalog, int folder, struct error *error);
+[[nodiscard]] int settings_read(struct saved_settings *settings, int folder, struct error *error);
 /* Takes over `catalog->file`. Entries of one service are adjacent. */
-[[nodiscard]] int catalog_parse(struct catalog *catalog, struct error *error);
+[[nodiscard]] int settings_parse(struct saved_settings *settings, struct error *error);
 /* nullptr if there is none. */
-struct catalog_entry *catalog_find(const struct catalog *catalog, uint64_t fingerprint);
+struct saved_setting *settings_find(const struct saved_settings *settings, uint64_t fingerprint);
 /* Fills in `entry->config`. -EBADMSG for a nullptr entry. */
-[[nodiscard]] int catalog_resolve(struct catalog *catalog, struct catalog_entry *entry,
+[[nodiscard]] int settings_resolve(struct saved_settings *settings, struct saved_setting *entry,
                                   struct error *error);
-void catalog_finish(struct catalog *catalog);
+void settings_finish(struct saved_settings *settings);
 
 #endif

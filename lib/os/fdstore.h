@@ -4,18 +4,18 @@
  * Every other descriptor must have close-on-exec. The next supervisor gets each under its old
  * number, and claims those that saved state still names.
  */
-#ifndef OS_HELD_H
-#define OS_HELD_H
+#ifndef OS_FDSTORE_H
+#define OS_FDSTORE_H
 
 #include <sys/types.h>
 
 #include "base/util.h"
 
 /* No held descriptor has a lower number. */
-constexpr int HELD_FD_MIN = 16;
+constexpr int STORED_FD_MIN = 16;
 
 /* Lives in saved state. Zeroed: nothing is held. */
-struct held {
+struct stored_fd {
 	alignas(8) int32_t fd;
 	uint32_t inode; /* tells a number that was reused from the one that is meant */
 };
@@ -24,32 +24,32 @@ struct held {
  * Makes room for this many descriptors. Once a thread or the keeper shares the kernel's table of
  * them, each doubling of it stalls the loop for 10 to 40 ms.
  */
-void held_make_room(size_t count);
+void fdstore_make_room(size_t count);
 /* Takes over `fd`, under a new number. It is closed on failure too. */
-int held_adopt(struct held *held, int fd);
-void held_close(struct held *held);
+int fdstore_add(struct stored_fd *stored, int fd);
+void fdstore_close(struct stored_fd *stored);
 /* No held descriptor has a higher number. */
-int held_highest(void);
+int fdstore_highest(void);
 
 /* Makes a pipe and holds it, non-blocking and open both ways: it never reports end of file. */
-int held_pipe(struct held *held);
+int fdstore_pipe(struct stored_fd *stored);
 /*
  * Opens a held pipe anew for a child, blocking and close-on-exec. It too is open both ways, so the
  * child gets no SIGPIPE when every reader has died.
  */
-int held_pipe_writer(const struct held *held);
+int fdstore_pipe_writer(const struct stored_fd *stored);
 
 /* Notes a descriptor that came from the keeper or through exec. */
-void held_inherit(int fd);
+void fdstore_inherit(int fd);
 /* Whether the descriptor survived. If not, the caller regains it or zeroes the record. */
-bool held_claim(const struct held *held);
+bool fdstore_claim(const struct stored_fd *stored);
 /*
- * Gets back a pipe that held_claim did not find: from `pid`, if that still has it open, or with the
+ * Gets back a pipe that fdstore_claim did not find: from `pid`, if that still has it open, or with the
  * contents that the keeper left in the state folder. Otherwise it zeroes the record.
  */
-bool held_regain_pipe(struct held *held, pid_t pid, int state_folder);
-/* For the keeper's end: leaves what is unread in a pipe where held_regain_pipe looks. */
-void held_spill_pipe(int fd, int state_folder);
-void held_close_unclaimed(void);
+bool fdstore_regain_pipe(struct stored_fd *stored, pid_t pid, int state_folder);
+/* For the keeper's end: leaves what is unread in a pipe where fdstore_regain_pipe looks. */
+void fdstore_spill_pipe(int fd, int state_folder);
+void fdstore_close_unclaimed(void);
 
 #endif

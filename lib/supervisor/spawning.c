@@ -68,7 +68,7 @@ static int build_env(struct env *env, struct run *run, enum role role, struct va
 static void remember(struct run *run, const char *entry) {
 	if (strchr(entry, '=') != nullptr && !env_is_private(entry) &&
 	    strv_add(&run->extras->environment, entry) < 0) {
-		journal_about(run, "out of memory: its hook and probes lack a variable");
+		log_about(run, "out of memory: its hook and probes lack a variable");
 	}
 }
 

@@ -1,6 +1,6 @@
 /* The one thing a connection is waiting for with a time limit, and those limits. */
-#ifndef RELAY_PATIENCE_H
-#define RELAY_PATIENCE_H
+#ifndef RELAY_TIMEOUT_H
+#define RELAY_TIMEOUT_H
 
 #include <ev.h>
 
@@ -17,7 +17,7 @@ enum wait {
 	WAIT_LAST_LINGER, /* the same, while the relay is stopping */
 };
 
-struct patience {
+struct timeout {
 	ev_timer timer;
 	usec_t deadline, timer_due;
 	enum wait wait;
@@ -25,10 +25,10 @@ struct patience {
 };
 
 /* The clock goes on if the wait is the same as before. */
-void patience_set(struct patience *patience, struct ev_loop *loop, enum wait wait);
+void timeout_set(struct timeout *timeout, struct ev_loop *loop, enum wait wait);
 /* Bytes have moved: the waits that measure silence begin again. */
-void patience_note_progress(struct patience *patience);
+void timeout_note_progress(struct timeout *timeout);
 /* From the timer's callback: the wait that has run out, if one has. It then begins again. */
-enum wait patience_check(struct patience *patience, struct ev_loop *loop);
+enum wait timeout_check(struct timeout *timeout, struct ev_loop *loop);
 
 #endif

@@ -1,15 +1,15 @@
 /* The supervisor's saved state: who it belongs to, and a row for each slot with its processes. */
-#ifndef SUPERVISOR_SAVED_H
-#define SUPERVISOR_SAVED_H
+#ifndef SUPERVISOR_STATE_H
+#define SUPERVISOR_STATE_H
 
 #include <limits.h>
 
-#include "core/record.h"
-#include "os/held.h"
+#include "state/slot.h"
+#include "os/fdstore.h"
 #include "os/process.h"
 #include "os/table.h"
 
-constexpr int SAVED_ROWS_MAX = OWNER_LIMIT / 2;
+constexpr int SAVED_ROWS_MAX = INSTANCE_ID_LIMIT / 2;
 
 enum role {
 	ROLE_FIRST, /* the one that was spawned */
@@ -23,7 +23,7 @@ enum role {
 /* The processes of one instance. It is written field by field, and `marker` first. */
 struct run_record {
 	uint64_t marker; /* 0: none has been launched */
-	struct held notify, ready;
+	struct stored_fd notify, ready;
 	struct process_id processes[ROLE_COUNT];
 	uint16_t relay_port;
 	uint16_t unused;
@@ -50,7 +50,7 @@ struct saved_head {
 	struct epoch epoch;
 	struct process_id supervisor;
 	uint32_t unused;
-	char owner[PATH_MAX]; /* the config's path, or what stands for a wrapped command */
+	char source[PATH_MAX]; /* the config's path, or what stands for a wrapped command */
 };
 
 struct saved {
@@ -67,7 +67,7 @@ struct saved {
  * a nullptr socket it is plain memory. A nullptr owner accepts any state, and makes none (-ENOENT).
  * `lock` is the lock's descriptor if we have it already, else -1. -EBUSY: a supervisor is running.
  */
-[[nodiscard]] int saved_open(struct saved *saved, const char *socket, const char *owner, int lock,
+[[nodiscard]] int saved_open(struct saved *saved, const char *socket, const char *source, int lock,
                              struct error *error);
 /* Checks the format while its supervisor runs, and opens only the folder. */
 [[nodiscard]] int saved_peek(struct saved *saved, const char *socket, struct error *error);

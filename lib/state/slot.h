@@ -2,11 +2,11 @@
  * What the core must remember across the supervisor's death. These are stored as they are, so a
  * change to a layout or to an enum's numbers is a new STATE_VERSION.
  */
-#ifndef CORE_RECORD_H
-#define CORE_RECORD_H
+#ifndef STATE_SLOT_H
+#define STATE_SLOT_H
 
 #include "base/util.h"
-#include "core/door.h"
+#include "state/listen.h"
 
 /* What users see. */
 enum state {
@@ -49,7 +49,7 @@ enum stop_reason {
 
 enum upgrade_stage {
 	UPGRADE_NONE,
-	UPGRADE_TRIAL,    /* the new instance has yet to prove itself */
+	UPGRADE_STARTING,    /* the new instance has yet to prove itself */
 	UPGRADE_RETIRING, /* it has; the old one is stopping */
 	UPGRADE_STAGE_COUNT,
 };
@@ -75,11 +75,11 @@ struct instance_record {
 	usec_t stop_began_us, delay_until_us, drain_until_us, deadline_us;
 	uint32_t generation;
 	struct exit_status exit;
-	uint8_t phase, door, reason;
+	uint8_t phase, listen_state, reason;
 	uint8_t announced; /* it has said, or shown, that it is ready */
 	uint8_t was_ready;
 	uint8_t drain_signalled, stop_signalled;
-	uint8_t on_trial; /* the upgrade under way stands or falls with it */
+	uint8_t candidate; /* the upgrade under way stands or falls with it */
 };
 
 /* One of a service's numbered places, such as web:0. */

@@ -2,7 +2,7 @@
  * Each entry is three strings that end in NUL: the fingerprint in hex, the name, the settings. A
  * service's latest settings come first. The file ends with a hash of all that is before it.
  */
-#include "supervisor/catalog.h"
+#include "supervisor/settings.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -12,7 +12,7 @@
 #include "base/hash.h"
 #include "os/folder.h"
 
-#define CATALOG_FILE "services"
+#define SETTINGS_FILE "services"
 
 static void add_entry(struct buf *file, const struct service_config *config) {
 	buf_printf(file, "%" PRIx64 "%c%s%c", config->fingerprint, '\0', config->name, '\0');
@@ -40,7 +40,7 @@ static void add_older(struct buf *file, const struct service *service, uint64_t 
 	}
 }
 
-int catalog_write(int folder, const struct config *config, const struct core *core,
+int settings_write(int folder, const struct config *config, const struct core *core,
                   struct error *error) {
 	if (folder < 0) {
 		return 0;
@@ -56,46 +56,46 @@ int catalog_write(int folder, const struct config *config, const struct core *co
 	}
 	uint64_t hash = hash_add(HASH_START, file.data, file.length);
 	buf_add(&file, &hash, sizeof(hash));
-	return folder_write(folder, CATALOG_FILE, &file, error);
+	return folder_write(folder, SETTINGS_FILE, &file, error);
 }
 
 static int damaged(struct error *error) {
-	return error_set(error, EBADMSG, "state file \"" CATALOG_FILE "\": it is damaged");
+	return error_set(error, EBADMSG, "state file \"" SETTINGS_FILE "\": it is damaged");
 }
 
 /* Among entries of one name, the one that is first in the file stays first. */
 static int compare_names(const void *a, const void *b) {
-	const struct catalog_entry *first = a;
-	const struct catalog_entry *second = b;
+	const struct saved_setting *first = a;
+	const struct saved_setting *second = b;
 	int order = strcmp(first->name, second->name);
 	return order != 0 ? order : (first->name > second->name) - (first->name < second->name);
 }
 
 static int compare_fingerprints(const void *a, const void *b) {
-	uint64_t first = (*(struct catalog_entry *const *)a)->fingerprint;
-	uint64_t second = (*(struct catalog_entry *const *)b)->fingerprint;
+	uint64_t first = (*(struct saved_setting *const *)a)->fingerprint;
+	uint64_t second = (*(struct saved_setting *const *)b)->fingerprint;
 	return (first > second) - (first < second);
 }
 
-static void index_entries(struct catalog *catalog) {
-	struct catalog_entry *entries = catalog->entries;
-	qsort(entries, catalog->count, sizeof(*entries), compare_names);
-	for (size_t i = 0; i < catalog->count; i++) {
+static void index_entries(struct saved_settings *settings) {
+	struct saved_setting *entries = settings->entries;
+	qsort(entries, settings->count, sizeof(*entries), compare_names);
+	for (size_t i = 0; i < settings->count; i++) {
 		bool same = i > 0 && strcmp(entries[i - 1].name, entries[i].name) == 0;
 		entries[i].latest = same ? entries[i - 1].latest : &entries[i];
-		catalog->by_fingerprint[i] = &entries[i];
+		settings->by_fingerprint[i] = &entries[i];
 	}
-	qsort(catalog->by_fingerprint, catalog->count, sizeof(struct catalog_entry *),
+	qsort(settings->by_fingerprint, settings->count, sizeof(struct saved_setting *),
 	      compare_fingerprints);
 }
 
-int catalog_parse(struct catalog *catalog, struct error *error) {
-	const char *at = catalog->file.data;
+int settings_parse(struct saved_settings *settings, struct error *error) {
+	const char *at = settings->file.data;
 	uint64_t hash = 0;
-	if (catalog->file.length < sizeof(hash)) {
+	if (settings->file.length < sizeof(hash)) {
 		return damaged(error);
 	}
-	size_t size = catalog->file.length - sizeof(hash);
+	size_t size = settings->file.length - sizeof(hash);
 	memcpy(&hash, at + size, sizeof(hash));
 	size_t strings = 0;
 	for (size_t i = 0; i < size; i++) {
@@ -104,13 +104,13 @@ int catalog_parse(struct catalog *catalog, struct error *error) {
 	if (hash != hash_add(HASH_START, at, size) || strings % 3 != 0) {
 		return damaged(error);
 	}
-	catalog->entries = calloc(strings / 3 + 1, sizeof(struct catalog_entry));
-	catalog->by_fingerprint = calloc(strings / 3 + 1, sizeof(struct catalog_entry *));
-	if (catalog->entries == nullptr || catalog->by_fingerprint == nullptr) {
+	settings->entries = calloc(strings / 3 + 1, sizeof(struct saved_setting));
+	settings->by_fingerprint = calloc(strings / 3 + 1, sizeof(struct saved_setting *));
+	if (settings->entries == nullptr || settings->by_fingerprint == nullptr) {
 		return error_no_memory(error);
 	}
-	for (; catalog->count < strings / 3; catalog->count++) {
-		struct catalog_entry *entry = &catalog->entries[catalog->count];
+	for (; settings->count < strings / 3; settings->count++) {
+		struct saved_setting *entry = &settings->entries[settings->count];
 		entry->fingerprint = strtoull(at, nullptr, 16);
 		entry->name = strchr(at, '\0') + 1;
 		entry->text = strchr(entry->name, '\0') + 1;
@@ -119,33 +119,33 @@ int catalog_parse(struct catalog *catalog, struct error *error) {
 			return damaged(error);
 		}
 	}
-	index_entries(catalog);
+	index_entries(settings);
 	return 0;
 }
 
-int catalog_read(struct catalog *catalog, int folder, struct error *error) {
-	int result = folder_read(folder, CATALOG_FILE, &catalog->file, error);
+int settings_read(struct saved_settings *settings, int folder, struct error *error) {
+	int result = folder_read(folder, SETTINGS_FILE, &settings->file, error);
 	/* A supervisor may be killed before it has written one. Its rows are then all free. */
-	return result == 0 ? catalog_parse(catalog, error) : result == -ENOENT ? 0 : result;
+	return result == 0 ? settings_parse(settings, error) : result == -ENOENT ? 0 : result;
 }
 
-struct catalog_entry *catalog_find(const struct catalog *catalog, uint64_t fingerprint) {
-	struct catalog_entry *key = &(struct catalog_entry){.fingerprint = fingerprint};
-	struct catalog_entry **found =
-		catalog->count == 0 ? nullptr
-				    : bsearch(&key, catalog->by_fingerprint, catalog->count,
-	                                      sizeof(struct catalog_entry *), compare_fingerprints);
+struct saved_setting *settings_find(const struct saved_settings *settings, uint64_t fingerprint) {
+	struct saved_setting *key = &(struct saved_setting){.fingerprint = fingerprint};
+	struct saved_setting **found =
+		settings->count == 0 ? nullptr
+				    : bsearch(&key, settings->by_fingerprint, settings->count,
+	                                      sizeof(struct saved_setting *), compare_fingerprints);
 	return found != nullptr ? *found : nullptr;
 }
 
-int catalog_resolve(struct catalog *catalog, struct catalog_entry *entry, struct error *error) {
+int settings_resolve(struct saved_settings *settings, struct saved_setting *entry, struct error *error) {
 	if (entry == nullptr) {
 		return error_set(error, EBADMSG, "it is damaged: a service's settings are missing");
 	}
 	if (entry->config != nullptr) {
 		return 0;
 	}
-	const struct config *config = catalog->config;
+	const struct config *config = settings->config;
 	ptrdiff_t at = config != nullptr ? config_find(config, entry->name) : -1;
 	if (at >= 0 && config->services[at]->fingerprint == entry->fingerprint) {
 		entry->config = service_config_ref(config->services[at]);
@@ -156,11 +156,11 @@ int catalog_resolve(struct catalog *catalog, struct catalog_entry *entry, struct
 	return result == 0 || result == -ENOMEM ? result : -EBADMSG;
 }
 
-void catalog_finish(struct catalog *catalog) {
-	for (size_t i = 0; i < catalog->count; i++) {
-		service_config_unref(catalog->entries[i].config);
+void settings_finish(struct saved_settings *settings) {
+	for (size_t i = 0; i < settings->count; i++) {
+		service_config_unref(settings->entries[i].config);
 	}
-	free(catalog->entries);
-	free(catalog->by_fingerprint);
-	buf_finish(&catalog->file);
+	free(settings->entries);
+	free(settings->by_fingerprint);
+	buf_finish(&settings->file);
 }

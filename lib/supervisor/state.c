@@ -1,4 +1,4 @@
-#include "supervisor/saved.h"
+#include "supervisor/state.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -8,7 +8,7 @@
 #include <sys/stat.h>
 #include <time.h>
 
-#include "control/place.h"
+#include "control/socket_path.h"
 #include "os/clock.h"
 #include "os/fd.h"
 #include "os/folder.h"
@@ -110,19 +110,19 @@ static bool from_before_boot(int folder) {
 	       file.st_mtime + 1 < now.tv_sec - (time_t)(ticks_now() / TICKS_PER_SEC);
 }
 
-static int begin_afresh(struct saved *saved, const char *owner, struct error *error) {
+static int begin_afresh(struct saved *saved, const char *source, struct error *error) {
 	saved->fresh = true;
 	table_close(&saved->rows);
 	__atomic_store_n(&saved->head->in_force, 0, __ATOMIC_SEQ_CST);
 	folder_empty(saved->folder, HEAD_FILE);
 	*saved->head = (struct saved_head){.epoch = epoch_now()};
-	snprintf(saved->head->owner, sizeof(saved->head->owner), "%s", owner);
+	snprintf(saved->head->source, sizeof(saved->head->source), "%s", source);
 	int result = open_rows(saved, error);
 	__atomic_store_n(&saved->head->in_force, result == 0, __ATOMIC_SEQ_CST);
 	return result;
 }
 
-static bool same_owner(const char *a, const char *b) {
+static bool same_source(const char *a, const char *b) {
 	struct stat first;
 	struct stat second;
 	return strcmp(a, b) == 0 ||
@@ -142,22 +142,22 @@ int saved_unusable(const struct saved *saved, int result, struct error *error) {
 }
 
 /* Returns whether there is anything of ours to take over, or a negative errno. */
-static int look_back(struct saved *saved, const char *owner, struct error *error) {
+static int look_back(struct saved *saved, const char *source, struct error *error) {
 	if (!in_force(saved->head)) {
 		return false;
 	}
 	if (faccessat(saved->folder, ROWS_FILE, F_OK, 0) < 0 ||
-	    memchr(saved->head->owner, '\0', sizeof(saved->head->owner)) == nullptr) {
+	    memchr(saved->head->source, '\0', sizeof(saved->head->source)) == nullptr) {
 		return saved_unusable(saved, error_set(error, EBADMSG, "it is damaged"), error);
 	}
 	int result = open_rows(saved, error);
 	if (result < 0) {
 		return saved_unusable(saved, result, error);
 	}
-	bool ours = owner == nullptr || same_owner(owner, saved->head->owner);
+	bool ours = source == nullptr || same_source(source, saved->head->source);
 	/* A wrapper that is run again is meant to run its command, not to report on the last one.
 	 */
-	if (ours && (owner == nullptr || owner[0] == '/')) {
+	if (ours && (source == nullptr || source[0] == '/')) {
 		return true;
 	}
 	[[gnu::cleanup(fd_close)]] int survivor = saved_open_survivor(saved);
@@ -166,25 +166,25 @@ static int look_back(struct saved *saved, const char *owner, struct error *error
 			error, EBUSY,
 			"the state in %s belongs to %s, whose services still run; stop "
 			"them with `lastcall shutdown` on this socket, or use another socket",
-			saved->path, saved->head->owner);
+			saved->path, saved->head->source);
 	}
 	return survivor != -ESRCH;
 }
 
-static int open_locked(struct saved *saved, const char *owner, struct error *error) {
+static int open_locked(struct saved *saved, const char *source, struct error *error) {
 	int result = open_head(saved, error);
 	if ((result == -EBADMSG || result == -EPROTO) && from_before_boot(saved->folder)) {
 		folder_empty(saved->folder, nullptr);
 		result = open_head(saved, error);
 	}
-	result = result < 0 ? saved_unusable(saved, result, error) : look_back(saved, owner, error);
+	result = result < 0 ? saved_unusable(saved, result, error) : look_back(saved, source, error);
 	saved->resumed = result > 0;
-	if (result == 0 && owner == nullptr) {
+	if (result == 0 && source == nullptr) {
 		saved_remove(saved);
 		return error_set(error, ENOENT,
 		                 "no supervisor is running, and none left anything behind");
 	}
-	if (result == 0 && (result = begin_afresh(saved, owner, error)) < 0) {
+	if (result == 0 && (result = begin_afresh(saved, source, error)) < 0) {
 		return saved_unusable(saved, result, error);
 	}
 	if (result >= 0) {
@@ -202,7 +202,7 @@ static int name_folder(struct saved *saved, const char *socket, struct error *er
 	return 0;
 }
 
-int saved_open(struct saved *saved, const char *socket, const char *owner, int lock,
+int saved_open(struct saved *saved, const char *socket, const char *source, int lock,
                struct error *error) {
 	int result = name_folder(saved, socket, error);
 	if (result < 0 || socket == nullptr) {
@@ -212,9 +212,9 @@ int saved_open(struct saved *saved, const char *socket, const char *owner, int l
 		saved->lock = lock;
 		result = saved->folder = folder_open(saved->path, false, error);
 	} else {
-		result = take_lock(saved, socket, owner != nullptr, error);
+		result = take_lock(saved, socket, source != nullptr, error);
 	}
-	return result < 0 ? result : open_locked(saved, owner, error);
+	return result < 0 ? result : open_locked(saved, source, error);
 }
 
 int saved_peek(struct saved *saved, const char *socket, struct error *error) {

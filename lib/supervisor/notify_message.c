@@ -1,4 +1,4 @@
-#include "supervisor/message.h"
+#include "supervisor/notify_message.h"
 
 #include <string.h>
 

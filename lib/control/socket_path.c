@@ -4,7 +4,7 @@
  * serve those who reach the same file by another path: one leads where that path leads now, and
  * one where it led at the start, which is where a shell that went there then still stands.
  */
-#include "control/place.h"
+#include "control/socket_path.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -104,23 +104,23 @@ static bool same_config(const char *a, const char *b) {
 	       folder_a.st_ino == folder_b.st_ino;
 }
 
-const char *place_named(const char *given) {
+const char *socket_path_named(const char *given) {
 	const char *named = given != nullptr ? given : getenv("LASTCALL_SOCKET");
 	return named != nullptr && named[0] != '\0' ? named : nullptr;
 }
 
-bool place_has_state(const char *socket) {
+bool socket_path_has_state(const char *socket) {
 	char path[PATH_MAX];
 	snprintf(path, sizeof(path), "%s" STATE_SUFFIX, socket);
 	return socket[0] != '@' && access(path, F_OK) == 0;
 }
 
-char *place_config_of(const char *socket) {
+char *socket_path_config_of(const char *socket) {
 	char path[PATH_MAX];
 	return socket[0] != '@' && read_link(socket, CONFIG_SUFFIX, path) ? strdup(path) : nullptr;
 }
 
-int place_derived(struct strv *sockets, const char *config_path) {
+int socket_path_derived(struct strv *sockets, const char *config_path) {
 	[[gnu::cleanup(buf_finish)]] struct buf path = {0};
 	struct error error;
 	int status = path_resolve(nullptr, config_path, &path, &error);
@@ -177,7 +177,7 @@ static int search_abstract(struct strv *sockets) {
 	return status;
 }
 
-int place_search(struct strv *sockets, const char *config_path) {
+int socket_path_search(struct strv *sockets, const char *config_path) {
 	int status = config_path == nullptr ? search_abstract(sockets) : 0;
 	for (enum folder folder = 0; folder < FOLDER_ABSTRACT && status == 0; folder++) {
 		status = search_folder(sockets, folder, config_path);
@@ -196,12 +196,12 @@ static bool folder_usable(enum folder folder) {
 /* Sets `*path` to where an earlier supervisor of this config has left its state, if one has. */
 static int find_state(char **path, const char *config_path) {
 	[[gnu::cleanup(strv_finish)]] struct strv sockets = {0};
-	if (place_derived(&sockets, config_path) < 0 || place_search(&sockets, config_path) < 0) {
+	if (socket_path_derived(&sockets, config_path) < 0 || socket_path_search(&sockets, config_path) < 0) {
 		return -ENOMEM;
 	}
 	for (size_t i = 0; i < sockets.count; i++) {
 		enum folder folder = folder_of(sockets.items[i]);
-		if (folder != FOLDER_COUNT && place_has_state(sockets.items[i]) &&
+		if (folder != FOLDER_COUNT && socket_path_has_state(sockets.items[i]) &&
 		    folder_usable(folder)) {
 			*path = strdup(sockets.items[i]);
 			return *path != nullptr ? 0 : -ENOMEM;
@@ -277,10 +277,10 @@ static int make_folders(char *path, struct error *error) {
 	return status;
 }
 
-int place_socket(char **path, const char *given, const char *configured, const char *config_path,
+int socket_path_choose(char **path, const char *given, const char *configured, const char *config_path,
                  bool derive, struct error *error) {
 	*path = nullptr;
-	const char *named = place_named(given);
+	const char *named = socket_path_named(given);
 	named = named != nullptr ? named : configured;
 	if (named == nullptr) {
 		return derive ? derive_socket(path, config_path, error) : 0;
@@ -301,14 +301,14 @@ int place_socket(char **path, const char *given, const char *configured, const c
 	return *path != nullptr ? 0 : error_no_memory(error);
 }
 
-void place_share(const char *socket) {
+void socket_path_share(const char *socket) {
 	enum folder folder = folder_of(socket);
 	if (folder != FOLDER_COUNT && folder_usable(folder)) {
 		chmod(folder_name(folder).text, 0755);
 	}
 }
 
-void place_remove(const char *socket) {
+void socket_path_remove(const char *socket) {
 	local_remove(socket);
 	if (folder_of(socket) != FOLDER_COUNT) {
 		unlink(link_name(socket, CONFIG_SUFFIX).text);

@@ -1,6 +1,6 @@
 /* One datagram of systemd's notify protocol, from a service. */
-#ifndef SUPERVISOR_MESSAGE_H
-#define SUPERVISOR_MESSAGE_H
+#ifndef SUPERVISOR_NOTIFY_MESSAGE_H
+#define SUPERVISOR_NOTIFY_MESSAGE_H
 
 #include <sys/types.h>
 

@@ -1,13 +1,13 @@
 /* Sockets that systemd passed. They are not ours: we share them, and never fence or shut them. */
-#ifndef NET_OFFER_H
-#define NET_OFFER_H
+#ifndef NET_INHERITED_H
+#define NET_INHERITED_H
 
 #include "net/registry.h"
 
 /* The offer that a `listen` line means, or nullptr. */
-const struct listener *offer_find(const struct listeners *listeners, const struct address *wanted);
+const struct listener *inherited_find(const struct listeners *listeners, const struct address *wanted);
 /* Makes a listener like `model` from a copy of the offer. */
-[[nodiscard]] int offer_borrow(struct listeners *listeners, const struct listener *offer,
+[[nodiscard]] int inherited_borrow(struct listeners *listeners, const struct listener *offer,
                                const struct listener_row *model, struct listener **borrowed,
                                struct error *error);
 

@@ -1,0 +1,59 @@
+/* Passes the core's word on who takes connections to the listeners, and their counts back. */
+#include "supervisor/internal.h"
+
+int listen_open(struct slot *slot, unsigned position, struct error *error) {
+	const struct instance *instance = slot->instances[position];
+	const struct service_config *config = instance != nullptr ? instance->config : slot->config;
+	struct listeners *listeners = ((struct supervisor *)slot->service->core->host)->listeners;
+	uint32_t instance_id = instance_id_at(slot, position);
+	if (config->listen_count == 0) {
+		listeners_set_state(listeners, instance_id,
+		                   LISTEN_CLOSED); /* earlier settings may have had some */
+		return 0;
+	}
+	const struct account *account = nullptr;
+	int result = account_find(config->user, config->group, &account, error);
+	return result < 0 ? result
+	                  : listeners_open(listeners, instance_id, config, account->uid, account->gid,
+	                                   error);
+}
+
+void listen_drop_lost(struct supervisor *supervisor, uint32_t instance_id) {
+	if (listeners_lost(supervisor->listeners, instance_id)) {
+		listeners_set_state(supervisor->listeners, instance_id, LISTEN_CLOSED);
+	}
+}
+
+void listen_release(struct instance *instance) {
+	listen_drop_lost(supervisor_of(instance), instance_id_of(instance));
+	/* A dying server may have shut down the listener that its replacement is to inherit. */
+	if (instance->record->listen_state == LISTEN_STANDBY && instance->config->listen_count > 0) {
+		host_set_listen_state(instance->slot, instance_id_of(instance) % 2, LISTEN_STANDBY);
+	}
+}
+
+void host_set_listen_state(struct slot *slot, unsigned position, enum listen_state listen_state) {
+	struct supervisor *supervisor = slot->service->core->host;
+	struct instance *instance = slot->instances[position];
+	struct error reported_by_the_launch;
+	if (listen_state == LISTEN_STANDBY && instance == nullptr) {
+		(void)listen_open(slot, position, &reported_by_the_launch);
+	}
+	listeners_set_state(supervisor->listeners, instance_id_at(slot, position), listen_state);
+	if (listen_state == LISTEN_SERVING && instance != nullptr && instance->host != nullptr) {
+		relay_ensure(instance->host);
+	}
+}
+
+static void on_connections(void *data, unsigned waiting, unsigned open) {
+	core_connections(data, waiting, open);
+}
+
+void host_drain(struct instance *instance) {
+	struct run *run = instance->host;
+	struct listeners *listeners = supervisor_of(instance)->listeners;
+	listeners_commit(listeners);
+	relay_drain(run);
+	/* Without a count, the core waits until the time to drain is over. */
+	run->extras->drain = drain_start(listeners, instance_id_of(instance), on_connections, instance);
+}
