@@ -6,8 +6,8 @@
 #include "config/words.h"
 #include "control/help.h"
 #include "control/local.h"
-#include "control/socket_path.h"
 #include "control/session.h"
+#include "control/socket_path.h"
 #include "os/fd.h"
 
 constexpr int CONTROL_CLIENTS_MAX = 256;

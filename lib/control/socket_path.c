@@ -196,7 +196,8 @@ static bool folder_usable(enum folder folder) {
 /* Sets `*path` to where an earlier supervisor of this config has left its state, if one has. */
 static int find_state(char **path, const char *config_path) {
 	[[gnu::cleanup(strv_finish)]] struct strv sockets = {0};
-	if (socket_path_derived(&sockets, config_path) < 0 || socket_path_search(&sockets, config_path) < 0) {
+	if (socket_path_derived(&sockets, config_path) < 0 ||
+	    socket_path_search(&sockets, config_path) < 0) {
 		return -ENOMEM;
 	}
 	for (size_t i = 0; i < sockets.count; i++) {
@@ -277,8 +278,8 @@ static int make_folders(char *path, struct error *error) {
 	return status;
 }
 
-int socket_path_choose(char **path, const char *given, const char *configured, const char *config_path,
-                 bool derive, struct error *error) {
+int socket_path_choose(char **path, const char *given, const char *configured,
+                       const char *config_path, bool derive, struct error *error) {
 	*path = nullptr;
 	const char *named = socket_path_named(given);
 	named = named != nullptr ? named : configured;

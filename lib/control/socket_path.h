@@ -14,7 +14,7 @@
  * is writable. It makes the folder. `*path` is absolute and for free(); nullptr if there is none.
  */
 [[nodiscard]] int socket_path_choose(char **path, const char *given, const char *configured,
-                               const char *config_path, bool derive, struct error *error);
+                                     const char *config_path, bool derive, struct error *error);
 /* Lets other users reach a derived socket, whose own mode then decides. */
 void socket_path_share(const char *socket);
 /* Removes the socket, and what socket_path_choose left beside it. */

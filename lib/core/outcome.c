@@ -124,8 +124,8 @@ static void after_stop(struct slot *slot, const struct ending *ending) {
 	count_stop(&slot->service->stats, took);
 	struct error reason;
 	const char *which = ending->record.candidate ? "the new one "
-	                    : slot_alive(slot)      ? "the old one "
-	                                            : "";
+	                    : slot_alive(slot)       ? "the old one "
+	                                             : "";
 	if (ending->record.reason == STOP_EXITED) {
 		error_set(&reason, 0, "%s%s", which, ending->why.text);
 	} else {

@@ -66,7 +66,8 @@ static enum listen_state listen_state_for(const struct slot *slot, unsigned posi
 	bool kept = position == slot->record.current && slot_wanted(slot);
 	switch ((enum phase)record->phase) {
 	case PHASE_NONE:
-		return kept && record->listen_state == LISTEN_STANDBY ? LISTEN_STANDBY : LISTEN_CLOSED;
+		return kept && record->listen_state == LISTEN_STANDBY ? LISTEN_STANDBY
+		                                                      : LISTEN_CLOSED;
 	case PHASE_STARTING:
 		return LISTEN_STANDBY;
 	case PHASE_READY:

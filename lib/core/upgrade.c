@@ -104,8 +104,8 @@ void upgrade_proven(struct instance *instance) {
 
 void upgrade_fail(struct slot *slot, struct instance *culprit, const char *why) {
 	struct error message;
-	bool kept =
-		in_phase(slot_current(slot), PHASE_READY) && slot->record.upgrade == UPGRADE_STARTING;
+	bool kept = in_phase(slot_current(slot), PHASE_READY) &&
+	            slot->record.upgrade == UPGRADE_STARTING;
 	error_set(&message, 0, "was not upgraded%s: %s%s",
 	          kept ? ", and the old instance stays" : "",
 	          culprit != nullptr ? "the new one " : "it ", why);

@@ -64,8 +64,8 @@ int backlog_open(struct backlog **backlog, const struct backlog_query *query, st
 	made->query = *query;
 	made->block_size = BLOCK_MIN;
 	struct log_location *location = &made->location;
-	bool regular = location_find(location, query->path, false, error) == 0 && !location->descriptor &&
-	               S_ISREG(location->file.st_mode);
+	bool regular = location_find(location, query->path, false, error) == 0 &&
+	               !location->descriptor && S_ISREG(location->file.st_mode);
 	int result = regular ? open_part(made, 0, error) : -ENOENT;
 	if (result < 0) {
 		backlog_close(made);
@@ -91,7 +91,8 @@ static int open_older(struct backlog *backlog, struct error *error) {
 	const struct log_location *location = &backlog->location;
 	struct stat file;
 	for (unsigned age = backlog->age;
-	     fstatat(location->folder, location_name(location, age).text, &file, AT_SYMLINK_NOFOLLOW) == 0;
+	     fstatat(location->folder, location_name(location, age).text, &file,
+	             AT_SYMLINK_NOFOLLOW) == 0;
 	     age++) {
 		if (same_file(&file, &backlog->part->file)) {
 			return open_part(backlog, age + 1, error);

@@ -190,7 +190,8 @@ static int open_stream(struct capture **capture, struct logger *logger,
 }
 
 static bool regain(struct logger *logger, struct output_row *row, pid_t pid) {
-	return fdstore_claim(&row->pipe) || fdstore_regain_pipe(&row->pipe, pid, logger->pipes.folder);
+	return fdstore_claim(&row->pipe) ||
+	       fdstore_regain_pipe(&row->pipe, pid, logger->pipes.folder);
 }
 
 static int resume_stream(struct capture **capture, struct logger *logger,

@@ -135,13 +135,13 @@ static int shift(const struct log_location *location, unsigned keep, struct erro
 	}
 	unsigned age = keep > 0;
 	struct stat file;
-	while (age < keep &&
-	       fstatat(location->folder, location_name(location, age).text, &file, AT_SYMLINK_NOFOLLOW) == 0) {
+	while (age < keep && fstatat(location->folder, location_name(location, age).text, &file,
+	                             AT_SYMLINK_NOFOLLOW) == 0) {
 		age++;
 	}
 	for (; age > 0; age--) {
-		if (renameat(location->folder, location_name(location, age - 1).text, location->folder,
-		             location_name(location, age).text) < 0) {
+		if (renameat(location->folder, location_name(location, age - 1).text,
+		             location->folder, location_name(location, age).text) < 0) {
 			return error_system(error, errno, "cannot rotate it");
 		}
 	}
@@ -152,7 +152,8 @@ static int shift(const struct log_location *location, unsigned keep, struct erro
 static int hold_oldest(const struct log_location *location, unsigned keep) {
 	struct stat file;
 	[[gnu::cleanup(fd_close)]]
-	int fd = openat(location->folder, location_name(location, keep).text, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+	int fd = openat(location->folder, location_name(location, keep).text,
+	                O_PATH | O_NOFOLLOW | O_CLOEXEC);
 	return fd >= 0 && fstat(fd, &file) == 0 && file.st_size >= LARGE_FILE_BYTES ? fd_take(&fd)
 	                                                                            : -1;
 }

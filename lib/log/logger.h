@@ -4,9 +4,9 @@
 
 #include "base/list.h"
 #include "log/history.h"
-#include "log/pipes.h"
 #include "log/log.h"
 #include "log/peek.h"
+#include "log/pipes.h"
 
 constexpr int LOG_BUCKETS = 1024;
 /* Work on output stops for this loop turn once it has taken so long. */

@@ -101,7 +101,8 @@ static int follow(struct log_location *location, struct walk *walk, int link, st
 /* Returns 1 when the walk has ended. */
 static int step(struct log_location *location, struct walk *walk, struct error *error) {
 	bool last = walk->rest[0] == '\0';
-	[[gnu::cleanup(fd_close)]] int next = openat(location->folder, location->name, LOOK | O_NOFOLLOW);
+	[[gnu::cleanup(fd_close)]] int next =
+		openat(location->folder, location->name, LOOK | O_NOFOLLOW);
 	if (next < 0 && errno == ENOENT && last) {
 		location->file = (struct stat){0};
 		return 1;
@@ -122,7 +123,8 @@ static int step(struct log_location *location, struct walk *walk, struct error *
 	return last ? 1 : enter(location, fd_take(&next), error);
 }
 
-int location_find(struct log_location *location, const char *path, bool create, struct error *error) {
+int location_find(struct log_location *location, const char *path, bool create,
+                  struct error *error) {
 	*location = (struct log_location){.folder = -1};
 	struct walk walk;
 	walk.links = 0;
@@ -155,7 +157,7 @@ struct location_name location_name(const struct log_location *location, unsigned
 }
 
 int location_open(const struct log_location *location, unsigned age, int flags, struct stat *file,
-              struct error *error) {
+                  struct error *error) {
 	struct location_name name = location_name(location, age);
 	flags |= O_CLOEXEC | O_NONBLOCK | O_NOCTTY | (location->descriptor ? 0 : O_NOFOLLOW);
 	[[gnu::cleanup(fd_close)]] int fd = openat(location->folder, name.text, flags, FILE_MODE);
@@ -164,8 +166,9 @@ int location_open(const struct log_location *location, unsigned age, int flags, 
 	}
 	/* Counted by name: a planted link that is removed again would leave a count of 1. */
 	struct stat named;
-	if (location->shared && (fstatat(location->folder, name.text, &named, AT_SYMLINK_NOFOLLOW) < 0 ||
-	                     !same_file(&named, file) || named.st_nlink > 1)) {
+	if (location->shared &&
+	    (fstatat(location->folder, name.text, &named, AT_SYMLINK_NOFOLLOW) < 0 ||
+	     !same_file(&named, file) || named.st_nlink > 1)) {
 		return error_set(error, EPERM,
 		                 "it is a hard link in a folder that another user controls; "
 		                 "remove it");

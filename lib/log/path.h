@@ -21,7 +21,8 @@ struct log_location {
 };
 
 /* With `create`, missing folders are made. The spot needs location_finish even after a failure. */
-[[nodiscard]] int location_find(struct log_location *location, const char *path, bool create, struct error *error);
+[[nodiscard]] int location_find(struct log_location *location, const char *path, bool create,
+                                struct error *error);
 void location_finish(struct log_location *location);
 
 struct location_name {
@@ -31,8 +32,8 @@ struct location_name {
 /* FILE for 0, else FILE.`age`. */
 struct location_name location_name(const struct log_location *location, unsigned age);
 /* Returns a descriptor that does not block, or a negative errno. */
-[[nodiscard]] int location_open(const struct log_location *location, unsigned age, int flags, struct stat *file,
-                            struct error *error);
+[[nodiscard]] int location_open(const struct log_location *location, unsigned age, int flags,
+                                struct stat *file, struct error *error);
 
 static inline bool same_file(const struct stat *a, const struct stat *b) {
 	return a->st_ino == b->st_ino && a->st_dev == b->st_dev;

@@ -9,7 +9,8 @@
 /* Two streams for each owner, and as many again that are closed. */
 constexpr int ROW_LIMIT = 4 * INSTANCE_ID_LIMIT;
 
-static_assert(sizeof(struct pending_write) <= FIRST_ROW * sizeof(struct output_row), "journal fits");
+static_assert(sizeof(struct pending_write) <= FIRST_ROW * sizeof(struct output_row),
+              "journal fits");
 
 static int reserve(struct pipe_table *pipes, size_t count, struct error *error) {
 	int result = 0;
@@ -90,11 +91,13 @@ int pipes_find_row(struct pipe_table *pipes, uint32_t instance_id, unsigned stre
 		for (size_t index = FIRST_ROW; index < pipes->capture_count; index++) {
 			const struct output_row *row = pipes_row(pipes, index);
 			if (row->state == ROW_OPEN && row->instance_id < INSTANCE_ID_LIMIT) {
-				pipes->by_instance[2 * row->instance_id + row->stream] = (uint32_t)index;
+				pipes->by_instance[2 * row->instance_id + row->stream] =
+					(uint32_t)index;
 			}
 		}
 	}
-	uint32_t index = instance_id < INSTANCE_ID_LIMIT ? pipes->by_instance[2 * instance_id + stream] : 0;
+	uint32_t index =
+		instance_id < INSTANCE_ID_LIMIT ? pipes->by_instance[2 * instance_id + stream] : 0;
 	bool waiting = index > 0 && pipes->captures[index] == nullptr &&
 	               pipes_row(pipes, index)->state == ROW_OPEN;
 	return waiting ? (int)index : 0;

@@ -15,8 +15,8 @@ struct output_row {
 	struct stored_fd pipe;
 	uint64_t fingerprint;
 	union {
-		uint32_t instance_id;      /* while open */
-		uint32_t left_bytes; /* once closed */
+		uint32_t instance_id; /* while open */
+		uint32_t left_bytes;  /* once closed */
 	};
 	uint16_t instance;
 	uint8_t state;

@@ -259,7 +259,8 @@ static bool make_drains(struct listeners *listeners) {
 struct drain *drain_start(struct listeners *listeners, uint32_t instance_id, drain_report *report,
                           void *data) {
 	size_t count = 0;
-	for (const struct listener *own = registry_owned(listeners, instance_id); own; own = own->next) {
+	for (const struct listener *own = registry_owned(listeners, instance_id); own;
+	     own = own->next) {
 		count++;
 	}
 	struct drain *drain = calloc(1, sizeof(*drain) + count * sizeof(struct watch));

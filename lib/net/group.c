@@ -9,8 +9,10 @@
 #include "os/fd.h"
 
 int listen_state_rank(enum listen_state listen_state) {
-	static const int ranks[] = {
-		[LISTEN_CLOSED] = 0, [LISTEN_DRAINING] = 1, [LISTEN_STANDBY] = 2, [LISTEN_SERVING] = 3};
+	static const int ranks[] = {[LISTEN_CLOSED] = 0,
+	                            [LISTEN_DRAINING] = 1,
+	                            [LISTEN_STANDBY] = 2,
+	                            [LISTEN_SERVING] = 3};
 	return ranks[listen_state];
 }
 
@@ -109,8 +111,9 @@ void group_load(struct group *group, const struct listeners *listeners, struct s
 			continue;
 		}
 		present[count++] = listener;
-		group->best =
-			listen_state_rank(row->listen_state) > listen_state_rank(group->best) ? row->listen_state : group->best;
+		group->best = listen_state_rank(row->listen_state) > listen_state_rank(group->best)
+		                      ? row->listen_state
+		                      : group->best;
 	}
 	group->count = count;
 	memset(group->members, 0, count * sizeof(struct listener *));

@@ -20,7 +20,8 @@ static bool matches(const struct address *offered, const struct address *wanted)
 	       inet_overlap(offered, wanted);
 }
 
-const struct listener *inherited_find(const struct listeners *listeners, const struct address *wanted) {
+const struct listener *inherited_find(const struct listeners *listeners,
+                                      const struct address *wanted) {
 	const struct listener *offer = listeners->offers;
 	while (offer != nullptr && !matches(&offer->row->address, wanted)) {
 		offer = offer->next;
@@ -29,8 +30,8 @@ const struct listener *inherited_find(const struct listeners *listeners, const s
 }
 
 int inherited_borrow(struct listeners *listeners, const struct listener *offer,
-                 const struct listener_row *model, struct listener **borrowed,
-                 struct error *error) {
+                     const struct listener_row *model, struct listener **borrowed,
+                     struct error *error) {
 	struct listener_row row = *model;
 	row.kind = LISTENER_BORROWED;
 	row.name_hash = offer->row->name_hash;

@@ -57,7 +57,8 @@ static int check_not_lost(const struct listeners *listeners, const struct addres
 			continue;
 		}
 		site_for_each(listener, site) {
-			if (listener_is_lost(listener) && listener->row->listen_state != LISTEN_CLOSED) {
+			if (listener_is_lost(listener) &&
+			    listener->row->listen_state != LISTEN_CLOSED) {
 				return error_set(
 					error, EADDRINUSE,
 					"an instance from before the supervisor's crash still "
@@ -122,8 +123,9 @@ static int open_line(struct listeners *listeners, struct opening *opening,
 	if (offer == nullptr && !inet_is_ip(address)) {
 		result = path_open(listeners, &model, &opening->path, &listener, error);
 	} else if (own == nullptr) {
-		result = offer != nullptr ? inherited_borrow(listeners, offer, &model, &listener, error)
-		                          : tcp_open(listeners, &model, &listener, error);
+		result = offer != nullptr
+		                 ? inherited_borrow(listeners, offer, &model, &listener, error)
+		                 : tcp_open(listeners, &model, &listener, error);
 	}
 	if (result < 0) {
 		return result;
@@ -150,8 +152,9 @@ int listeners_open(struct listeners *listeners, uint32_t instance_id,
 	if (listeners_lost(listeners, instance_id)) {
 		listeners_set_state(listeners, instance_id, LISTEN_CLOSED);
 	}
-	int result =
-		service->listen_count > 0 ? registry_reserve_instance(listeners, instance_id, error) : 0;
+	int result = service->listen_count > 0
+	                     ? registry_reserve_instance(listeners, instance_id, error)
+	                     : 0;
 	for (size_t line = 0; result == 0 && line < service->listen_count; line++) {
 		result = open_line(listeners, &opening, &service->listen[line], error);
 		if (result < 0) {
@@ -196,7 +199,8 @@ size_t listeners_inherited_fds(const struct listeners *listeners, int fds[SERVIC
 	return collect_fds(listeners->offers, fds);
 }
 
-void listeners_set_state(struct listeners *listeners, uint32_t instance_id, enum listen_state listen_state) {
+void listeners_set_state(struct listeners *listeners, uint32_t instance_id,
+                         enum listen_state listen_state) {
 	struct listener *next = nullptr;
 	for (struct listener *own = registry_owned(listeners, instance_id); own; own = next) {
 		next = own->next;
@@ -236,7 +240,8 @@ void listeners_commit(struct listeners *listeners) {
 }
 
 bool listeners_lost(const struct listeners *listeners, uint32_t instance_id) {
-	for (const struct listener *own = registry_owned(listeners, instance_id); own; own = own->next) {
+	for (const struct listener *own = registry_owned(listeners, instance_id); own;
+	     own = own->next) {
 		if (listener_is_lost(own)) {
 			return true;
 		}

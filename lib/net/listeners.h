@@ -22,9 +22,9 @@ void listeners_destroy(struct listeners *listeners);
 [[nodiscard]] int listeners_inherit(struct listeners *listeners, int fd, struct error *error);
 
 /*
- * Gives `owner` a listener for each of the service's addresses, in LISTEN_STANDBY. Those that it has
- * already are kept, with their queues. A Unix socket gets `uid` and `gid` (-1: our own).
- * It fails while another owner that has lost its listener on one of the addresses is not closed.
+ * Gives `owner` a listener for each of the service's addresses, in LISTEN_STANDBY. Those that it
+ * has already are kept, with their queues. A Unix socket gets `uid` and `gid` (-1: our own). It
+ * fails while another owner that has lost its listener on one of the addresses is not closed.
  */
 [[nodiscard]] int listeners_open(struct listeners *listeners, uint32_t instance_id,
                                  const struct service_config *service, uid_t uid, gid_t gid,
@@ -36,7 +36,8 @@ size_t listeners_fds(const struct listeners *listeners, uint32_t instance_id,
 size_t listeners_inherited_fds(const struct listeners *listeners, int fds[SERVICE_LISTEN_MAX]);
 
 /* Takes effect at the next commit. It does nothing for an owner without listeners. */
-void listeners_set_state(struct listeners *listeners, uint32_t instance_id, enum listen_state listen_state);
+void listeners_set_state(struct listeners *listeners, uint32_t instance_id,
+                         enum listen_state listen_state);
 /* Steers, fences and closes. It costs nothing when nothing has changed. */
 void listeners_commit(struct listeners *listeners);
 

@@ -137,8 +137,9 @@ static void connect_to(struct probe *probe, const struct address *address) {
 }
 
 static const struct listener *own_listener(const struct probe *probe) {
-	return probe->own ? route_find(probe->listeners, probe->spec.instance_id, &probe->route.target)
-	                  : nullptr;
+	return probe->own
+	               ? route_find(probe->listeners, probe->spec.instance_id, &probe->route.target)
+	               : nullptr;
 }
 
 static bool is_accepted(const struct probe *probe) {

@@ -78,17 +78,20 @@ void registry_drop_if_empty(struct listeners *listeners, struct site *site) {
 }
 
 struct listener *registry_owned(const struct listeners *listeners, uint32_t instance_id) {
-	return instance_id < listeners->instance_count ? listeners->by_instance[instance_id] : nullptr;
+	return instance_id < listeners->instance_count ? listeners->by_instance[instance_id]
+	                                               : nullptr;
 }
 
-int registry_reserve_instance(struct listeners *listeners, uint32_t instance_id, struct error *error) {
+int registry_reserve_instance(struct listeners *listeners, uint32_t instance_id,
+                              struct error *error) {
 	if (instance_id >= INSTANCE_ID_LIMIT) {
 		return error_set(error, EINVAL,
 		                 "there are too many instances to give each a listener");
 	}
 	if (instance_id >= listeners->instance_count) {
-		struct listener **grown = array_extend(listeners->by_instance, &listeners->instance_count,
-		                                       (size_t)instance_id * 2 + 2, sizeof(void *));
+		struct listener **grown =
+			array_extend(listeners->by_instance, &listeners->instance_count,
+		                     (size_t)instance_id * 2 + 2, sizeof(void *));
 		if (grown == nullptr) {
 			return error_no_memory(error);
 		}
@@ -101,7 +104,8 @@ static struct listener **chain_of(struct listeners *listeners, const struct list
 	if (row->kind == LISTENER_INHERITED) {
 		return &listeners->offers;
 	}
-	return row->instance_id != INSTANCE_ID_NONE ? &listeners->by_instance[row->instance_id] : nullptr;
+	return row->instance_id != INSTANCE_ID_NONE ? &listeners->by_instance[row->instance_id]
+	                                            : nullptr;
 }
 
 static void chain(struct listeners *listeners, struct listener *listener) {
@@ -128,8 +132,8 @@ static void unchain(struct listeners *listeners, struct listener *listener) {
 	}
 }
 
-static void save_instance_id(struct listeners *listeners, struct listener *listener, uint32_t instance_id,
-                       uint8_t line, enum listen_state listen_state) {
+static void save_instance_id(struct listeners *listeners, struct listener *listener,
+                             uint32_t instance_id, uint8_t line, enum listen_state listen_state) {
 	struct listener_row row = *listener->row;
 	row.instance_id = instance_id;
 	row.line = line;
@@ -251,7 +255,8 @@ int registry_add(struct listeners *listeners, const struct listener_row *model, 
 
 void registry_remove(struct listeners *listeners, struct listener *listener) {
 	struct stored_fd stored = listener->row->stored;
-	if (listener->row->kind == LISTENER_TCP && stored.fd > 0 && ev_is_active(&listeners->alarm)) {
+	if (listener->row->kind == LISTENER_TCP && stored.fd > 0 &&
+	    ev_is_active(&listeners->alarm)) {
 		epoll_ctl(listeners->alarm.fd, EPOLL_CTL_DEL, stored.fd, nullptr);
 	}
 	unchain(listeners, listener);
@@ -290,8 +295,9 @@ static int recover_row(struct listeners *listeners, struct error *error) {
 		}
 	}
 	struct listener *listener = nullptr;
-	int result =
-		row.instance_id == INSTANCE_ID_NONE ? 0 : registry_reserve_instance(listeners, row.instance_id, error);
+	int result = row.instance_id == INSTANCE_ID_NONE
+	                     ? 0
+	                     : registry_reserve_instance(listeners, row.instance_id, error);
 	if (result == 0) {
 		result = enter(listeners, &row, &listener, error);
 	}

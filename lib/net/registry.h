@@ -15,10 +15,10 @@ constexpr int POSITION_NONE = UINT16_MAX;
 
 enum listener_kind {
 	LISTENER_UNUSED,
-	LISTENER_TCP,      /* a member of its site's SO_REUSEPORT group */
-	LISTENER_PATH,     /* a Unix socket; several listeners may be copies of one */
-	LISTENER_INHERITED,    /* what systemd passed; it has no owner */
-	LISTENER_BORROWED, /* an owner's copy of an offer */
+	LISTENER_TCP,       /* a member of its site's SO_REUSEPORT group */
+	LISTENER_PATH,      /* a Unix socket; several listeners may be copies of one */
+	LISTENER_INHERITED, /* what systemd passed; it has no owner */
+	LISTENER_BORROWED,  /* an owner's copy of an offer */
 	LISTENER_KIND_COUNT,
 };
 
@@ -30,10 +30,10 @@ enum fence {
 
 /* Stored as it is: a change is a new STATE_VERSION. */
 struct listener_row {
-	struct stored_fd stored;    /* zeroed once it has been lost with the keeper */
-	uint64_t name_hash;  /* Unix: of the name that its connections show */
-	uint64_t file_inode; /* Unix: of its file, once that is ready */
-	uint32_t socket_id;  /* the socket's inode; copies have the same */
+	struct stored_fd stored; /* zeroed once it has been lost with the keeper */
+	uint64_t name_hash;      /* Unix: of the name that its connections show */
+	uint64_t file_inode;     /* Unix: of its file, once that is ready */
+	uint32_t socket_id;      /* the socket's inode; copies have the same */
 	uint32_t instance_id;
 	uint16_t position; /* its index in the kernel's group */
 	uint8_t kind, listen_state, fence;
@@ -99,7 +99,8 @@ static inline bool listener_is_lost(const struct listener *listener) {
 
 /* Whether new connections may come to it. */
 static inline bool listener_is_open(const struct listener *listener) {
-	return listener->row->listen_state == LISTEN_SERVING || listener->row->listen_state == LISTEN_STANDBY;
+	return listener->row->listen_state == LISTEN_SERVING ||
+	       listener->row->listen_state == LISTEN_STANDBY;
 }
 
 /* False if it is lost, half-made, or was shut down by its server. */
@@ -120,7 +121,7 @@ void registry_drop_if_empty(struct listeners *listeners, struct site *site);
 struct listener *registry_owned(const struct listeners *listeners, uint32_t instance_id);
 /* Makes room for an owner, so that registry_assign cannot fail. */
 [[nodiscard]] int registry_reserve_instance(struct listeners *listeners, uint32_t instance_id,
-                                         struct error *error);
+                                            struct error *error);
 void registry_assign(struct listeners *listeners, struct listener *listener, uint32_t instance_id,
                      uint8_t line);
 /* Closes its door and takes it from its owner. The next commit removes or parks it. */

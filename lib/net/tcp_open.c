@@ -97,8 +97,9 @@ static int join(struct listeners *listeners, struct listener *listener, struct e
 
 static struct listener *find_parked(struct site *site) {
 	site_for_each(listener, site) {
-		if (listener->row->listen_state == LISTEN_CLOSED && listener->row->kind == LISTENER_TCP &&
-		    listener->row->fence == FENCE_NONE && listener_is_listening(listener)) {
+		if (listener->row->listen_state == LISTEN_CLOSED &&
+		    listener->row->kind == LISTENER_TCP && listener->row->fence == FENCE_NONE &&
+		    listener_is_listening(listener)) {
 			return listener;
 		}
 	}

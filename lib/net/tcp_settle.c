@@ -34,7 +34,8 @@ static void save_fence(const struct group *group, enum fence fence) {
 static bool fence(const struct group *group) {
 	const struct listener *last = group->members[0];
 	for (size_t i = 0; i < group->count; i++) {
-		last = group->members[i]->row->listen_state == group->best ? group->members[i] : last;
+		last = group->members[i]->row->listen_state == group->best ? group->members[i]
+		                                                           : last;
 	}
 	bool fenced = group->count == 1 || group_steer(group, nullptr, last) == 0;
 	save_fence(group, FENCE_BEGUN);

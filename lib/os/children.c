@@ -151,7 +151,7 @@ void child_signal(const struct child *child, int signal, int value) {
 	struct process_facts facts;
 	/* Our own child keeps its pid until we reap it. */
 	if (non_child == nullptr ? child->pid > 0
-	                        : non_child->pidfd >= 0 || process_find(&non_child->id, &facts)) {
+	                         : non_child->pidfd >= 0 || process_find(&non_child->id, &facts)) {
 		process_signal(child->pid, non_child != nullptr ? non_child->pidfd : -1, signal,
 		               value);
 	}

@@ -13,7 +13,7 @@ struct child {
 	void (*exited)(struct child *child, int wait_status);
 	struct child *next;
 	struct non_child *non_child; /* only if it is not our child */
-	pid_t pid;                 /* 0 while nothing is watched */
+	pid_t pid;                   /* 0 while nothing is watched */
 };
 
 void child_watch(struct child *child, pid_t pid);

@@ -187,7 +187,7 @@ static bool regain_from_spill(struct stored_fd *stored, int state_folder) {
 
 bool fdstore_regain_pipe(struct stored_fd *stored, pid_t pid, int state_folder) {
 	if (stored->fd > 0 && ((pid > 0 && regain_from_process(stored, pid)) ||
-	                     (state_folder >= 0 && regain_from_spill(stored, state_folder)))) {
+	                       (state_folder >= 0 && regain_from_spill(stored, state_folder)))) {
 		return true;
 	}
 	*stored = (struct stored_fd){0};

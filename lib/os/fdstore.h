@@ -44,8 +44,8 @@ void fdstore_inherit(int fd);
 /* Whether the descriptor survived. If not, the caller regains it or zeroes the record. */
 bool fdstore_claim(const struct stored_fd *stored);
 /*
- * Gets back a pipe that fdstore_claim did not find: from `pid`, if that still has it open, or with the
- * contents that the keeper left in the state folder. Otherwise it zeroes the record.
+ * Gets back a pipe that fdstore_claim did not find: from `pid`, if that still has it open, or with
+ * the contents that the keeper left in the state folder. Otherwise it zeroes the record.
  */
 bool fdstore_regain_pipe(struct stored_fd *stored, pid_t pid, int state_folder);
 /* For the keeper's end: leaves what is unread in a pipe where fdstore_regain_pipe looks. */

@@ -24,7 +24,8 @@ struct keeper_spec {
 pid_t keeper_start(const struct keeper_spec *spec, int *socket, struct error *error);
 
 /*
- * Takes the descriptors of the keeper in office, if there is one; see fdstore_inherit. It resigns when
+ * Takes the descriptors of the keeper in office, if there is one; see fdstore_inherit. It resigns
+ * when
  * `*connection` is closed, if another has started by then.
  */
 [[nodiscard]] int keeper_collect(uint64_t token, int *connection, struct error *error);

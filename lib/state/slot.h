@@ -49,7 +49,7 @@ enum stop_reason {
 
 enum upgrade_stage {
 	UPGRADE_NONE,
-	UPGRADE_STARTING,    /* the new instance has yet to prove itself */
+	UPGRADE_STARTING, /* the new instance has yet to prove itself */
 	UPGRADE_RETIRING, /* it has; the old one is stopping */
 	UPGRADE_STAGE_COUNT,
 };

@@ -1,11 +1,20 @@
-/* One attempt of a `ready` or `health` probe. */
+#include "supervisor/checks.h"
+
 #include <signal.h>
 
-#include "supervisor/internal.h"
+#include "core/host.h"
+#include "net/drain.h"
+#include "net/probe.h"
+#include "os/spawn.h"
+#include "supervisor/logging.h"
+#include "supervisor/rows.h"
+#include "supervisor/run.h"
+#include "supervisor/spawning.h"
+#include "supervisor/supervisor.h"
 
 static void on_probed(void *data, const char *why) {
 	struct run *run = data;
-	run->extras->probe = nullptr;
+	run->extras->checks.probe = nullptr;
 	core_probed(run->instance, why);
 }
 
@@ -13,7 +22,7 @@ void probe_exited(struct child *child, int wait_status) {
 	struct run *run = CONTAINER_OF(child, struct member, child)->run;
 	struct error why;
 	error_set(&why, 0, "the probe %s", describe_wait_status(wait_status).text);
-	supervisor_of(run->instance)->sweep_due = true;
+	supervisor_of(run->instance)->sweep.due = true;
 	core_probed(run->instance, wait_status == 0 ? nullptr : why.text);
 }
 
@@ -52,8 +61,8 @@ static int start_connection(struct run *run, const struct check *check, struct e
 		.data = run,
 	};
 	return result < 0 ? result
-	                  : probe_start(&run->extras->probe, supervisor_of(instance)->listeners,
-	                                &spec, error);
+	                  : probe_start(&run->extras->checks.probe,
+	                                supervisor_of(instance)->listeners, &spec, error);
 }
 
 void host_probe(struct instance *instance, const struct check *check) {
@@ -70,13 +79,13 @@ void host_probe(struct instance *instance, const struct check *check) {
 
 void checks_stop(struct run *run) {
 	struct run_extras *extras = run->extras;
-	if (extras->probe != nullptr) {
-		probe_cancel(extras->probe);
-		extras->probe = nullptr;
+	if (extras->checks.probe != nullptr) {
+		probe_cancel(extras->checks.probe);
+		extras->checks.probe = nullptr;
 	}
-	if (extras->drain != nullptr) {
-		drain_stop(extras->drain);
-		extras->drain = nullptr;
+	if (extras->checks.drain != nullptr) {
+		drain_stop(extras->checks.drain);
+		extras->checks.drain = nullptr;
 	}
 }
 

@@ -1,12 +1,17 @@
-/* Finds the main process of a `type = forking` service, once the command that made it has exited.
- */
+#include "supervisor/forking.h"
+
+#include <errno.h>
 #include <fcntl.h>
 #include <stdlib.h>
+#include <unistd.h>
 
+#include "core/view.h"
 #include "os/clock.h"
 #include "os/fd.h"
+#include "os/loop.h"
 #include "os/tree.h"
-#include "supervisor/internal.h"
+#include "supervisor/run.h"
+#include "supervisor/supervisor.h"
 
 constexpr usec_t PAUSE_FIRST_US = 2 * USEC_PER_MS;
 constexpr usec_t PAUSE_LONGEST_US = 250 * USEC_PER_MS;
@@ -63,7 +68,7 @@ void forking_search(struct run *run) {
 	pid_t pid = named ? read_pid_file(run) : 0;
 	pid_t any = pid == 0 ? eldest(run) : pid;
 	if (any > 0 && (pid > 0 || !named) && run_name_main(run, any) == 0) {
-		extras->guessed_us = named ? 0 : clock_now();
+		extras->forking.guessed_us = named ? 0 : clock_now();
 	} else if (any == 0 && run->instance->started) {
 		run_main_exited(run, 0);
 	} else if (any == 0) {
@@ -72,12 +77,12 @@ void forking_search(struct run *run) {
 			"its command exited and left no process behind, as type = forking expects");
 	} else {
 		/* A daemon often writes its file after its parent has gone. */
-		extras->search_pause_us =
-			usec_min(2 * extras->search_pause_us + PAUSE_FIRST_US, PAUSE_LONGEST_US);
-		ev_set_cb(&extras->search, on_search);
-		extras->search.data = run;
-		timer_set(supervisor_of(run->instance)->loop, &extras->search,
-		          extras->search_pause_us);
+		extras->forking.pause_us =
+			usec_min(2 * extras->forking.pause_us + PAUSE_FIRST_US, PAUSE_LONGEST_US);
+		ev_set_cb(&extras->forking.search, on_search);
+		extras->forking.search.data = run;
+		timer_set(supervisor_of(run->instance)->loop, &extras->forking.search,
+		          extras->forking.pause_us);
 	}
 }
 
@@ -88,9 +93,9 @@ bool forking_exit_is_handover(struct run *run, enum role role, int wait_status) 
 		return false;
 	}
 	/* A guess may have caught the middle one of a double fork. */
-	bool passing =
-		role == ROLE_FIRST || (run->extras->guessed_us != 0 &&
-	                               clock_now() - run->extras->guessed_us < STABLE_RUN_US);
+	bool passing = role == ROLE_FIRST ||
+	               (run->extras->forking.guessed_us != 0 &&
+	                clock_now() - run->extras->forking.guessed_us < STABLE_RUN_US);
 	if (!passing || (wait_status != 0 && wait_status != WAIT_STATUS_UNKNOWN)) {
 		return false;
 	}

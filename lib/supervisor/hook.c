@@ -1,15 +1,22 @@
-/* Runs `on_shutdown`, once for each stop however many supervisors see that stop through. */
+#include "supervisor/hook.h"
+
 #include <inttypes.h>
 
-#include "supervisor/internal.h"
+#include "core/host.h"
+#include "core/view.h"
+#include "os/spawn.h"
+#include "supervisor/logging.h"
+#include "supervisor/run.h"
+#include "supervisor/spawning.h"
+#include "supervisor/supervisor.h"
 
 void hook_exited(struct child *child, int wait_status) {
 	struct run *run = CONTAINER_OF(child, struct member, child)->run;
-	supervisor_of(run->instance)->sweep_due = true;
+	supervisor_of(run->instance)->sweep.due = true;
 	if (wait_status != 0 && !run->instance->hook_done &&
 	    run->instance->record->phase == PHASE_HOOK) {
 		log_about(run, "on_shutdown %s; the stop goes on",
-		              describe_wait_status(wait_status).text);
+		          describe_wait_status(wait_status).text);
 	}
 	core_hook_done(run->instance);
 }

@@ -1,12 +1,14 @@
-/* The descriptors that the supervisor was started with: some are wanted, and the rest must not
- * spread. */
+#include "supervisor/inherit.h"
+
 #include <fcntl.h>
 #include <stdlib.h>
 #include <sys/syscall.h>
+#include <unistd.h>
 
 #include "base/units.h"
+#include "net/listeners.h"
 #include "os/tree.h"
-#include "supervisor/internal.h"
+#include "supervisor/supervisor.h"
 
 static int count_passed(void) {
 	const char *pid = getenv("LISTEN_PID");

@@ -1,9 +1,20 @@
-/* Starts an instance's main process with its listeners, its log and its readiness channel. */
+#include "supervisor/launch.h"
+
 #include <inttypes.h>
 #include <signal.h>
 #include <stdlib.h>
 
-#include "supervisor/internal.h"
+#include "core/host.h"
+#include "net/listeners.h"
+#include "os/account.h"
+#include "os/spawn.h"
+#include "supervisor/listen.h"
+#include "supervisor/notify.h"
+#include "supervisor/relay.h"
+#include "supervisor/rows.h"
+#include "supervisor/run.h"
+#include "supervisor/spawning.h"
+#include "supervisor/supervisor.h"
 
 bool host_can_launch(struct core *core) {
 	return spawn_has_room();

@@ -1,5 +1,13 @@
-/* Passes the core's word on who takes connections to the listeners, and their counts back. */
-#include "supervisor/internal.h"
+#include "supervisor/listen.h"
+
+#include "core/host.h"
+#include "net/drain.h"
+#include "net/listeners.h"
+#include "os/account.h"
+#include "supervisor/relay.h"
+#include "supervisor/rows.h"
+#include "supervisor/run.h"
+#include "supervisor/supervisor.h"
 
 int listen_open(struct slot *slot, unsigned position, struct error *error) {
 	const struct instance *instance = slot->instances[position];
@@ -8,14 +16,14 @@ int listen_open(struct slot *slot, unsigned position, struct error *error) {
 	uint32_t instance_id = instance_id_at(slot, position);
 	if (config->listen_count == 0) {
 		listeners_set_state(listeners, instance_id,
-		                   LISTEN_CLOSED); /* earlier settings may have had some */
+		                    LISTEN_CLOSED); /* earlier settings may have had some */
 		return 0;
 	}
 	const struct account *account = nullptr;
 	int result = account_find(config->user, config->group, &account, error);
 	return result < 0 ? result
-	                  : listeners_open(listeners, instance_id, config, account->uid, account->gid,
-	                                   error);
+	                  : listeners_open(listeners, instance_id, config, account->uid,
+	                                   account->gid, error);
 }
 
 void listen_drop_lost(struct supervisor *supervisor, uint32_t instance_id) {
@@ -27,7 +35,8 @@ void listen_drop_lost(struct supervisor *supervisor, uint32_t instance_id) {
 void listen_release(struct instance *instance) {
 	listen_drop_lost(supervisor_of(instance), instance_id_of(instance));
 	/* A dying server may have shut down the listener that its replacement is to inherit. */
-	if (instance->record->listen_state == LISTEN_STANDBY && instance->config->listen_count > 0) {
+	if (instance->record->listen_state == LISTEN_STANDBY &&
+	    instance->config->listen_count > 0) {
 		host_set_listen_state(instance->slot, instance_id_of(instance) % 2, LISTEN_STANDBY);
 	}
 }
@@ -55,5 +64,6 @@ void host_drain(struct instance *instance) {
 	listeners_commit(listeners);
 	relay_drain(run);
 	/* Without a count, the core waits until the time to drain is over. */
-	run->extras->drain = drain_start(listeners, instance_id_of(instance), on_connections, instance);
+	run->extras->checks.drain =
+		drain_start(listeners, instance_id_of(instance), on_connections, instance);
 }

@@ -1,12 +1,18 @@
-/* The supervisor's own lines: what happened, and why. */
+#include "supervisor/logging.h"
+
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/wait.h>
 
 #include "base/units.h"
+#include "control/server.h"
+#include "core/host.h"
+#include "core/view.h"
+#include "log/log.h"
 #include "os/clock.h"
-#include "supervisor/internal.h"
+#include "supervisor/run.h"
+#include "supervisor/supervisor.h"
 
 /* A service that keeps ending is reported this often, and then at every doubling of the count. */
 constexpr int ENDINGS_IN_FULL = 4;
@@ -101,10 +107,11 @@ void host_shutting_down(struct core *core, const char *reason) {
 	if (supervisor->wrapper) {
 		return;
 	}
-	if (supervisor->cause != 0) {
+	if (supervisor->signals.cause != 0) {
 		logger_note(supervisor->logger, "shutting down: got SIG%s%s",
-		            format_signal(supervisor->cause).text,
-		            supervisor->cause == SIGINT ? "; another kills everything" : "");
+		            format_signal(supervisor->signals.cause).text,
+		            supervisor->signals.cause == SIGINT ? "; another kills everything"
+		                                                : "");
 	} else {
 		logger_note(supervisor->logger, "shutting down: %s", reason);
 	}

@@ -1,9 +1,18 @@
-/* The main loop: let the core act, let the world answer, and sleep until something happens. */
+#include "supervisor/loop.h"
+
+#include <errno.h>
 #include <malloc.h>
 #include <sys/timerfd.h>
+#include <unistd.h>
 
+#include "log/log.h"
+#include "net/listeners.h"
 #include "os/clock.h"
-#include "supervisor/internal.h"
+#include "os/loop.h"
+#include "os/spawn.h"
+#include "supervisor/signals.h"
+#include "supervisor/supervisor.h"
+#include "supervisor/sweep.h"
 
 static void on_alarm(struct ev_loop *loop, ev_io *io, int events) {
 	io_revive(loop, io, events);
@@ -73,9 +82,10 @@ void loop_run(struct supervisor *supervisor) {
 
 void loop_flush(struct supervisor *supervisor) {
 	usec_t until = clock_now() + FLUSH_WAIT_US;
-	supervisor->impatient = false;
+	supervisor->signals.repeated = false;
 	logger_flush(supervisor->logger);
-	while (logger_busy(supervisor->logger) && clock_now() < until && !supervisor->impatient) {
+	while (logger_busy(supervisor->logger) && clock_now() < until &&
+	       !supervisor->signals.repeated) {
 		uint64_t sent = logger_sent_bytes(supervisor->logger);
 		set_alarm(supervisor, until);
 		ev_run(supervisor->loop, EVRUN_ONCE);

@@ -1,14 +1,21 @@
-/* Hears what a service says of itself: on its notify socket, or on the pipe of `ready = fd`. */
+#include "supervisor/notify.h"
+
+#include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <unistd.h>
 
 #include "base/hash.h"
 #include "os/fd.h"
+#include "os/loop.h"
 #include "os/unix.h"
-#include "supervisor/internal.h"
+#include "supervisor/launch.h"
+#include "supervisor/logging.h"
 #include "supervisor/notify_message.h"
+#include "supervisor/run.h"
+#include "supervisor/supervisor.h"
 
 /* For one loop turn. The kernel queues fewer than this by default. */
 constexpr int MESSAGES_AT_ONCE = 64;
@@ -54,7 +61,7 @@ static void obey(struct run *run, const struct message *message) {
 			run_name_main(run, message->main_pid);
 		} else {
 			log_about(run, "MAINPID=%d is not one of its processes, and is ignored",
-			              message->main_pid);
+			          message->main_pid);
 		}
 	}
 	if (message->status != nullptr) {
@@ -119,7 +126,7 @@ void notify_drain(struct run *run) {
 	if (record->ready.fd > 0 && ioctl(record->ready.fd, FIONREAD, &written) == 0 &&
 	    written > 0) {
 		core_ready(run->instance);
-		ev_io_stop(supervisor_of(run->instance)->loop, &run->extras->ready);
+		ev_io_stop(supervisor_of(run->instance)->loop, &run->extras->notify.pipe);
 	}
 }
 
@@ -136,9 +143,9 @@ static void listen_to(struct run *run, ev_io *io, int fd) {
 
 void notify_listen(struct run *run) {
 	if (run->record->notify.fd > 0) {
-		listen_to(run, &run->extras->notify, run->record->notify.fd);
+		listen_to(run, &run->extras->notify.socket, run->record->notify.fd);
 	}
 	if (run->record->ready.fd > 0) {
-		listen_to(run, &run->extras->ready, run->record->ready.fd);
+		listen_to(run, &run->extras->notify.pipe, run->record->ready.fd);
 	}
 }

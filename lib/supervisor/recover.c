@@ -1,9 +1,21 @@
-/* Takes over from saved state: the core's records, then each instance's processes and descriptors.
- */
+#include "supervisor/recover.h"
+
+#include <errno.h>
 #include <stdlib.h>
 
+#include "core/host.h"
+#include "log/log.h"
+#include "net/listeners.h"
+#include "supervisor/forking.h"
+#include "supervisor/launch.h"
+#include "supervisor/listen.h"
+#include "supervisor/logging.h"
+#include "supervisor/notify.h"
+#include "supervisor/rows.h"
+#include "supervisor/run.h"
 #include "supervisor/settings.h"
-#include "supervisor/internal.h"
+#include "supervisor/spawning.h"
+#include "supervisor/supervisor.h"
 
 struct found_row {
 	const struct slot_record *record;
@@ -25,8 +37,8 @@ static int compare_rows(const void *a, const void *b) {
 	       (first->record->index < second->record->index);
 }
 
-static int resolve(struct saved_settings *settings, uint64_t fingerprint, struct service_config **config,
-                   struct error *error) {
+static int resolve(struct saved_settings *settings, uint64_t fingerprint,
+                   struct service_config **config, struct error *error) {
 	struct saved_setting *entry = settings_find(settings, fingerprint);
 	int result = settings_resolve(settings, entry, error);
 	*config = result == 0 ? entry->config : nullptr;
@@ -43,8 +55,8 @@ static int restore_slot(struct supervisor *supervisor, struct saved_settings *se
 	for (unsigned position = 0; result == 0 && position < 2; position++) {
 		const struct instance_record *instance = &found->record->instances[position];
 		if (instance->phase != PHASE_NONE) {
-			result = resolve(settings, instance->fingerprint, &saved.instances[position],
-			                 error);
+			result = resolve(settings, instance->fingerprint,
+			                 &saved.instances[position], error);
 		}
 	}
 	struct slot *slot = nullptr;
@@ -108,7 +120,8 @@ static int regain_channels(struct run *run, pid_t pid, struct error *error) {
 		return error_no_memory(error);
 	}
 	if (record->ready.fd != 0 && !fdstore_claim(&record->ready)) {
-		fdstore_regain_pipe(&record->ready, pid, supervisor_of(run->instance)->saved.folder);
+		fdstore_regain_pipe(&record->ready, pid,
+		                    supervisor_of(run->instance)->saved.folder);
 	}
 	if (record->notify.fd != 0 && !fdstore_claim(&record->notify)) {
 		record->notify = (struct stored_fd){0};
@@ -160,7 +173,7 @@ static int take_over(struct instance *instance, struct error *error) {
 	            listeners_lost(supervisor->listeners, spec.instance_id);
 	if (pid > 0 && (deaf || mute)) {
 		log_about(run, "its %s lost with the keeper",
-		              deaf ? "listeners were" : "output was");
+		          deaf ? "listeners were" : "output was");
 		core_stranded(instance);
 	}
 	return 0;
@@ -168,7 +181,8 @@ static int take_over(struct instance *instance, struct error *error) {
 
 static int take_over_all(struct supervisor *supervisor, struct error *error) {
 	size_t alive = 0;
-	for (uint32_t instance_id = 0; instance_id < 2 * supervisor->saved.rows.row_count; instance_id++) {
+	for (uint32_t instance_id = 0; instance_id < 2 * supervisor->saved.rows.row_count;
+	     instance_id++) {
 		struct instance *instance = instance_at(supervisor, instance_id);
 		struct run_record *record =
 			&saved_row(&supervisor->saved, instance_id / 2)->runs[instance_id % 2];
@@ -203,9 +217,11 @@ static struct service_config *find_settings(void *settings, uint64_t fingerprint
 
 static bool has_listeners(void *data, uint32_t instance_id) {
 	const struct supervisor *supervisor = data;
-	const struct slot *slot =
-		instance_id / 2 < supervisor->slot_capacity ? supervisor->slots[instance_id / 2] : nullptr;
-	return slot != nullptr && slot->record.instances[instance_id % 2].listen_state != LISTEN_CLOSED;
+	const struct slot *slot = instance_id / 2 < supervisor->slot_capacity
+	                                  ? supervisor->slots[instance_id / 2]
+	                                  : nullptr;
+	return slot != nullptr &&
+	       slot->record.instances[instance_id % 2].listen_state != LISTEN_CLOSED;
 }
 
 int recover(struct supervisor *supervisor, struct error *error) {

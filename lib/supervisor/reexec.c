@@ -1,15 +1,24 @@
-/* Replaces the supervisor by the binary now on disk, once that has shown that it can take over. */
+#include "supervisor/reexec.h"
+
+#include <errno.h>
 #include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <unistd.h>
 
 #include "base/units.h"
+#include "control/server.h"
+#include "log/log.h"
+#include "os/account.h"
 #include "os/fd.h"
+#include "os/loop.h"
+#include "os/spawn.h"
+#include "supervisor/logging.h"
 #include "supervisor/settings.h"
-#include "supervisor/internal.h"
+#include "supervisor/supervisor.h"
 
 constexpr usec_t TRIAL_TIMEOUT_US = 10 * USEC_PER_SEC;
 constexpr int TRIAL_OUTPUT_MAX = 65536;
@@ -78,7 +87,7 @@ void handover_read(struct supervisor *supervisor) {
 	if (numbers[PID] == getpid()) {
 		supervisor->handover = (struct handover){
 			true, (int)numbers[LOCK], (int)numbers[CLIENT], (pid_t)numbers[KEEPER]};
-		supervisor->hangup_ignored = numbers[HANGUP_IGNORED] != 0;
+		supervisor->signals.hangup_ignored = numbers[HANGUP_IGNORED] != 0;
 	}
 }
 
@@ -90,7 +99,7 @@ static void replace_self(struct supervisor *supervisor, struct error *error) {
 	[[gnu::cleanup(fd_close)]] int client_copy = client >= 0 ? dup(client) : -1;
 	char text[80];
 	snprintf(text, sizeof(text), "%d %d %d %d %d", getpid(), lock_copy, client_copy,
-	         supervisor->keeper.pid, supervisor->hangup_ignored);
+	         supervisor->keeper.pid, supervisor->signals.hangup_ignored);
 	if (lock_copy >= 0 && setenv(HANDOVER_VARIABLE, text, 1) == 0 &&
 	    setenv(SOCKET_VARIABLE, supervisor->socket, 1) == 0) {
 		logger_note(supervisor->logger, "reexec: running %s", process_own_path());

@@ -1,13 +1,23 @@
-/* Keeps a relay in front of each instance that has `handoff = http` or `tcp`. */
+#include "supervisor/relay.h"
+
+#include <errno.h>
 #include <limits.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
+#include "net/listeners.h"
 #include "net/port.h"
 #include "os/clock.h"
-#include "supervisor/internal.h"
+#include "os/loop.h"
+#include "os/spawn.h"
+#include "supervisor/logging.h"
+#include "supervisor/rows.h"
+#include "supervisor/run.h"
+#include "supervisor/spawning.h"
+#include "supervisor/supervisor.h"
 
 #define RELAY_NAME "lastcall-relay"
 constexpr usec_t RETRY_US = 200 * USEC_PER_MS;
@@ -67,19 +77,19 @@ static void on_retry(struct ev_loop *loop, ev_timer *timer, int events) {
 }
 
 static void retry_later(struct run *run) {
-	ev_timer *timer = &run->extras->relay_retry;
+	ev_timer *timer = &run->extras->relay.retry;
 	ev_set_cb(timer, on_retry);
 	timer->data = run;
 	timer_set(supervisor_of(run->instance)->loop, timer, RETRY_US);
 }
 
 static void could_not_start(struct run *run, const char *why) {
-	if (!run->extras->relay_failing) {
+	if (!run->extras->relay.failing) {
 		log_about(run,
-		              "its relay could not start: %s; clients wait while it is tried again",
-		              why);
+		          "its relay could not start: %s; clients wait while it is tried again",
+		          why);
 	}
-	run->extras->relay_failing = true;
+	run->extras->relay.failing = true;
 	retry_later(run);
 }
 
@@ -111,7 +121,7 @@ static int start(struct run *run, struct error *error) {
 	/* One that comes before the relay listens for it must wait, and not kill it. */
 	spec.blocked = SIGNAL_BIT(SIGUSR1) | SIGNAL_BIT(SIGTERM);
 	spec.done = on_spawned;
-	run->extras->relay_started_us = clock_now();
+	run->extras->relay.started_us = clock_now();
 	return command_spawn(run, ROLE_RELAY, &spec, error);
 }
 
@@ -130,14 +140,14 @@ void relay_ensure(struct run *run) {
 	if (relay->pid == 0 && start(run, &error) < 0) {
 		could_not_start(run, error.text);
 	}
-	if (run->extras->relay_draining) {
+	if (run->extras->relay.draining) {
 		child_signal(relay, SIGUSR1, 0);
 	}
 }
 
 void relay_drain(struct run *run) {
 	if (relayed(run->instance)) {
-		run->extras->relay_draining = true;
+		run->extras->relay.draining = true;
 		child_signal(run_child(run, ROLE_RELAY), SIGUSR1, 0);
 		relay_ensure(run);
 	}
@@ -146,19 +156,19 @@ void relay_drain(struct run *run) {
 void relay_exited(struct child *child, int wait_status) {
 	struct run *run = CONTAINER_OF(child, struct member, child)->run;
 	struct run_extras *extras = run->extras;
-	supervisor_of(run->instance)->sweep_due = true;
+	supervisor_of(run->instance)->sweep.due = true;
 	if (!wanted(run)) {
 		return;
 	}
-	bool brief = clock_now() - extras->relay_started_us < RETRY_US;
-	if (!brief || !extras->relay_failing) {
+	bool brief = clock_now() - extras->relay.started_us < RETRY_US;
+	if (!brief || !extras->relay.failing) {
 		log_about(run, "its relay %s; starting another",
-		              describe_wait_status(wait_status).text);
+		          describe_wait_status(wait_status).text);
 	}
-	if (brief && extras->relay_failing) {
+	if (brief && extras->relay.failing) {
 		retry_later(run);
 	} else {
 		relay_ensure(run);
 	}
-	extras->relay_failing = brief;
+	extras->relay.failing = brief;
 }

@@ -1,9 +1,16 @@
-/* Rereads the config, says what differs, and moves the core over to it. */
+#include "supervisor/reload.h"
+
 #include <stdlib.h>
 #include <string.h>
 
+#include "control/endpoint.h"
+#include "core/request.h"
+#include "core/view.h"
+#include "log/log.h"
+#include "os/account.h"
+#include "supervisor/logging.h"
 #include "supervisor/settings.h"
-#include "supervisor/internal.h"
+#include "supervisor/supervisor.h"
 
 int apply_config(struct supervisor *supervisor, struct config *config, struct request *request,
                  struct error *error) {

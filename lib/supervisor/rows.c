@@ -1,8 +1,9 @@
-/* Gives each of the core's slots a row of saved state. */
+#include "supervisor/rows.h"
 
 #include "base/array.h"
+#include "core/host.h"
 #include "os/clock.h"
-#include "supervisor/internal.h"
+#include "supervisor/supervisor.h"
 
 usec_t host_now(struct core *core) {
 	return clock_now();
@@ -68,7 +69,8 @@ void host_save_core(struct core *core) {
 }
 
 struct instance *instance_at(const struct supervisor *supervisor, uint32_t instance_id) {
-	struct slot *slot =
-		instance_id / 2 < supervisor->slot_capacity ? supervisor->slots[instance_id / 2] : nullptr;
+	struct slot *slot = instance_id / 2 < supervisor->slot_capacity
+	                            ? supervisor->slots[instance_id / 2]
+	                            : nullptr;
 	return slot != nullptr ? slot->instances[instance_id % 2] : nullptr;
 }

@@ -1,4 +1,6 @@
-/* An instance's processes: which they are, which is the main one, and what their exits mean. */
+#include "supervisor/run.h"
+
+#include <errno.h>
 #include <limits.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -6,8 +8,21 @@
 #include <sys/random.h>
 #include <sys/resource.h>
 
+#include "core/host.h"
+#include "core/view.h"
 #include "os/clock.h"
-#include "supervisor/internal.h"
+#include "os/spawn.h"
+#include "supervisor/checks.h"
+#include "supervisor/forking.h"
+#include "supervisor/hook.h"
+#include "supervisor/listen.h"
+#include "supervisor/logging.h"
+#include "supervisor/notify.h"
+#include "supervisor/relay.h"
+#include "supervisor/rows.h"
+#include "supervisor/supervisor.h"
+#include "supervisor/sweep.h"
+#include "supervisor/terminal.h"
 
 /* A marker is 62 bits: a set one at the top, random ones, and then the owner's number. */
 constexpr uint64_t MARKER_TOP = UINT64_C(1) << 61;
@@ -79,8 +94,8 @@ void run_main_exited(struct run *run, int wait_status) {
 
 static void exited_as(struct run *run, enum role role, int wait_status) {
 	struct supervisor *supervisor = supervisor_of(run->instance);
-	supervisor->sweep_due = true;
-	if (supervisor->wrapper && supervisor->had_terminal && role == ROLE_FIRST) {
+	supervisor->sweep.due = true;
+	if (supervisor->wrapper && supervisor->signals.had_terminal && role == ROLE_FIRST) {
 		terminal_take_back(run->record->processes[role].pid);
 	}
 	notify_drain(run);
@@ -134,7 +149,8 @@ int run_create(struct instance *instance, struct error *error) {
 	*run = (struct run){
 		.first = {{.exited = first_exited}, run},
 		.instance = instance,
-		.record = &saved_row(&supervisor_of(instance)->saved, instance_id / 2)->runs[instance_id % 2],
+		.record = &saved_row(&supervisor_of(instance)->saved, instance_id / 2)
+	                           ->runs[instance_id % 2],
 	};
 	if (needs_extras(instance->config) && run_add_extras(run) < 0) {
 		free(run);
@@ -154,10 +170,10 @@ void run_free(struct run *run) {
 		for (size_t i = 0; i < COUNT_OF(extras->members); i++) {
 			child_forget(&extras->members[i].child);
 		}
-		ev_io_stop(loop, &extras->notify);
-		ev_io_stop(loop, &extras->ready);
-		ev_timer_stop(loop, &extras->search);
-		ev_timer_stop(loop, &extras->relay_retry);
+		ev_io_stop(loop, &extras->notify.socket);
+		ev_io_stop(loop, &extras->notify.pipe);
+		ev_timer_stop(loop, &extras->forking.search);
+		ev_timer_stop(loop, &extras->relay.retry);
 		strv_finish(&extras->environment);
 		free(extras);
 	}

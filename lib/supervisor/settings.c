@@ -41,7 +41,7 @@ static void add_older(struct buf *file, const struct service *service, uint64_t 
 }
 
 int settings_write(int folder, const struct config *config, const struct core *core,
-                  struct error *error) {
+                   struct error *error) {
 	if (folder < 0) {
 		return 0;
 	}
@@ -132,13 +132,15 @@ int settings_read(struct saved_settings *settings, int folder, struct error *err
 struct saved_setting *settings_find(const struct saved_settings *settings, uint64_t fingerprint) {
 	struct saved_setting *key = &(struct saved_setting){.fingerprint = fingerprint};
 	struct saved_setting **found =
-		settings->count == 0 ? nullptr
-				    : bsearch(&key, settings->by_fingerprint, settings->count,
-	                                      sizeof(struct saved_setting *), compare_fingerprints);
+		settings->count == 0
+			? nullptr
+			: bsearch(&key, settings->by_fingerprint, settings->count,
+	                          sizeof(struct saved_setting *), compare_fingerprints);
 	return found != nullptr ? *found : nullptr;
 }
 
-int settings_resolve(struct saved_settings *settings, struct saved_setting *entry, struct error *error) {
+int settings_resolve(struct saved_settings *settings, struct saved_setting *entry,
+                     struct error *error) {
 	if (entry == nullptr) {
 		return error_set(error, EBADMSG, "it is damaged: a service's settings are missing");
 	}

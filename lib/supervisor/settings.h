@@ -24,7 +24,7 @@ struct saved_settings {
 
 /* Saves those of `config` and all that the core still uses. */
 [[nodiscard]] int settings_write(int folder, const struct config *config, const struct core *core,
-                                struct error *error);
+                                 struct error *error);
 
 [[nodiscard]] int settings_read(struct saved_settings *settings, int folder, struct error *error);
 /* Takes over `catalog->file`. Entries of one service are adjacent. */
@@ -33,7 +33,7 @@ struct saved_settings {
 struct saved_setting *settings_find(const struct saved_settings *settings, uint64_t fingerprint);
 /* Fills in `entry->config`. -EBADMSG for a nullptr entry. */
 [[nodiscard]] int settings_resolve(struct saved_settings *settings, struct saved_setting *entry,
-                                  struct error *error);
+                                   struct error *error);
 void settings_finish(struct saved_settings *settings);
 
 #endif

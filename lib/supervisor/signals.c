@@ -1,27 +1,35 @@
-/* What each signal means to a supervisor with a config, and to a wrapper. */
+#include "supervisor/signals.h"
+
 #include <signal.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 #include "base/units.h"
+#include "core/request.h"
+#include "log/log.h"
+#include "os/loop.h"
 #include "os/signals.h"
-#include "supervisor/internal.h"
+#include "supervisor/reload.h"
+#include "supervisor/run.h"
+#include "supervisor/supervisor.h"
+#include "supervisor/terminal.h"
 
 static void shut_down(struct supervisor *supervisor, int signal) {
 	struct core *core = &supervisor->core;
-	supervisor->impatient = core_finished(core);
-	if (signal == SIGINT && supervisor->interrupted) {
+	supervisor->signals.repeated = core_finished(core);
+	if (signal == SIGINT && supervisor->signals.interrupted) {
 		logger_note(supervisor->logger, "a second SIGINT: killing everything");
 		core_kill_all(core);
 		return;
 	}
-	supervisor->interrupted |= signal == SIGINT;
+	supervisor->signals.interrupted |= signal == SIGINT;
 	if (supervisor->wrapper && !core->record.shutting_down) {
 		core->stop_signal = signal;
 	}
-	supervisor->cause = signal;
+	supervisor->signals.cause = signal;
 	core_shutdown(core, USEC_UNSET);
-	supervisor->cause = 0;
+	supervisor->signals.cause = 0;
 }
 
 static void obey(struct supervisor *supervisor, int signal) {
@@ -29,9 +37,9 @@ static void obey(struct supervisor *supervisor, int signal) {
 		shut_down(supervisor, signal);
 	} else if (signal == SIGUSR1) {
 		logger_reopen(supervisor->logger);
-	} else if (signal == SIGHUP && supervisor->had_terminal && !terminal_present()) {
-		supervisor->had_terminal = false;
-		if (!supervisor->hangup_ignored) {
+	} else if (signal == SIGHUP && supervisor->signals.had_terminal && !terminal_present()) {
+		supervisor->signals.had_terminal = false;
+		if (!supervisor->signals.hangup_ignored) {
 			shut_down(supervisor, signal);
 		}
 	} else if (signal == SIGHUP) {
@@ -52,12 +60,13 @@ static void forward(struct supervisor *supervisor, int signal) {
 		shut_down(supervisor, signal);
 		return;
 	}
-	if (signal == SIGCONT && supervisor->had_terminal && wrapped_leader(supervisor) > 0) {
+	if (signal == SIGCONT && supervisor->signals.had_terminal &&
+	    wrapped_leader(supervisor) > 0) {
 		terminal_resume(wrapped_leader(supervisor));
 		return;
 	}
-	if (signal == SIGHUP && supervisor->hangup_ignored && supervisor->had_terminal &&
-	    !terminal_present()) {
+	if (signal == SIGHUP && supervisor->signals.hangup_ignored &&
+	    supervisor->signals.had_terminal && !terminal_present()) {
 		return;
 	}
 	if (signal == SIGUSR1) {
@@ -70,11 +79,11 @@ static void forward(struct supervisor *supervisor, int signal) {
 }
 
 static void on_child(struct supervisor *supervisor, const struct signalfd_siginfo *info) {
-	supervisor->reap_due = true;
+	supervisor->signals.reap_due = true;
 	/* Asking for this one costs the same however many children there are. The rest can wait a
 	 * turn. */
 	if (info->ssi_pid > 0 && children_reap((pid_t)info->ssi_pid) > 0) {
-		supervisor->sweep_due = true;
+		supervisor->sweep.due = true;
 	}
 	siginfo_t stop = {0};
 	pid_t leader = supervisor->wrapper ? wrapped_leader(supervisor) : 0;
@@ -85,14 +94,14 @@ static void on_child(struct supervisor *supervisor, const struct signalfd_siginf
 }
 
 bool signals_reap(struct supervisor *supervisor) {
-	bool any = supervisor->reap_due && children_reap(-1) > 0;
-	supervisor->reap_due = false;
-	supervisor->sweep_due |= any;
+	bool any = supervisor->signals.reap_due && children_reap(-1) > 0;
+	supervisor->signals.reap_due = false;
+	supervisor->sweep.due |= any;
 	return any;
 }
 
 static void on_signals(struct ev_loop *loop, ev_io *io, int events) {
-	struct supervisor *supervisor = CONTAINER_OF(io, struct supervisor, signals);
+	struct supervisor *supervisor = CONTAINER_OF(io, struct supervisor, signals.io);
 	io_revive(loop, io, events);
 	struct signalfd_siginfo infos[8];
 	ssize_t size = read(io->fd, infos, sizeof(infos));
@@ -115,8 +124,8 @@ int signals_begin(struct supervisor *supervisor, struct error *error) {
 	if (fd < 0) {
 		return error_system(error, -fd, "cannot listen for signals");
 	}
-	supervisor->had_terminal = terminal_present();
-	ev_io_init(&supervisor->signals, on_signals, fd, EV_READ);
-	ev_io_start(supervisor->loop, &supervisor->signals);
+	supervisor->signals.had_terminal = terminal_present();
+	ev_io_init(&supervisor->signals.io, on_signals, fd, EV_READ);
+	ev_io_start(supervisor->loop, &supervisor->signals.io);
 	return 0;
 }

@@ -1,15 +1,23 @@
-/* Starts a process of an instance, as its user and in its environment. */
+#include "supervisor/spawning.h"
+
+#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "config/env.h"
 #include "config/words.h"
+#include "os/account.h"
 #include "os/fd.h"
-#include "supervisor/internal.h"
+#include "os/spawn.h"
+#include "supervisor/logging.h"
+#include "supervisor/run.h"
+#include "supervisor/supervisor.h"
+#include "supervisor/terminal.h"
 
 constexpr size_t ENVIRONMENT_BYTES_MAX = (size_t)8 << 20;
 

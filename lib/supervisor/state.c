@@ -177,7 +177,8 @@ static int open_locked(struct saved *saved, const char *source, struct error *er
 		folder_empty(saved->folder, nullptr);
 		result = open_head(saved, error);
 	}
-	result = result < 0 ? saved_unusable(saved, result, error) : look_back(saved, source, error);
+	result =
+		result < 0 ? saved_unusable(saved, result, error) : look_back(saved, source, error);
 	saved->resumed = result > 0;
 	if (result == 0 && source == nullptr) {
 		saved_remove(saved);

@@ -1,18 +1,39 @@
 /* Setting up and tearing down. A first start, a start after a crash and reexec are all this one
  * path. */
+#include "supervisor/supervisor.h"
+
+#include <errno.h>
 #include <inttypes.h>
 #include <malloc.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
+#include <unistd.h>
 
 #include "config/env.h"
+#include "control/endpoint.h"
+#include "control/server.h"
 #include "control/socket_path.h"
+#include "core/request.h"
+#include "core/view.h"
+#include "log/log.h"
+#include "net/listeners.h"
+#include "os/account.h"
 #include "os/fd.h"
 #include "os/signals.h"
+#include "os/spawn.h"
 #include "os/tree.h"
-#include "supervisor/internal.h"
+#include "supervisor/inherit.h"
+#include "supervisor/loop.h"
+#include "supervisor/recover.h"
+#include "supervisor/reexec.h"
+#include "supervisor/reload.h"
+#include "supervisor/rows.h"
+#include "supervisor/run.h"
+#include "supervisor/signals.h"
+#include "supervisor/sweep.h"
+#include "supervisor/watch_keeper.h"
 
 constexpr size_t THREAD_STACK_BYTES = (size_t)1 << 20;
 constexpr int DESCRIPTORS_FOR_CLIENTS = 512;
@@ -79,14 +100,14 @@ static int open_state(struct supervisor *supervisor, struct error *error) {
 	const char *given =
 		supervisor->handover.happened ? getenv(SOCKET_VARIABLE) : options->socket;
 	int result = socket_path_choose(&supervisor->socket, given,
-	                          config != nullptr ? config->socket : nullptr,
-	                          config != nullptr ? config->path : nullptr,
-	                          !supervisor->wrapper || supervisor->init, error);
+	                                config != nullptr ? config->socket : nullptr,
+	                                config != nullptr ? config->path : nullptr,
+	                                !supervisor->wrapper || supervisor->init, error);
 	const char *socket = supervisor->socket;
 	if (result == 0) {
 		result = saved_open(&supervisor->saved,
-		                    socket != nullptr && socket[0] != '@' ? socket : nullptr, source,
-		                    supervisor->handover.lock, error);
+		                    socket != nullptr && socket[0] != '@' ? socket : nullptr,
+		                    source, supervisor->handover.lock, error);
 	}
 	return result == 0 && config == nullptr ? find_config_to_clean_up(supervisor, error)
 	                                        : result;
@@ -135,7 +156,7 @@ static int begin(struct supervisor *supervisor, struct error *error) {
 	if (supervisor->handover.client >= 0) {
 		control_reexec_done(supervisor->handover.client);
 	}
-	supervisor->reap_due = supervisor->handover.happened || supervisor->init;
+	supervisor->signals.reap_due = supervisor->handover.happened || supervisor->init;
 	return 0;
 }
 
@@ -251,7 +272,7 @@ int supervisor_run(const struct supervisor_options *options) {
 		.keeper_socket = -1,
 	};
 	handover_read(&supervisor);
-	supervisor.hangup_ignored |= signals_block(supervisor.wrapper);
+	supervisor.signals.hangup_ignored |= signals_block(supervisor.wrapper);
 	prctl(PR_SET_CHILD_SUBREAPER, 1);
 	core_init(&supervisor.core, &supervisor);
 	sweep_init(&supervisor);

@@ -1,17 +1,19 @@
-/*
- * Reaches every process of an instance that is stopping, and sees when none is left. One look at
- * our orphans serves all such instances. Those taken over from a dead supervisor leave their
- * orphans to init, so for them it is a look at every process.
- */
+#include "supervisor/sweep.h"
+
+#include <errno.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/signalfd.h>
+#include <unistd.h>
 
+#include "core/host.h"
 #include "os/clock.h"
 #include "os/fd.h"
+#include "os/loop.h"
 #include "os/tree.h"
-#include "supervisor/internal.h"
+#include "supervisor/run.h"
+#include "supervisor/supervisor.h"
 
 constexpr usec_t PAUSE_FIRST_US = USEC_PER_MS;
 constexpr usec_t PAUSE_LONGEST_US = 100 * USEC_PER_MS;
@@ -20,12 +22,12 @@ constexpr usec_t STRAY_GRACE_US = USEC_PER_SEC;
 #define run_of(link) CONTAINER_OF(link, struct run, sweep_link)
 
 static void on_retry(struct ev_loop *loop, ev_timer *timer, int events) {
-	CONTAINER_OF(timer, struct supervisor, sweep_retry)->sweep_due = true;
+	CONTAINER_OF(timer, struct supervisor, sweep.retry)->sweep.due = true;
 }
 
 void sweep_init(struct supervisor *supervisor) {
-	list_init(&supervisor->sweeping);
-	ev_init(&supervisor->sweep_retry, on_retry);
+	list_init(&supervisor->sweep.runs);
+	ev_init(&supervisor->sweep.retry, on_retry);
 }
 
 void sweep_forget(struct run *run) {
@@ -47,9 +49,9 @@ void host_sweep(struct instance *instance, int signal) {
 	sweep_forget(run);
 	run->sweep_signal = (uint8_t)signal;
 	run->sweep_begun = false;
-	list_append(&supervisor->sweeping, &run->sweep_link);
-	supervisor->sweep_due = true;
-	supervisor->sweep_pause_us = PAUSE_FIRST_US;
+	list_append(&supervisor->sweep.runs, &run->sweep_link);
+	supervisor->sweep.due = true;
+	supervisor->sweep.pause_us = PAUSE_FIRST_US;
 }
 
 /* SIGTERM goes to each process once. */
@@ -120,7 +122,7 @@ static struct run *sweeping_with_marker(const struct supervisor *supervisor, pid
 /* For an orphan of ours whose marker was reset: a session or a group that it has not left. */
 static struct run *sweeping_with_session(const struct supervisor *supervisor, pid_t pid) {
 	pid_t leader = supervisor->wrapper ? getpgid(pid) : getsid(pid);
-	list_for_each (link, &supervisor->sweeping) {
+	list_for_each (link, &supervisor->sweep.runs) {
 		const struct process_id *processes = run_of(link)->record->processes;
 		for (enum role role = 0; leader > 0 && role < ROLE_COUNT; role++) {
 			if (processes[role].pid == leader) {
@@ -190,7 +192,7 @@ static void look_at_members(struct run *run) {
 /* Signals what it finds, and notes whose it is. Returns false if it could not see everything. */
 static bool look(struct supervisor *supervisor) {
 	bool adopted = false;
-	list_for_each (link, &supervisor->sweeping) {
+	list_for_each (link, &supervisor->sweep.runs) {
 		run_of(link)->found = false;
 		adopted |= run_of(link)->adopted;
 	}
@@ -198,7 +200,7 @@ static bool look(struct supervisor *supervisor) {
 	if (supervisor->wrapper && !adopted && !children_exist()) {
 		return true;
 	}
-	list_for_each (link, &supervisor->sweeping) {
+	list_for_each (link, &supervisor->sweep.runs) {
 		look_at_members(run_of(link));
 	}
 	return !proc_usable() || (look_at_orphans(supervisor) == 0 &&
@@ -206,15 +208,15 @@ static bool look(struct supervisor *supervisor) {
 }
 
 bool sweep_turn(struct supervisor *supervisor) {
-	bool due = supervisor->sweep_due && !list_empty(&supervisor->sweeping);
-	supervisor->sweep_due = false;
+	bool due = supervisor->sweep.due && !list_empty(&supervisor->sweep.runs);
+	supervisor->sweep.due = false;
 	if (!due) {
 		return false;
 	}
 	bool blind = !look(supervisor);
 	/* The exit of a process that is neither watched nor our child wakes no one. */
 	bool must_poll = blind;
-	list_for_each_safe (link, &supervisor->sweeping) {
+	list_for_each_safe (link, &supervisor->sweep.runs) {
 		struct run *run = run_of(link);
 		run->sweep_begun = true;
 		if (run->found || blind) {
@@ -226,9 +228,9 @@ bool sweep_turn(struct supervisor *supervisor) {
 		}
 	}
 	if (must_poll) {
-		timer_set(supervisor->loop, &supervisor->sweep_retry, supervisor->sweep_pause_us);
-		supervisor->sweep_pause_us =
-			usec_min(supervisor->sweep_pause_us * 2, PAUSE_LONGEST_US);
+		timer_set(supervisor->loop, &supervisor->sweep.retry, supervisor->sweep.pause_us);
+		supervisor->sweep.pause_us =
+			usec_min(supervisor->sweep.pause_us * 2, PAUSE_LONGEST_US);
 	}
 	return true;
 }
@@ -256,8 +258,8 @@ void sweep_strays(struct supervisor *supervisor) {
 	usec_t kill_at = clock_now() + STRAY_GRACE_US;
 	for (int signal = SIGTERM; signal_strays(supervisor, signal) > 0;) {
 		struct signalfd_siginfo ignored[8];
-		poll(&(struct pollfd){supervisor->signals.fd, POLLIN, 0}, 1, 10);
-		(void)!read(supervisor->signals.fd, ignored, sizeof(ignored));
+		poll(&(struct pollfd){supervisor->signals.io.fd, POLLIN, 0}, 1, 10);
+		(void)!read(supervisor->signals.io.fd, ignored, sizeof(ignored));
 		if (clock_now() > kill_at + STRAY_GRACE_US) {
 			break;
 		}

@@ -1,15 +1,18 @@
 #include "supervisor/systemd.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/hash.h"
 #include "base/units.h"
 #include "os/clock.h"
 #include "os/fd.h"
-#include "supervisor/internal.h"
+#include "os/loop.h"
+#include "supervisor/loop.h"
 
 constexpr double EXTEND_EVERY_S = 1.0;
 /* Beyond the last deadline: time to give up on a process, and to write the last lines. */

@@ -1,10 +1,12 @@
-/* Lends our terminal to a wrapped command, so that the shell's job control sees the two as one. */
+#include "supervisor/terminal.h"
+
 #include <fcntl.h>
 #include <signal.h>
+#include <unistd.h>
 
 #include "os/fd.h"
 #include "os/signals.h"
-#include "supervisor/internal.h"
+#include "supervisor/supervisor.h"
 
 static int open_terminal(void) {
 	return open("/dev/tty", O_RDWR | O_NONBLOCK | O_CLOEXEC);

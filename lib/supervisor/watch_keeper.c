@@ -1,11 +1,17 @@
-/* Keeps one keeper in office for as long as the supervisor runs. */
+#include "supervisor/watch_keeper.h"
+
+#include <errno.h>
 #include <signal.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
+#include "log/log.h"
 #include "os/clock.h"
 #include "os/fd.h"
 #include "os/keeper.h"
-#include "supervisor/internal.h"
+#include "os/loop.h"
+#include "supervisor/logging.h"
+#include "supervisor/supervisor.h"
 
 constexpr usec_t RETRY_US = USEC_PER_SEC;
 /* How long clients may queue for a service that has neither a process nor a supervisor. */

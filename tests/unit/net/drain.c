@@ -105,7 +105,8 @@ static void test_shared_tag(void) {
 	listen_state(0, LISTEN_SERVING);
 	struct pair own = served(HERE);
 	for (uint32_t instance_id = 1; instance_id <= TAG_COUNT; instance_id++) {
-		listen_state(instance_id, instance_id < TAG_COUNT ? LISTEN_STANDBY : LISTEN_SERVING);
+		listen_state(instance_id,
+		             instance_id < TAG_COUNT ? LISTEN_STANDBY : LISTEN_SERVING);
 	}
 	CHECK(tag_is_shared(rig.listeners, registry_owned(rig.listeners, 0)));
 	listen_state(0, LISTEN_DRAINING);
@@ -131,7 +132,8 @@ static void test_side_by_side(void) {
 		listen_state(instance_id, LISTEN_SERVING);
 		pairs[instance_id] = served(HERE);
 		listen_state(instance_id, LISTEN_DRAINING);
-		drains[instance_id] = drain_start(rig.listeners, instance_id, on_report, &seen[instance_id]);
+		drains[instance_id] =
+			drain_start(rig.listeners, instance_id, on_report, &seen[instance_id]);
 	}
 	EXPECT(&seen[0], 0, 1);
 	for (uint32_t instance_id = 0; instance_id < 3; instance_id++) {

@@ -134,7 +134,8 @@ void rig_finish(void) {
 }
 
 int try_open(uint32_t instance_id) {
-	return listeners_open(rig.listeners, instance_id, &rig.service, (uid_t)-1, (gid_t)-1, &rig.error);
+	return listeners_open(rig.listeners, instance_id, &rig.service, (uid_t)-1, (gid_t)-1,
+	                      &rig.error);
 }
 
 int fd_of(uint32_t instance_id) {
@@ -143,7 +144,8 @@ int fd_of(uint32_t instance_id) {
 }
 
 void listen_state(uint32_t instance_id, enum listen_state listen_state) {
-	if (listen_state == LISTEN_STANDBY || (listen_state == LISTEN_SERVING && fd_of(instance_id) == NOBODY)) {
+	if (listen_state == LISTEN_STANDBY ||
+	    (listen_state == LISTEN_SERVING && fd_of(instance_id) == NOBODY)) {
 		CHECK_TEXT(try_open(instance_id) == 0 ? "" : rig.error.text, "");
 	}
 	listeners_set_state(rig.listeners, instance_id, listen_state);

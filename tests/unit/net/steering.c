@@ -29,8 +29,10 @@ static struct address target;
 static enum listen_state best_state(const struct model *state) {
 	enum listen_state best = LISTEN_CLOSED;
 	for (int instance_id = 0; instance_id < OWNERS; instance_id++) {
-		enum listen_state listen_state = state->down[instance_id] ? LISTEN_CLOSED : state->doors[instance_id];
-		if (listen_state == LISTEN_SERVING || (listen_state == LISTEN_STANDBY && best == LISTEN_CLOSED)) {
+		enum listen_state listen_state =
+			state->down[instance_id] ? LISTEN_CLOSED : state->doors[instance_id];
+		if (listen_state == LISTEN_SERVING ||
+		    (listen_state == LISTEN_STANDBY && best == LISTEN_CLOSED)) {
 			best = listen_state;
 		}
 	}
@@ -51,8 +53,10 @@ static struct move pick_move(void) {
 	static const enum listen_state next[][4] = {
 		[LISTEN_CLOSED] = {LISTEN_STANDBY, LISTEN_STANDBY, LISTEN_CLOSED, LISTEN_CLOSED},
 		[LISTEN_STANDBY] = {LISTEN_SERVING, LISTEN_SERVING, LISTEN_DRAINING, LISTEN_CLOSED},
-		[LISTEN_SERVING] = {LISTEN_DRAINING, LISTEN_DRAINING, LISTEN_STANDBY, LISTEN_CLOSED},
-		[LISTEN_DRAINING] = {LISTEN_CLOSED, LISTEN_CLOSED, LISTEN_DRAINING, LISTEN_DRAINING},
+		[LISTEN_SERVING] = {LISTEN_DRAINING, LISTEN_DRAINING, LISTEN_STANDBY,
+	                            LISTEN_CLOSED},
+		[LISTEN_DRAINING] = {LISTEN_CLOSED, LISTEN_CLOSED, LISTEN_DRAINING,
+	                             LISTEN_DRAINING},
 	};
 	uint32_t instance_id = random_below(OWNERS);
 	return (struct move){instance_id, next[model.doors[instance_id]][random_below(4)]};
@@ -71,7 +75,8 @@ static void apply(struct move move) {
 /* Reaching each one shows that its recorded position is the kernel's. */
 static void check_route(uint32_t instance_id) {
 	struct route route = {0};
-	int client = route_connect(&route, rig.listeners, registry_owned(rig.listeners, instance_id));
+	int client =
+		route_connect(&route, rig.listeners, registry_owned(rig.listeners, instance_id));
 	CHECK(client >= 0);
 	int connection = -1;
 	CHECK_NUMBER(accept_anywhere(&connection), model.fds[instance_id]);
@@ -87,8 +92,8 @@ static void commit_and_check(void) {
 		CHECK(allows(&model, landing(&target)));
 	}
 	uint32_t instance_id = random_below(OWNERS);
-	if (!model.down[instance_id] &&
-	    (model.doors[instance_id] == LISTEN_SERVING || model.doors[instance_id] == LISTEN_STANDBY)) {
+	if (!model.down[instance_id] && (model.doors[instance_id] == LISTEN_SERVING ||
+	                                 model.doors[instance_id] == LISTEN_STANDBY)) {
 		check_route(instance_id);
 	}
 }
@@ -126,7 +131,8 @@ static void shut_some_down(void) {
 		int connection = 0;
 		while (model.doors[instance_id] != LISTEN_CLOSED && connection >= 0) {
 			fcntl(model.fds[instance_id], F_SETFL, O_NONBLOCK);
-			connection = accept4(model.fds[instance_id], nullptr, nullptr, SOCK_CLOEXEC);
+			connection =
+				accept4(model.fds[instance_id], nullptr, nullptr, SOCK_CLOEXEC);
 			close(connection);
 		}
 	}
@@ -213,7 +219,8 @@ static void test_most_instances(void) {
 		seen[instance_id / 2] = true;
 	}
 	CHECK(distinct > 80);
-	for (uint32_t instance_id = 0; instance_id < SERVICE_LISTENING_INSTANCES_MAX * 2; instance_id++) {
+	for (uint32_t instance_id = 0; instance_id < SERVICE_LISTENING_INSTANCES_MAX * 2;
+	     instance_id++) {
 		listeners_set_state(rig.listeners, instance_id, LISTEN_CLOSED);
 	}
 	finish();

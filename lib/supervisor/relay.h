@@ -1,0 +1,23 @@
+/* Keeps a relay in front of each instance that has `handoff = http` or `tcp`. */
+#ifndef SUPERVISOR_RELAY_H
+#define SUPERVISOR_RELAY_H
+
+#include <ev.h>
+
+#include "base/error.h"
+#include "os/children.h"
+
+struct run;
+
+struct relay {
+	ev_timer retry;
+	usec_t started_us;
+	bool draining, failing;
+};
+
+[[nodiscard]] int relay_prepare(struct run *run, struct error *error);
+void relay_ensure(struct run *run);
+void relay_drain(struct run *run);
+void relay_exited(struct child *child, int wait_status);
+
+#endif

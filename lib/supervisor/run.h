@@ -1,0 +1,63 @@
+/* An instance's processes: which they are, which is the main one, and what their exits mean. */
+#ifndef SUPERVISOR_RUN_H
+#define SUPERVISOR_RUN_H
+
+#include "core/core.h"
+#include "log/log.h"
+#include "os/children.h"
+#include "supervisor/checks.h"
+#include "supervisor/forking.h"
+#include "supervisor/notify.h"
+#include "supervisor/relay.h"
+#include "supervisor/state.h"
+
+struct supervisor;
+
+/* A watched process of a run. */
+struct member {
+	struct child child;
+	struct run *run;
+};
+
+/* What a run needs only for listeners, probes, hooks, notifications or forking. */
+struct run_extras {
+	struct member members[ROLE_COUNT - 1];
+	struct notify notify;
+	struct forking forking;
+	struct relay relay;
+	struct checks checks;
+	struct strv environment; /* as at the launch, where an env file could change it */
+};
+
+/* The supervisor's side of an instance: its processes and descriptors. */
+struct run {
+	struct member first;
+	struct instance *instance;
+	struct run_record *record;
+	struct capture *capture;
+	struct run_extras *extras;
+	struct list sweep_link;
+	struct buf *signalled; /* the pids that this sweep has sent SIGTERM */
+	uint8_t sweep_signal;
+	bool sweep_begun, found;
+	bool adopted; /* its orphans do not come to us */
+};
+
+[[nodiscard]] int run_create(struct instance *instance, struct error *error);
+int run_add_extras(struct run *run);
+/* Leaves the processes, the held descriptors and the record as they are. */
+void run_free(struct run *run);
+/* nullptr for a role that this run cannot have. */
+struct child *run_child(struct run *run, enum role role);
+/* nullptr if it has no main process now. */
+struct child *run_main(struct run *run);
+/* Makes another process the main one. */
+int run_name_main(struct run *run, pid_t pid);
+void run_main_exited(struct run *run, int wait_status);
+int run_grace_left_ms(const struct run *run);
+uint64_t marker_for(uint32_t instance_id);
+/* nullptr if the marker is not that of a live run. */
+struct run *run_with_marker(const struct supervisor *supervisor, uint64_t marker);
+bool run_owns(struct run *run, pid_t pid);
+
+#endif
