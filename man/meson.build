@@ -1,7 +1,7 @@
 scdoc = find_program('scdoc', required: false, disabler: true)
 render = find_program('render')
 
-foreach page : ['lastcall.1', 'lastcall-import.1', 'lastcall.3', 'lastcall.ini.5', 'lastcall.7']
+foreach page : run_command('sh', '-c', 'cd "$0" && ls *.scd | sed s/.scd$//', meson.current_source_dir(), check: true).stdout().split()
 	custom_target(
 		page,
 		input: page + '.scd',

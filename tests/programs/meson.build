@@ -3,8 +3,13 @@ unsanitized = ['b_sanitize=none']
 
 executable('idle', 'idle.c', link_args: '-static', pie: false,
 	override_options: unsanitized + 'b_pie=false')
-executable('http-server', 'http-server.c', override_options: unsanitized)
-executable('puppet', 'puppet.c', override_options: unsanitized)
-shared_module('clock-step', 'clock-step.c', name_prefix: '', override_options: unsanitized)
-shared_module('scarce-memory', 'scarce-memory.c', name_prefix: '', override_options: unsanitized)
-executable('refuse', 'refuse.c', override_options: unsanitized)
+modules = ['clock-step', 'scarce-memory']
+foreach name : modules
+	shared_module(name, name + '.c', name_prefix: '', override_options: unsanitized)
+endforeach
+foreach source : run_command('sh', '-c', 'cd "$0" && ls *.c', meson.current_source_dir(), check: true).stdout().split()
+	name = source.split('.')[0]
+	if name not in modules + ['idle', 'library-user']
+		executable(name, source, override_options: unsanitized)
+	endif
+endforeach
