@@ -1,4 +1,5 @@
 subdir('config')
+subdir('core')
 subdir('net')
 subdir('log')
 subdir('control')
