@@ -37,10 +37,11 @@ client only: the operation goes on.
 	user, folder or env file is only a warning. *--json* prints each service as
 	its instance 0 would run; *--show-env* adds its variables, values included.
 
-*status* [*--all*] [*--json*] [*--names*] [_NAME_]...
+*status* [*--all*] [*--json*] [*--names*] [*--usage*] [_NAME_]...
 	Shows each instance, and two while one replaces another; see *STATUS*. With
 	names or *--all*, it exits 3 unless each is *ready* or *done*. *--names*
-	prints only the services' names.
+	prints only the services' names. *--usage* adds the memory and CPU time of
+	each instance's processes.
 
 *start* [*--all*] [*--no-wait*] _NAME_...
 	Starts services and what they need. It returns when they are ready, or exits
@@ -60,13 +61,23 @@ client only: the operation goes on.
 *restart* [*--all*] [*--no-wait*] _NAME_...
 	Stops services, then starts them. What needs them keeps running.
 
-*upgrade* [*--all*] [*--no-wait*] _NAME_...
-	Replaces instances one at a time, and services in dependency order: it starts
-	the new instance, waits until that is ready, and stops the old one. At the
-	first failure it removes the new instance, leaves the remaining old ones
-	serving, and exits 1 with the new one's last output.
+*upgrade* [*--all*] [*--soak* _TIME_] [*--canary* _N_%] [*--no-wait*] _NAME_...
+	Deploys what the links and env files now hold; see *lastcall-deploy*(7). Named
+	oneshots run first. Each service's first new instance must last for the soak,
+	and the others follow one at a time. If one fails, all that was replaced goes
+	back, and it exits 1 with what failed, its last output, and what is running.
 
-*reload* [*--dry-run*] [*--no-wait*]
+	*--canary* starts one new instance beside the old ones, gives it that share of
+	new connections (0.01% to 99.99%), and returns.
+
+*promote* [*--all*] [*--no-wait*] _NAME_...
+	Upgrades every instance to the canary's release.
+
+*rollback* [*--all*] [*--soak* _TIME_] [*--no-wait*] _NAME_...
+	Removes the canary, or else upgrades to the previous good release. It changes
+	no link, and says so if one still leads elsewhere.
+
+*reload* [*--soak* _TIME_] [*--dry-run*] [*--no-wait*]
 	Rereads the config and its env files, prints the difference, and upgrades
 	what changed. A faulty config changes nothing, and neither does *--dry-run*.
 
@@ -74,7 +85,12 @@ client only: the operation goes on.
 	Sends _SIGNAL_ (*HUP*, *SIGHUP* or *1*) to main processes. It exits 1 if a
 	named service has none.
 
-*logs* [*--all*] [*-f*|*--follow*] [*-n*|*--lines* _N_] [_NAME_]...
+*exec* _NAME_ *--* _COMMAND_ [_ARG_]...
+	Runs a command on the caller's terminal with the service's user, folder,
+	environment and limits, on its current release, and exits with its status.
+	Only root and the supervisor's user may.
+
+*logs* [*--all*] [*-f*|*--follow*] [*-n*|*--lines* _N_] [*--since* _WHEN_] [_NAME_]...
 	Shows each service's last _N_ lines (100), from its log files or from what
 	went to the console. *-f* goes on showing output as it comes.
 
@@ -83,10 +99,14 @@ client only: the operation goes on.
 	ends. With *--json* each line is an object: *time* (UTC), *name*, *instance*,
 	*generation*, *state*, *pid* and *reason*.
 
-*shutdown* [*--grace* _TIME_] [*--no-wait*]
+*history* [*--all*] [*--since* _WHEN_] [*--json*] [_NAME_]...
+	Prints past starts, exits, health verdicts and deploys, each with its time, its
+	reason and who asked for it.
+
+*shutdown* [*--grace* _TIME_] [*--reboot*] [*--no-wait*]
 	Stops everything, and returns once the supervisor has exited, so that *run*
 	can follow at once. If the supervisor has died, it stops what that left
-	running.
+	running. As a machine's init it then powers off, or with *--reboot* reboots.
 
 *reexec* [*--no-wait*]
 	Replaces the supervisor by the binary now on disk, unless that cannot take
@@ -113,8 +133,16 @@ client only: the operation goes on.
 	and the last two leave stopped services alone.
 
 *--grace* _TIME_
-	Takes the place of each service's *grace*. It can bring the deadline of a
+	Overrides each service's *grace*. It can bring the deadline of a
 	stop that is under way closer, but never push it back.
+
+*--soak* _TIME_
+	Overrides each service's *soak*. 0 turns it off.
+
+*--since* _WHEN_
+	An age (*2h*), *today*, *yesterday*, the last time that the clock showed
+	*14:30*, or an ISO date with or without a time (*2027-01-31 14:30*). Times are
+	in the client's zone, unless they end in *Z* or an offset.
 
 *--no-wait*
 	Returns once the request is accepted. *wait* can follow later.

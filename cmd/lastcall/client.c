@@ -70,7 +70,6 @@ static void catch_interrupt(const struct invocation *invocation) {
 }
 
 static int send_request(int fd, struct invocation *invocation) {
-
 	invocation->given[OPTION_TAGGED] = "";
 	if (tty_takes_colour(STDOUT_FILENO)) {
 		invocation->given[OPTION_COLOR] = "";
@@ -134,8 +133,8 @@ static int take_lines(struct buf *in, size_t fresh, struct buf *out) {
 	char *end = memchr(limit - fresh, '\n', fresh);
 	for (; end != nullptr && result == NO_RESULT_YET;
 	     line = end + 1, end = memchr(line, '\n', (size_t)(limit - line))) {
-		if (line[0] == CHANNEL_OUT) {
-			buf_add(out, line + 1, (size_t)(end - line));
+		if (line[0] == CHANNEL_OUT || line[0] == CHANNEL_UNENDED) {
+			buf_add(out, line + 1, (size_t)(end - line) - (line[0] == CHANNEL_UNENDED));
 			continue;
 		}
 		result = flush_output(out);

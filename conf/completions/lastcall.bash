@@ -2,7 +2,7 @@
 # Completion of lastcall(1) for bash. Service names come from the running supervisor.
 
 # Words are compared, never expanded: a service's name is not shell code.
-_lastcall_offer() {
+_lastcall_match() {
 	local word
 	for word; do
 		[[ $word == "$current"* ]] && COMPREPLY+=("$word")
@@ -33,7 +33,8 @@ _lastcall() {
 			((i + 1 == COMP_CWORD)) && mapfile -t COMPREPLY < <(compgen -c -- "$current")
 			return 0
 			;;
-		-c | --config | -s | --socket | -n | --lines | --grace | --for | --timeout | --from)
+		-c | --config | -s | --socket | -n | --lines | --grace | --for | --timeout | --from | \
+			--soak | --canary | --since)
 			pending=$word
 			;;
 		-*) ;;
@@ -44,8 +45,9 @@ _lastcall() {
 
 	case $pending in
 	'') ;;
-	--for) _lastcall_offer stopped ready; return ;;
-	--from) _lastcall_offer supervisord systemd procfile; return ;;
+	--for) _lastcall_match stopped ready; return ;;
+	--since) _lastcall_match today yesterday; return ;;
+	--from) _lastcall_match supervisord systemd procfile; return ;;
 	-c | --config | -s | --socket) compopt -o default 2>/dev/null; return 0 ;;
 	*) return 0 ;;
 	esac
@@ -53,21 +55,21 @@ _lastcall() {
 	if [[ $current == -* ]]; then
 		mapfile -t options < <("$1" help ${command:+"$command"} 2>/dev/null |
 			sed -nE 's/^ {2}(-., | {4})?(--[a-z-]+).*/\2/p')
-		_lastcall_offer "${options[@]}"
+		_lastcall_match "${options[@]}"
 		return
 	fi
 
 	case $command:$operands in
 	:0 | help:0)
-		_lastcall_offer run check status start terminate stop kill wait restart upgrade \
-			reload signal logs events shutdown reexec import help
+		_lastcall_match run check status start terminate stop kill wait restart upgrade \
+			promote rollback reload signal exec logs events history shutdown reexec import help
 		;;
-	signal:0) _lastcall_offer HUP INT QUIT KILL USR1 USR2 TERM CONT STOP WINCH TTIN TTOU ;;
+	signal:0) _lastcall_match HUP INT QUIT KILL USR1 USR2 TERM CONT STOP WINCH TTIN TTOU ;;
 	check:0 | import:0) compopt -o default 2>/dev/null ;;
 	status:* | start:* | terminate:* | stop:* | kill:* | wait:* | restart:* | upgrade:* | \
-		signal:* | logs:* | events:*)
+		promote:* | rollback:* | signal:* | exec:0 | logs:* | events:* | history:*)
 		mapfile -t names < <("$1" "${address[@]}" status --names 2>/dev/null)
-		_lastcall_offer "${names[@]}"
+		_lastcall_match "${names[@]}"
 		;;
 	esac
 	return 0

@@ -4,7 +4,8 @@
 function __lastcall_typed -a part
     set -l typed (commandline -opc)
     # The dash stands in for a value that is still being typed.
-    argparse -i c/config= s/socket= n/lines= grace= for= timeout= from= -- $typed[2..] - 2>/dev/null
+    argparse -i c/config= s/socket= n/lines= grace= for= timeout= from= soak= canary= since= \
+        -- $typed[2..] - 2>/dev/null
     if test $part = words
         string match -v -- '-*' $argv
     else
@@ -43,19 +44,25 @@ __lastcall_command stop 'Stop services gracefully'
 __lastcall_command kill 'Stop services at once'
 __lastcall_command wait 'Wait until services have stopped, or are ready'
 __lastcall_command restart 'Stop services, then start them'
-__lastcall_command upgrade 'Replace instances one at a time'
+__lastcall_command upgrade 'Deploy a new release, or keep the old one'
+__lastcall_command promote 'Upgrade every instance to the release of the canary'
+__lastcall_command rollback 'Return to the previous good release'
 __lastcall_command reload 'Reread the config, and upgrade what changed'
 __lastcall_command signal 'Send a signal to main processes'
+__lastcall_command exec 'Run a command as a service runs'
 __lastcall_command logs 'Show recent output'
 __lastcall_command events 'Stream state changes'
+__lastcall_command history 'Show past starts, exits and deploys'
 __lastcall_command shutdown 'Stop everything, then the supervisor'
 __lastcall_command reexec 'Replace the supervisor by the binary on disk'
 __lastcall_command import 'Convert a supervisord config, systemd unit or Procfile'
 __lastcall_command help 'Describe a command'
 
-set -l named status start terminate stop kill wait restart upgrade signal logs events
-set -l changing start terminate stop kill restart upgrade reload shutdown reexec
+set -l named status start terminate stop kill wait restart upgrade promote rollback signal logs \
+    events history
+set -l changing start terminate stop kill restart upgrade promote rollback reload shutdown reexec
 complete -c lastcall -n "__lastcall_in $named; and not __lastcall_at signal" -a '(__lastcall_services)'
+complete -c lastcall -n '__lastcall_at exec' -a '(__lastcall_services)'
 complete -c lastcall -n '__lastcall_at signal' -a 'HUP INT QUIT KILL USR1 USR2 TERM CONT STOP WINCH'
 complete -c lastcall -n '__lastcall_in run check import' -F
 complete -c lastcall -n '__lastcall_in run' -a '(__lastcall_keys)'
@@ -67,9 +74,14 @@ complete -c lastcall -n '__lastcall_at ""' -s V -l version -d 'Show the version'
 complete -c lastcall -n "__lastcall_in $named" -s a -l all -d 'Every service'
 complete -c lastcall -n "__lastcall_in $changing" -l no-wait -d 'Return once it is accepted'
 complete -c lastcall -n '__lastcall_in terminate stop shutdown' -l grace -x -d 'Allow this long'
-complete -c lastcall -n '__lastcall_in check status events' -l json -d 'Print JSON'
+complete -c lastcall -n '__lastcall_in check status events history' -l json -d 'Print JSON'
 complete -c lastcall -n '__lastcall_in check' -l show-env -d 'Add variables and their values'
 complete -c lastcall -n '__lastcall_in status' -l names -d 'Print only names'
+complete -c lastcall -n '__lastcall_in status' -l usage -d 'Add memory and CPU time'
+complete -c lastcall -n '__lastcall_in upgrade rollback reload' -l soak -x -d 'Soak this long'
+complete -c lastcall -n '__lastcall_in upgrade' -l canary -x -d 'Give one new instance this share'
+complete -c lastcall -n '__lastcall_in logs history' -l since -xa 'today yesterday' -d 'From this time on'
+complete -c lastcall -n '__lastcall_in shutdown' -l reboot -d 'As the init of a machine, reboot it'
 complete -c lastcall -n '__lastcall_in wait' -l for -xa 'stopped ready' -d 'The state to wait for'
 complete -c lastcall -n '__lastcall_in wait' -l timeout -x -d 'Give up after this long'
 complete -c lastcall -n '__lastcall_in reload' -l dry-run -d 'Change nothing'

@@ -34,7 +34,8 @@ const struct command commands[COMMAND_COUNT] = {
 		.summary = "Show each instance",
 		.details = "With names or --all, it exits 3 unless each is ready or done.",
 		.operands = OPERANDS_ANY_SERVICES,
-		.options = OPTION_BIT(ALL) | OPTION_BIT(JSON) | OPTION_BIT(NAMES),
+		.options = OPTION_BIT(ALL) | OPTION_BIT(JSON) | OPTION_BIT(NAMES) |
+		           OPTION_BIT(USAGE),
 	},
 	[COMMAND_START] = {
 		.name = "start",
@@ -85,12 +86,31 @@ const struct command commands[COMMAND_COUNT] = {
 	[COMMAND_UPGRADE] = {
 		.name = "upgrade",
 		.synopsis = "NAME...",
-		.summary = "Replace instances one at a time, without losing a request",
-		.details = "The old instance stops once the new one is ready. At the first failure the\n"
-		           "remaining old ones keep serving, and it exits 1 with the new one's output.",
+		.summary = "Deploy a new release, or keep the old one if it fails",
+		.details = "Named oneshots run first. Each service's first new instance must last for\n"
+		           "the soak, and the others follow. If one fails, all that was replaced goes\n"
+		           "back, and it exits 1 with that one's output. No request is lost.",
 		.done = "upgraded",
 		.operands = OPERANDS_SERVICES,
+		.options = OPTIONS_OF_OPERATIONS | OPTION_BIT(SOAK) | OPTION_BIT(CANARY),
+	},
+	[COMMAND_PROMOTE] = {
+		.name = "promote",
+		.synopsis = "NAME...",
+		.summary = "Upgrade every instance to the canary's release",
+		.details = "A canary is started by `upgrade NAME --canary 10%`.",
+		.done = "promoted",
+		.operands = OPERANDS_SERVICES,
 		.options = OPTIONS_OF_OPERATIONS,
+	},
+	[COMMAND_ROLLBACK] = {
+		.name = "rollback",
+		.synopsis = "NAME...",
+		.summary = "Return to the previous good release, or remove a canary",
+		.details = "It is an upgrade to that release. It changes no link and no file.",
+		.done = "rolled back",
+		.operands = OPERANDS_SERVICES,
+		.options = OPTIONS_OF_OPERATIONS | OPTION_BIT(SOAK),
 	},
 	[COMMAND_RELOAD] = {
 		.name = "reload",
@@ -98,7 +118,7 @@ const struct command commands[COMMAND_COUNT] = {
 		.summary = "Reread the config, and upgrade what changed",
 		.details = "It prints the difference. A faulty config changes nothing.",
 		.done = "reloaded",
-		.options = OPTION_BIT(DRY_RUN) | OPTION_BIT(NO_WAIT),
+		.options = OPTION_BIT(DRY_RUN) | OPTION_BIT(NO_WAIT) | OPTION_BIT(SOAK),
 	},
 	[COMMAND_SIGNAL] = {
 		.name = "signal",
@@ -108,13 +128,22 @@ const struct command commands[COMMAND_COUNT] = {
 		.operands = OPERANDS_SIGNAL_AND_SERVICES,
 		.options = OPTION_BIT(ALL),
 	},
+	[COMMAND_EXEC] = {
+		.name = "exec",
+		.synopsis = "NAME -- COMMAND [ARG]...",
+		.summary = "Run a command as a service runs, on this terminal",
+		.details = "It has the service's user, folder, environment, limits and current release.\n"
+		           "Its exit status becomes lastcall's. Only root and the supervisor's user may.",
+		.operands = OPERANDS_SERVICE_AND_COMMAND,
+	},
 	[COMMAND_LOGS] = {
 		.name = "logs",
 		.synopsis = "[NAME]...",
 		.summary = "Show recent output",
 		.details = "It reads log files, across rotations, and what went to the console.",
 		.operands = OPERANDS_ANY_SERVICES,
-		.options = OPTION_BIT(ALL) | OPTION_BIT(FOLLOW) | OPTION_BIT(LINES),
+		.options = OPTION_BIT(ALL) | OPTION_BIT(FOLLOW) | OPTION_BIT(LINES) |
+		           OPTION_BIT(SINCE),
 	},
 	[COMMAND_EVENTS] = {
 		.name = "events",
@@ -124,6 +153,14 @@ const struct command commands[COMMAND_COUNT] = {
 		.operands = OPERANDS_ANY_SERVICES,
 		.options = OPTION_BIT(ALL) | OPTION_BIT(JSON),
 	},
+	[COMMAND_HISTORY] = {
+		.name = "history",
+		.synopsis = "[NAME]...",
+		.summary = "Show past starts, exits, health verdicts and deploys",
+		.details = "Each has its time and reason, and says who asked for it.",
+		.operands = OPERANDS_ANY_SERVICES,
+		.options = OPTION_BIT(ALL) | OPTION_BIT(SINCE) | OPTION_BIT(JSON),
+	},
 	[COMMAND_SHUTDOWN] = {
 		.name = "shutdown",
 		.synopsis = "",
@@ -131,7 +168,7 @@ const struct command commands[COMMAND_COUNT] = {
 		.details = "It exits 124 if something had to be killed. If the supervisor has died, it\n"
 		           "stops what that left running.",
 		.done = "shut down",
-		.options = OPTION_BIT(GRACE) | OPTION_BIT(NO_WAIT),
+		.options = OPTION_BIT(GRACE) | OPTION_BIT(NO_WAIT) | OPTION_BIT(REBOOT),
 	},
 	[COMMAND_REEXEC] = {
 		.name = "reexec",
@@ -163,15 +200,24 @@ const struct command commands[COMMAND_COUNT] = {
 
 const struct command_option command_options[OPTION_COUNT] = {
 	[OPTION_ALL] = {"all", 'a', nullptr, "Every service"},
-	[OPTION_GRACE] = {"grace", 0, "TIME", "Allow this long, in place of each service's grace"},
+	[OPTION_GRACE] = {"grace", 0, "TIME", "Allow this long, whatever each service's grace"},
+	[OPTION_SOAK] = {"soak", 0, "TIME",
+                         "Soak this long, whatever each service's soak; 0: none"},
+	[OPTION_CANARY] = {"canary", 0, "N%",
+                           "Start one new instance with this share of new connections, and return"},
+	[OPTION_REBOOT] = {"reboot", 0, nullptr,
+                           "As a machine's init, reboot rather than power off"},
 	[OPTION_NO_WAIT] = {"no-wait", 0, nullptr, "Return once the request is accepted"},
 	[OPTION_FOR] = {"for", 0, "STATE", "stopped (the default) or ready"},
 	[OPTION_TIMEOUT] = {"timeout", 0, "TIME", "Give up after this long, and exit 3"},
 	[OPTION_DRY_RUN] = {"dry-run", 0, nullptr, "Print the difference and change nothing"},
 	[OPTION_FOLLOW] = {"follow", 'f', nullptr, "Go on showing output as it comes"},
 	[OPTION_LINES] = {"lines", 'n', "N", "Start with each service's last N lines (100)"},
+	[OPTION_SINCE] = {"since", 0, "TIME",
+                          "From this time on: 2h, 14:30, yesterday, 2027-01-31 14:30"},
 	[OPTION_JSON] = {"json", 0, nullptr, "Print JSON"},
 	[OPTION_NAMES] = {"names", 0, nullptr, "Print only the services' names"},
+	[OPTION_USAGE] = {"usage", 0, nullptr, "Add each instance's memory and CPU time"},
 	[OPTION_SHOW_ENV] = {"show-env", 0, nullptr, "With --json, add variables and their values"},
 	[OPTION_FROM] = {"from", 0, "FORMAT", "supervisord, systemd or procfile (guessed)"},
 	/* `reexec` asks a new binary whether it can read this socket's saved state. */
@@ -191,10 +237,11 @@ const struct command_option command_options[OPTION_COUNT] = {
 static const struct {
 	const char *theirs, *ours;
 } habits[] = {
-	{"ps", "status"},      {"ls", "status"},         {"list", "status"},
-	{"up", "run"},         {"down", "shutdown"},     {"quit", "shutdown"},
-	{"tail", "logs"},      {"update", "reload"},     {"reread", "reload --dry-run"},
-	{"validate", "check"}, {"version", "--version"},
+	{"ps", "status"},       {"ls", "status"},         {"list", "status"},
+	{"up", "run"},          {"down", "shutdown"},     {"quit", "shutdown"},
+	{"tail", "logs"},       {"update", "reload"},     {"reread", "reload --dry-run"},
+	{"validate", "check"},  {"version", "--version"}, {"deploy", "upgrade"},
+	{"revert", "rollback"}, {"undo", "rollback"},     {"top", "status --usage"},
 };
 
 enum command_id command_find(const char *name, struct error *error) {

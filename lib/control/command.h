@@ -17,10 +17,14 @@ enum command_id {
 	COMMAND_WAIT,
 	COMMAND_RESTART,
 	COMMAND_UPGRADE,
+	COMMAND_PROMOTE,
+	COMMAND_ROLLBACK,
 	COMMAND_RELOAD,
 	COMMAND_SIGNAL,
+	COMMAND_EXEC,
 	COMMAND_LOGS,
 	COMMAND_EVENTS,
+	COMMAND_HISTORY,
 	COMMAND_SHUTDOWN,
 	COMMAND_REEXEC,
 	COMMAND_IMPORT,
@@ -31,14 +35,19 @@ enum command_id {
 enum option_id {
 	OPTION_ALL,
 	OPTION_GRACE,
+	OPTION_SOAK,
+	OPTION_CANARY,
+	OPTION_REBOOT,
 	OPTION_NO_WAIT,
 	OPTION_FOR,
 	OPTION_TIMEOUT,
 	OPTION_DRY_RUN,
 	OPTION_FOLLOW,
 	OPTION_LINES,
+	OPTION_SINCE,
 	OPTION_JSON,
 	OPTION_NAMES,
+	OPTION_USAGE,
 	OPTION_SHOW_ENV,
 	OPTION_FROM,
 	OPTION_STATE,
@@ -52,6 +61,8 @@ enum option_id {
 	OPTION_COUNT,
 };
 
+static_assert(OPTION_COUNT < 32, "a set of options is an unsigned");
+
 #define OPTION_BIT(name) (1U << OPTION_##name)
 /* Those that every command takes, on the command line and on the socket. */
 #define OPTIONS_OF_CLI                                                                             \
@@ -63,8 +74,9 @@ enum option_id {
 /* With --tagged, each line of a reply but the last starts with one of these. */
 enum channel {
 	CHANNEL_OUT = '1',
+	CHANNEL_UNENDED = '+', /* output, without its newline */
 	CHANNEL_ERROR = '2',
-	CHANNEL_PROGRESS = '~', /* takes the place of the one before */
+	CHANNEL_PROGRESS = '~', /* replaces the one before */
 };
 
 enum operands {
@@ -74,6 +86,7 @@ enum operands {
 	OPERANDS_ANY_SERVICES,
 	OPERANDS_SERVICES,
 	OPERANDS_SIGNAL_AND_SERVICES,
+	OPERANDS_SERVICE_AND_COMMAND,
 	OPERANDS_WRAPPER,
 };
 
@@ -103,9 +116,11 @@ struct invocation {
 	const char *given[OPTION_COUNT];
 	char **operands; /* for `run`, the --KEY VALUE words */
 	size_t operand_count;
-	char **wrapped; /* the words after `run ... --`, or nullptr */
+	char **wrapped; /* the command of `run` or `exec`, or nullptr; it is not sent */
 
-	usec_t grace_us, timeout_us; /* USEC_UNSET if not given */
+	usec_t grace_us, timeout_us, soak_us; /* USEC_UNSET if not given */
+	int64_t since_ms;                     /* since 1970; 0 if not given */
+	unsigned share; /* of --canary, in hundredths of a percent; 0 if not given */
 	size_t lines;
 	int signal; /* it is not among the operands */
 	bool for_ready;

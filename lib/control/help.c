@@ -75,7 +75,8 @@ static void describe(enum command_id id, struct buf *text) {
 		buf_printf(text, "`%s` is the same command.\n", command->alias);
 	}
 	if (command->operands == OPERANDS_SERVICES || command->operands == OPERANDS_ANY_SERVICES ||
-	    command->operands == OPERANDS_SIGNAL_AND_SERVICES) {
+	    command->operands == OPERANDS_SIGNAL_AND_SERVICES ||
+	    command->operands == OPERANDS_SERVICE_AND_COMMAND) {
 		buf_add_text(text,
 		             "NAME is a service, such as web, or one instance, such as web:0.\n");
 	}

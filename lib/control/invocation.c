@@ -9,6 +9,8 @@
 #include "config/keys.h"
 #include "config/words.h"
 #include "control/command.h"
+#include "control/since.h"
+#include "os/clock.h"
 
 struct parser {
 	struct invocation *invocation;
@@ -130,12 +132,22 @@ static int parse_plain(struct parser *parser, char *word) {
 	return 0;
 }
 
+/* What follows the service's name in `exec` is the command, with options of its own. */
+static bool expects_command(const struct invocation *invocation) {
+	return invocation->id == COMMAND_EXEC && invocation->operand_count == 1;
+}
+
 static int parse_words(struct parser *parser) {
 	bool options_ended = false;
 	int status = 0;
 	while (status == 0 && *parser->next != nullptr) {
 		char *word = *parser->next++;
-		if (options_ended || word[0] != '-' || word[1] == '\0') {
+		bool plain = options_ended || word[0] != '-' || word[1] == '\0';
+		if (expects_command(parser->invocation) && (plain || strcmp(word, "--") == 0)) {
+			parser->invocation->wrapped = parser->next - (strcmp(word, "--") != 0);
+			break;
+		}
+		if (plain) {
 			status = parse_plain(parser, word);
 		} else if (word[1] != '-') {
 			status = parse_letters(parser, word);
@@ -186,6 +198,21 @@ static int check_wrapper(const struct invocation *invocation, struct error *erro
 	return 0;
 }
 
+/* The socket is sent only the name: the client runs the command. */
+static int check_exec(const struct parser *parser) {
+	const struct invocation *invocation = parser->invocation;
+	bool has_command = invocation->wrapped != nullptr && invocation->wrapped[0] != nullptr;
+	if (parser->common == OPTIONS_OF_SOCKET && invocation->wrapped != nullptr) {
+		return error_set(parser->error, EINVAL,
+		                 "the socket runs no command; use `lastcall exec`");
+	}
+	if (invocation->operand_count == 0 || (parser->common == OPTIONS_OF_CLI && !has_command)) {
+		return error_set(parser->error, EINVAL,
+		                 "exec needs a service's name and a command: exec NAME -- COMMAND");
+	}
+	return 0;
+}
+
 static int take_signal(struct invocation *invocation, struct error *error) {
 	if (invocation->operand_count == 0) {
 		return error_set(error, EINVAL, "signal needs a signal: signal HUP NAME");
@@ -196,12 +223,16 @@ static int take_signal(struct invocation *invocation, struct error *error) {
 	return status;
 }
 
-static int check_operands(struct invocation *invocation, struct error *error) {
+static int check_operands(const struct parser *parser) {
+	struct invocation *invocation = parser->invocation;
+	struct error *error = parser->error;
 	const struct command *command = &commands[invocation->id];
 	size_t most = 1;
 	switch (command->operands) {
 	case OPERANDS_WRAPPER:
 		return check_wrapper(invocation, error);
+	case OPERANDS_SERVICE_AND_COMMAND:
+		return check_exec(parser);
 	case OPERANDS_SIGNAL_AND_SERVICES:
 		return take_signal(invocation, error) < 0 ? -EINVAL
 		                                          : check_services(invocation, error);
@@ -227,6 +258,24 @@ static int check_operands(struct invocation *invocation, struct error *error) {
 	return 0;
 }
 
+/* "10%", "0.5 %" or "10", in hundredths of a percent. */
+static int parse_share(const char *text, unsigned *share, struct error *error) {
+	char *end;
+	double percent = strtod(text, &end);
+	bool decimal = end == text + strspn(text, "0123456789.") && end > text;
+	end += strspn(end, " ");
+	/* A bare 0.1 could mean a tenth. */
+	bool marked = strcmp(end, "%") == 0 || (*end == '\0' && strchr(text, '.') == nullptr);
+	if (!decimal || !marked || percent < 0.01 || percent > 99.99) {
+		return error_set(error, EINVAL,
+		                 "\"%.80s\" is not a share from 0.01%% to 99.99%%; write it like "
+		                 "10%% or 0.5%%",
+		                 text);
+	}
+	*share = (unsigned)(percent * 100 + 0.5);
+	return 0;
+}
+
 static int read_value(struct invocation *invocation, enum option_id id, struct error *error) {
 	const char *text = invocation->given[id];
 	int64_t number = 0;
@@ -236,6 +285,12 @@ static int read_value(struct invocation *invocation, enum option_id id, struct e
 		return parse_duration(text, &invocation->grace_us, error);
 	case OPTION_TIMEOUT:
 		return parse_duration(text, &invocation->timeout_us, error);
+	case OPTION_SOAK:
+		return parse_duration(text, &invocation->soak_us, error);
+	case OPTION_CANARY:
+		return parse_share(text, &invocation->share, error);
+	case OPTION_SINCE:
+		return since_parse(text, clock_wall_ms(), &invocation->since_ms, error);
 	case OPTION_LINES:
 		status = parse_number(text, 0, INT32_MAX, &number, error);
 		invocation->lines = (size_t)number;
@@ -274,6 +329,7 @@ int invocation_parse(struct invocation *invocation, char **words, unsigned commo
 		.operands = calloc(texts_count(words) + 1, sizeof(char *)),
 		.grace_us = USEC_UNSET,
 		.timeout_us = USEC_UNSET,
+		.soak_us = USEC_UNSET,
 		.lines = LOGS_DEFAULT_LINES,
 	};
 	if (invocation->operands == nullptr) {
@@ -290,7 +346,7 @@ int invocation_parse(struct invocation *invocation, char **words, unsigned commo
 		return error_set(error, EINVAL, "no command was given; see `lastcall --help`");
 	}
 	status = check_options(&parser);
-	return status < 0 ? status : check_operands(invocation, error);
+	return status < 0 ? status : check_operands(&parser);
 }
 
 void invocation_finish(struct invocation *invocation) {
@@ -306,7 +362,11 @@ void invocation_format(const struct invocation *invocation, struct buf *line) {
 		    ((command->options | OPTIONS_OF_SOCKET) & 1U << id)) {
 			buf_add_text(line, " --");
 			buf_add_text(line, command_options[id].name);
-			if (command_options[id].value != nullptr) {
+			if (id == OPTION_SINCE) {
+				/* The supervisor may be in another time zone. */
+				buf_add_char(line, ' ');
+				buf_add_time(line, invocation->since_ms);
+			} else if (command_options[id].value != nullptr) {
 				buf_add_char(line, ' ');
 				words_quote(line, invocation->given[id]);
 			}

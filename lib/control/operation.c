@@ -59,6 +59,7 @@ static struct request *prepare_request(struct session *session, enum verb verb) 
 }
 
 static void await_answer(struct session *session) {
+	history_note_request(session);
 	if (session_has(session, OPTION_NO_WAIT)) {
 		session_ok(session);
 		return;
@@ -126,6 +127,9 @@ void signal_answer(struct session *session) {
 		missed = missed == nullptr && !reached ? target : missed;
 	}
 
+	if (any) {
+		history_note_request(session);
+	}
 	if (missed == nullptr || (any && session_has(session, OPTION_ALL))) {
 		session_ok(session);
 	} else if (session_has(session, OPTION_ALL)) {

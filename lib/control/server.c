@@ -39,9 +39,14 @@ static void begin_reexec(struct session *session) {
 	struct error error;
 	if (control->reexec != nullptr) {
 		session_fail(session, RESULT_FAILED, "a reexec is already under way");
-	} else if (control->spec.ops->reexec(control->spec.data, &error) < 0) {
+		return;
+	}
+	if (control->spec.ops->reexec(control->spec.data, &error) < 0) {
 		session_fail(session, RESULT_FAILED, "%s", error.text);
-	} else if (session_has(session, OPTION_NO_WAIT)) {
+		return;
+	}
+	history_note_request(session);
+	if (session_has(session, OPTION_NO_WAIT)) {
 		session_ok(session);
 	} else {
 		control->reexec = session;
@@ -82,6 +87,16 @@ static void dispatch(struct session *session) {
 		break;
 	case COMMAND_SIGNAL:
 		signal_answer(session);
+		break;
+	case COMMAND_EXEC:
+		exec_answer(session);
+		break;
+	case COMMAND_HISTORY:
+		history_answer(session);
+		break;
+	case COMMAND_PROMOTE:
+	case COMMAND_ROLLBACK:
+		session_fail(session, RESULT_USAGE, "this supervisor keeps no releases");
 		break;
 	case COMMAND_LOGS:
 		logs_begin(session);

@@ -46,7 +46,7 @@ void session_ok(struct session *session);
                                                 const char *format, ...);
 /* Returns false, having answered, if a name is unknown. The caller finishes it either way. */
 bool session_select(struct session *session, struct selection *selection);
-/* Lets go of the core, the logs and the timers. An operation goes on without it. */
+/* Detaches from the core, the logs and the timers. An operation goes on without it. */
 void session_detach(struct session *session);
 
 /* Each carries out one kind of request. */
@@ -54,9 +54,13 @@ void status_answer(struct session *session);
 void operation_begin(struct session *session, enum verb verb);
 void reload_begin(struct session *session);
 void signal_answer(struct session *session);
+void exec_answer(struct session *session);
+void history_answer(struct session *session);
 void logs_begin(struct session *session);
 void events_begin(struct session *session);
 
+/* Notes who asked for a change that has just been accepted. */
+void history_note_request(struct session *session);
 /* Sends the next batch of a `logs`. Returns false if there is none for now. */
 bool logs_continue(struct session *session);
 /* Adds one line, without its newline, that says what the request waits for. */

@@ -61,6 +61,15 @@ def command_table(lc):
     ("signal web", "web"),
     ("signal HUP", "needs a service's name"),
     ("logs -n -1", "--lines: "),
+    ("logs --since teatime", "is not a time"),
+    ("upgrade web --canary 0%", "is not a share"),
+    ("upgrade web --canary 100%", "is not a share"),
+    ("upgrade web --canary 0.1", "is not a share"),
+    ("upgrade web --canary 1e1%", "is not a share"),
+    ("upgrade web --canary 2,5%", "is not a share"),
+    ("rollback", "needs a service's name"),
+    ("exec web", "exec NAME -- COMMAND"),
+    ("exec web --", "exec NAME -- COMMAND"),
     ("shutdown web", "does not take 'web'"),
     ("import", "needs a FILE"),
     ("import missing.conf", "missing.conf"),
@@ -243,7 +252,8 @@ def isolated(lc, script, read_only=""):
         for folder in {read_only}; do mount -o remount,bind,ro $folder; done
         up() {{ until lastcall "$@" status >/dev/null 2>&1; do kill -0 $!; sleep 0.02; done; }}
         {script}
-    """).stdout
+    """, env={"ASAN_OPTIONS": "verify_asan_link_order=0",
+              "UBSAN_OPTIONS": "print_stacktrace=1:halt_on_error=1"}).stdout
 
 
 @needs_namespaces

@@ -2,6 +2,7 @@
 import json
 import os
 import pwd
+import re
 import signal
 import subprocess
 
@@ -10,6 +11,8 @@ from .processes import children
 from .waiting import TIMEOUT_S, wait_for
 
 FATAL_SIGNALS = (signal.SIGSEGV, signal.SIGBUS, signal.SIGABRT, signal.SIGILL, signal.SIGFPE)
+SOAKING = ("upgrade", "rollback", "reload")
+SOAK_KEY = re.compile(rb"^\s*soak\s*=", re.MULTILINE)
 
 
 def as_user(user):
@@ -31,9 +34,11 @@ def limited(rlimits):
 
 class Supervisor:
     def __init__(self, lc, name, arguments, socket=True, user=None, rlimits=None, env=None,
-                 prefix=(), pid1=False, binary=None, **popen):
+                 prefix=(), pid1=False, binary=None, soak=False, **popen):
         self.lc, self.name, self.user, self.env, self.pid1 = lc, name, user, env, pid1
         self.popen = popen
+        # Another binary may be a version that has no --soak.
+        self.soak = soak or binary is not None
         self.config = lc.dir / f"{name}.ini"
         self.console = lc.dir / f"{name}.out"
         self.socket = lc.dir / f"{name}.sock" if socket is True else socket
@@ -71,14 +76,21 @@ class Supervisor:
     def answers(self):
         return self.cli("status", code=None).returncode != 5
 
+    def client_words(self, arguments):
+        """Upgrades skip the soak, unless the test has asked for it by option or in its config."""
+        if (arguments and arguments[0] in SOAKING and not self.soak and "--soak" not in arguments
+                and not (self.config.is_file() and SOAK_KEY.search(self.config.read_bytes()))):
+            arguments = (arguments[0], "--soak=0", *arguments[1:])
+        return [*self.address, *arguments]
+
     def cli(self, *arguments, **options):
         """Runs a client command as the supervisor's user. See Sandbox.run."""
-        return self.lc.cli(*self.address, *arguments, **{"user": self.user, **options})
+        return self.lc.cli(*self.client_words(arguments), **{"user": self.user, **options})
 
     def cli_background(self, *arguments, **popen):
         """The Popen of a client command, with its stdout and stderr on one text pipe."""
         streams = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True, **popen}
-        return self.lc.spawn(*as_user(self.user), self.lc.lastcall, *self.address, *arguments,
+        return self.lc.spawn(*as_user(self.user), self.lc.lastcall, *self.client_words(arguments),
                              **streams)
 
     def status(self):

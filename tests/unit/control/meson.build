@@ -1,0 +1,1 @@
+test('since', executable('test-since', 'since.c', dependencies: control))
