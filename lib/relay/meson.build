@@ -28,6 +28,7 @@ relay = declare_dependency(
 		'exchange.c',
 		'flow.c',
 		'framer.c',
+		'main.c',
 		'timeout.c',
 		'queue.c',
 		'relay.c',

@@ -16,6 +16,11 @@ struct relay_options {
 	int listener_count;
 };
 
+#define RELAY_NAME "lastcall-relay"
+
+/* The whole of a process whose argv[0] is RELAY_NAME. Returns the exit code. */
+int relay_main(int argc, char **argv);
+
 /* Returns 0 after SIGTERM, or a negative errno if it could not begin. */
 [[nodiscard]] int relay_run(const struct relay_options *options, struct error *error);
 
