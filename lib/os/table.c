@@ -19,7 +19,7 @@ struct table_head {
 	/* A write under way, which whoever opens the table next finishes. */
 	_Atomic uint32_t pending_size;
 	uint64_t pending_offset;
-	char pending[TABLE_WRITE_MAX];
+	char pending[512];
 };
 
 static size_t bytes_for(const struct table *table, size_t rows) {
@@ -32,7 +32,7 @@ static void finish_write(struct table_head *head) {
 }
 
 static struct table_head empty_head(const struct table *table) {
-	struct table_head head = {.version = STATE_VERSION, .row_size = (uint32_t)table->row_size};
+	struct table_head head = {.version = 1, .row_size = (uint32_t)table->row_size};
 	memcpy(head.magic, magic, sizeof(magic));
 	return head;
 }
@@ -42,10 +42,10 @@ static int check_head(const struct table *table, const struct table_head *head, 
 	if (file_size < sizeof(*head) || memcmp(head->magic, magic, sizeof(magic)) != 0) {
 		return error_set(error, EBADMSG, "it is damaged");
 	}
-	if (head->version != STATE_VERSION) {
+	if (head->version != 1) {
 		return error_set(error, EPROTO,
 		                 "it has format version %u, and this lastcall reads %d",
-		                 head->version, STATE_VERSION);
+		                 head->version, 1);
 	}
 	size_t used = bytes_for(table, head->row_count);
 	bool bad_write =

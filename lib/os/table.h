@@ -6,13 +6,7 @@
 #define OS_TABLE_H
 
 #include "base/error.h"
-
-/* The format of everything in the state folder. */
-constexpr int STATE_VERSION = 1;
-constexpr int TABLE_WRITE_MAX = 512;
-/* Saved state knows an instance by a number below this. Each slot has two, and there is room for a
- * whole config to start while another is still stopping. */
-constexpr int INSTANCE_ID_LIMIT = 80000;
+#include "state/format.h"
 
 struct table {
 	struct table_head *head;

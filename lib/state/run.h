@@ -4,17 +4,18 @@
 
 #include "os/fdstore.h"
 #include "os/process.h"
+#include "state/format.h"
 
-enum role {
-	ROLE_FIRST, /* the one that was spawned */
-	ROLE_NAMED, /* the main process, where that is another: by MAINPID= or by forking */
-	ROLE_HOOK,
-	ROLE_PROBE,
-	ROLE_RELAY,
+enum role : uint8_t {
+	ROLE_FIRST = 0, /* the one that was spawned */
+	ROLE_NAMED = 1, /* the main process, where that is another: by MAINPID= or by forking */
+	ROLE_HOOK = 2,
+	ROLE_PROBE = 3,
+	ROLE_RELAY = 4,
 	ROLE_COUNT,
 };
 
-/* The processes of one instance. It is written field by field, and `marker` first. */
+/* It is written field by field, and `marker` first. */
 struct run_record {
 	uint64_t marker; /* 0: none has been launched */
 	struct stored_fd notify, ready;
@@ -22,5 +23,10 @@ struct run_record {
 	uint16_t relay_port;
 	uint16_t unused;
 };
+
+FIELD_AT(run_record, notify, 8);
+FIELD_AT(run_record, ready, 16);
+FIELD_AT(run_record, processes, 24);
+FIELD_AT(run_record, relay_port, 84);
 
 #endif

@@ -11,6 +11,7 @@
 
 #include "base/hash.h"
 #include "os/folder.h"
+#include "supervisor/supervisor.h"
 
 #define SETTINGS_FILE "services"
 
@@ -54,6 +55,21 @@ int settings_write(int folder, const struct config *config, const struct core *c
 		ptrdiff_t at = config_find(config, service->config->name);
 		add_older(&file, service, at >= 0 ? config->services[at]->fingerprint : 0);
 	}
+	uint64_t hash = hash_add(HASH_START, file.data, file.length);
+	buf_add(&file, &hash, sizeof(hash));
+	return folder_write(folder, SETTINGS_FILE, &file, error);
+}
+
+int settings_add(struct supervisor *supervisor, const struct service_config *release,
+                 struct error *error) {
+	int folder = supervisor->saved.folder;
+	[[gnu::cleanup(buf_finish)]] struct buf file = {0};
+	int result = folder >= 0 ? folder_read(folder, SETTINGS_FILE, &file, error) : 0;
+	if (result < 0 || file.length < sizeof(uint64_t)) {
+		return result;
+	}
+	file.length -= sizeof(uint64_t);
+	add_entry(&file, release);
 	uint64_t hash = hash_add(HASH_START, file.data, file.length);
 	buf_add(&file, &hash, sizeof(hash));
 	return folder_write(folder, SETTINGS_FILE, &file, error);

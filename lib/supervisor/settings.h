@@ -7,6 +7,8 @@
 
 #include "core/core.h"
 
+struct supervisor;
+
 struct saved_setting {
 	uint64_t fingerprint;
 	const char *name, *text;
@@ -25,6 +27,10 @@ struct saved_settings {
 /* Saves those of `config` and all that the core still uses. */
 [[nodiscard]] int settings_write(int folder, const struct config *config, const struct core *core,
                                  struct error *error);
+
+/* Saves one more release, whole or not at all. */
+[[nodiscard]] int settings_add(struct supervisor *supervisor, const struct service_config *release,
+                               struct error *error);
 
 [[nodiscard]] int settings_read(struct saved_settings *settings, int folder, struct error *error);
 /* Takes over `catalog->file`. Entries of one service are adjacent. */
