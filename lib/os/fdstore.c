@@ -67,7 +67,7 @@ static int reopen(int fd, int flags) {
 	}
 	char name[16];
 	snprintf(name, sizeof(name), "%d", fd);
-	int opened = own_fds < 0 ? -1 : openat(own_fds, name, O_RDWR | O_CLOEXEC | flags);
+	int opened = own_fds < 0 ? -1 : openat(own_fds, name, O_CLOEXEC | flags);
 	return opened < 0 ? -errno : opened;
 }
 
@@ -77,13 +77,17 @@ int fdstore_pipe(struct stored_fd *stored) {
 		return -errno;
 	}
 	close(ends[1]);
-	int fd = reopen(ends[0], O_NONBLOCK);
+	int fd = reopen(ends[0], O_RDWR | O_NONBLOCK);
 	close(ends[0]);
 	return fd < 0 ? fd : fdstore_add(stored, fd);
 }
 
 int fdstore_pipe_writer(const struct stored_fd *stored) {
-	return reopen(stored->fd, 0);
+	return reopen(stored->fd, O_RDWR);
+}
+
+int fdstore_pipe_reader(const struct stored_fd *stored) {
+	return reopen(stored->fd, O_RDONLY);
 }
 
 void fdstore_inherit(int fd) {
@@ -110,12 +114,20 @@ bool fdstore_claim(const struct stored_fd *stored) {
 	return true;
 }
 
-void fdstore_close_unclaimed(void) {
+void fdstore_each_unclaimed(void (*visit)(void *data, int fd), void *data) {
 	for (size_t fd = 0; fd < unclaimed_count; fd++) {
 		if (unclaimed[fd]) {
-			close((int)fd);
+			visit(data, (int)fd);
 		}
 	}
+}
+
+static void close_one(void *data, int fd) {
+	close(fd);
+}
+
+void fdstore_close_unclaimed(void) {
+	fdstore_each_unclaimed(close_one, nullptr);
 	free(unclaimed);
 	unclaimed = nullptr;
 	unclaimed_count = 0;

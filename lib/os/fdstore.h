@@ -9,16 +9,10 @@
 
 #include <sys/types.h>
 
-#include "base/util.h"
+#include "state/handles.h"
 
-/* No held descriptor has a lower number. */
+/* No stored descriptor has a lower number. */
 constexpr int STORED_FD_MIN = 16;
-
-/* Lives in saved state. Zeroed: nothing is held. */
-struct stored_fd {
-	alignas(8) int32_t fd;
-	uint32_t inode; /* tells a number that was reused from the one that is meant */
-};
 
 /*
  * Makes room for this many descriptors. Once a thread or the keeper shares the kernel's table of
@@ -28,16 +22,17 @@ void fdstore_make_room(size_t count);
 /* Takes over `fd`, under a new number. It is closed on failure too. */
 int fdstore_add(struct stored_fd *stored, int fd);
 void fdstore_close(struct stored_fd *stored);
-/* No held descriptor has a higher number. */
+/* No stored descriptor has a higher number. */
 int fdstore_highest(void);
 
-/* Makes a pipe and holds it, non-blocking and open both ways: it never reports end of file. */
+/* Makes a pipe and stores it, non-blocking and open both ways: it never reports end of file. */
 int fdstore_pipe(struct stored_fd *stored);
 /*
- * Opens a held pipe anew for a child, blocking and close-on-exec. It too is open both ways, so the
+ * Opens a stored pipe anew for a child, blocking and close-on-exec. It too is open both ways, so the
  * child gets no SIGPIPE when every reader has died.
  */
 int fdstore_pipe_writer(const struct stored_fd *stored);
+int fdstore_pipe_reader(const struct stored_fd *stored);
 
 /* Notes a descriptor that came from the keeper or through exec. */
 void fdstore_inherit(int fd);
@@ -50,6 +45,7 @@ bool fdstore_claim(const struct stored_fd *stored);
 bool fdstore_regain_pipe(struct stored_fd *stored, pid_t pid, int state_folder);
 /* For the keeper's end: leaves what is unread in a pipe where fdstore_regain_pipe looks. */
 void fdstore_spill_pipe(int fd, int state_folder);
+void fdstore_each_unclaimed(void (*visit)(void *data, int fd), void *data);
 void fdstore_close_unclaimed(void);
 
 #endif

@@ -21,12 +21,16 @@ struct run_record {
 	struct stored_fd notify, ready;
 	struct process_id processes[ROLE_COUNT];
 	uint16_t relay_port;
-	uint16_t unused;
+	uint8_t handoff; /* the way in use; 0 in version 1 */
+	uint8_t unused;
+	struct stored_fd relay_shared; /* a sealed memfd with the counters of its relay */
 };
 
 FIELD_AT(run_record, notify, 8);
 FIELD_AT(run_record, ready, 16);
 FIELD_AT(run_record, processes, 24);
 FIELD_AT(run_record, relay_port, 84);
+FIELD_AT(run_record, handoff, 86);
+FIELD_AT(run_record, relay_shared, 88);
 
 #endif
