@@ -8,5 +8,10 @@ constexpr uint64_t HASH_START = 0xcbf29ce484222325;
 
 uint64_t hash_add(uint64_t hash, const void *bytes, size_t size);
 uint64_t hash_text(const char *text);
+uint64_t hash_add_number(uint64_t hash, uint64_t number);
+/* With its NUL. nullptr adds nothing. */
+uint64_t hash_add_text(uint64_t hash, const char *text);
+/* For a list that ends in nullptr. nullptr adds nothing. */
+uint64_t hash_add_texts(uint64_t hash, const char *const *texts);
 
 #endif

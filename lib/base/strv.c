@@ -4,6 +4,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+const char *const no_texts[1] = {nullptr};
+
 void strv_finish(struct strv *strv) {
 	for (size_t i = 0; i < strv->count; i++) {
 		free(strv->items[i]);

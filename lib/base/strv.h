@@ -14,6 +14,9 @@ void strv_finish(struct strv *strv);
 int strv_add(struct strv *strv, const char *text);
 int strv_take(struct strv *strv, char *text);
 
+/* An empty list of strings. */
+extern const char *const no_texts[1];
+
 /* The length of any list of strings that ends in nullptr.  */
 static inline size_t texts_count(const void *list) {
 	size_t count = 0;

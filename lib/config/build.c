@@ -33,7 +33,7 @@ int build_expand(struct loader *loader, const struct entry *entry, struct buf *o
 }
 
 static bool expands_at_launch(const struct key *key, const char *value) {
-	return key->kind == VALUE_COMMAND || key->kind == VALUE_ENV ||
+	return key->kind == VALUE_COMMAND || key->kind == VALUE_ENV || key->kind == VALUE_HEADER ||
 	       (key->kind == VALUE_CHECK && check_kind_of(value) >= CHECK_TCP);
 }
 
@@ -76,8 +76,8 @@ static bool apply(struct loader *loader, struct draft *draft, struct entry *entr
 	return status >= 0;
 }
 
-/* Applies the entries whose keys are among `keys`. */
-static void apply_all(struct build *build, uint64_t keys, const struct env *env) {
+/* Applies either the entries that make up the environment, or all the others. */
+static void apply_all(struct build *build, bool environment, const struct env *env) {
 	struct entry *entry;
 	for (size_t i = 0; (entry = loader_entry_for(build->loader, build->section, i)) != nullptr;
 	     i++) {
@@ -85,9 +85,9 @@ static void apply_all(struct build *build, uint64_t keys, const struct env *env)
 		bool moot = entry != build->entries[entry->key] &&
 		            !(config_keys[entry->key].flags & KEY_REPEATABLE) &&
 		            strchr(entry->value, '$') != nullptr;
-		if ((keys & key_bit(entry->key)) && !moot &&
+		if ((entry->key == KEY_ENV || entry->key == KEY_ENV_FILE) == environment && !moot &&
 		    !apply(build->loader, build->draft, entry, env)) {
-			build->failed |= key_bit(entry->key);
+			key_set_add(&build->failed, entry->key);
 		}
 	}
 }
@@ -95,12 +95,12 @@ static void apply_all(struct build *build, uint64_t keys, const struct env *env)
 /* What cannot be had before a launch is left out. launch_check reports the real faults. */
 static void add_own_variables(struct loader *loader, const struct draft *draft, struct env *env) {
 	struct error ignored;
-	for (size_t i = 0; i < ARRAY_COUNT(draft->env_files, char *); i++) {
-		const char *file = ARRAY_ITEMS(draft->env_files, const char *)[i];
+	for (size_t i = 0; i < ARRAY_COUNT(draft->lists[KEY_ENV_FILE], char *); i++) {
+		const char *file = ARRAY_ITEMS(draft->lists[KEY_ENV_FILE], const char *)[i];
 		loader->out_of_memory |= env_add_file(env, file, &ignored) == -ENOMEM;
 	}
-	for (size_t i = 0; i < ARRAY_COUNT(draft->env, char *); i++) {
-		const char *line = ARRAY_ITEMS(draft->env, const char *)[i];
+	for (size_t i = 0; i < ARRAY_COUNT(draft->lists[KEY_ENV], char *); i++) {
+		const char *line = ARRAY_ITEMS(draft->lists[KEY_ENV], const char *)[i];
 		loader->out_of_memory |= env_add_line(env, line, &ignored) == -ENOMEM;
 	}
 }
@@ -114,10 +114,9 @@ static void apply_with_variables(struct build *build) {
 	[[gnu::cleanup(env_finish)]] struct env env = {0};
 	struct error error;
 	build->loader->out_of_memory |= env_start(&env, &layers, &error) < 0;
-	uint64_t environment = key_bit(KEY_ENV) | key_bit(KEY_ENV_FILE);
-	apply_all(build, environment, &env);
+	apply_all(build, true, &env);
 	add_own_variables(build->loader, build->draft, &env);
-	apply_all(build, ~environment, &env);
+	apply_all(build, false, &env);
 }
 
 static struct service_config *build_service(struct loader *loader, const struct section *section,
@@ -136,12 +135,13 @@ static struct service_config *build_service(struct loader *loader, const struct 
 	draft->service.argv = (const char *const *)argv;
 	if (!loader->wrapping) {
 		draft->service.directory = loader_source(loader, 0)->folder;
-		draft->service.keys_given |= key_bit(KEY_DIRECTORY);
+		key_set_add(&draft->service.keys_given, KEY_DIRECTORY);
 	}
 	if (expands_now) {
 		apply_with_variables(&build);
 	} else {
-		apply_all(&build, UINT64_MAX, nullptr);
+		apply_all(&build, true, nullptr);
+		apply_all(&build, false, nullptr);
 	}
 	rules_apply(&build);
 	draft_settle(draft);
@@ -149,6 +149,7 @@ static struct service_config *build_service(struct loader *loader, const struct 
 	if (service != nullptr) {
 		launch_check(&build, service);
 		service->fingerprint = service_fingerprint(service, &draft->blank);
+		service->release = service->fingerprint;
 	}
 	return service;
 }
@@ -186,6 +187,7 @@ static void build_supervisor(struct loader *loader, struct draft *draft) {
 	}
 	struct config *config = loader->config;
 	const char *socket = draft->supervisor.socket, *group = draft->supervisor.socket_group;
+	config->log_format = draft->supervisor.log_format;
 	config->shutdown_timeout_us = draft->supervisor.shutdown_timeout_us;
 	config->socket = socket != nullptr ? copy_of(loader, socket, strlen(socket) + 1) : nullptr;
 	config->socket_group =

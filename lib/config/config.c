@@ -7,19 +7,6 @@
 
 #include "base/hash.h"
 
-struct service_config *service_config_ref(struct service_config *service) {
-	service->references++;
-	return service;
-}
-
-/* A service and all that it points to are one allocation. */
-void service_config_unref(struct service_config *service) {
-	if (service != nullptr && --service->references == 0) {
-		strv_finish(&service->file_variables);
-		free(service);
-	}
-}
-
 void config_destroy(struct config *config) {
 	if (config == nullptr) {
 		return;

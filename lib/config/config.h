@@ -11,6 +11,7 @@ struct config {
 	char *socket, *socket_group;
 	struct address *http;       /* nullptr: off */
 	usec_t shutdown_timeout_us; /* USEC_NEVER: none */
+	enum log_format log_format; /* of the supervisor's own lines */
 
 	/* In the order written. */
 	struct service_config **services;

@@ -61,18 +61,12 @@ static const char *const *file_variables(const struct service_config *service) {
 	               : none;
 }
 
-static bool is_restored(const struct service_config *service) {
-	return service->command == nullptr && service->argv == nullptr;
-}
-
 void service_config_diff(const struct service_config *before, const struct service_config *after,
                          struct buf *text) {
-	bool partial = is_restored(before) || is_restored(after);
+	bool partial = !service_can_launch(before) || !service_can_launch(after);
 	bool explained = before->fingerprint == after->fingerprint;
-	for (const struct key *key = &config_keys[KEY_COMMAND]; key < config_keys + KEY_COUNT;
-	     key++) {
-		if ((partial && (key->flags & KEY_SECRET)) ||
-		    value_digest(before, key) == value_digest(after, key)) {
+	for_each_service_key (key) {
+		if ((partial && (key->flags & KEY_SECRET)) || !value_differs(before, after, key)) {
 			continue;
 		}
 		explained |= !(key->flags & KEY_LIVE);
@@ -84,6 +78,10 @@ void service_config_diff(const struct service_config *before, const struct servi
 			continue;
 		}
 		buf_printf(text, INDENT "%s: ", key->name);
+		if (key->kind == VALUE_HEADER) {
+			buf_add_text(text, "changed\n");
+			continue;
+		}
 		add_value(before, key, text);
 		buf_add_text(text, " -> ");
 		add_value(after, key, text);

@@ -4,28 +4,27 @@
 #include <string.h>
 #include <strings.h>
 
-#include "base/packer.h"
 #include "config/value.h"
 
-static const char *const no_items[] = {nullptr};
-
 static void *field_of(struct draft *draft, const struct key *key) {
-	char *settings = key->section == SECTION_SERVICE ? (char *)&draft->service
-	                                                 : (char *)&draft->supervisor;
+	char *settings = key->section == SECTION_SUPERVISOR ? (char *)&draft->supervisor
+	                 : key->flags & KEY_EXTRA           ? (char *)&draft->extra
+	                                                    : (char *)&draft->service;
 	return settings + key->offset;
 }
 
 void draft_init(struct draft *draft) {
 	*draft = (struct draft){.supervisor.shutdown_timeout_us = USEC_NEVER};
 	struct service_config *service = &draft->service;
-	service->env = service->env_files = service->needs = service->after = no_items;
+	service->extra = &service_extra_none;
 	service->log_stderr.kind = LOG_KIND_WITH_STDOUT;
-	for (const struct key *key = &config_keys[KEY_COMMAND]; key < config_keys + KEY_COUNT;
-	     key++) {
+	for_each_service_key (key) {
 		struct error never;
 		if (key->flags & KEY_PRESET) {
 			(void)value_parse(draft, key, key->default_text, field_of(draft, key),
 			                  &never);
+		} else if (key_is_list(key)) {
+			*(const char *const **)field_of(draft, key) = no_texts;
 		} else if (key->unset != 0) {
 			value_store(key, field_of(draft, key), key->unset);
 		}
@@ -34,10 +33,11 @@ void draft_init(struct draft *draft) {
 }
 
 void draft_finish(struct draft *draft) {
-	buf_finish(&draft->env);
-	buf_finish(&draft->env_files);
-	buf_finish(&draft->needs);
-	buf_finish(&draft->after);
+	for (size_t i = 0; i < KEY_COUNT; i++) {
+		if (draft->lists[i].data != nullptr) {
+			buf_finish(&draft->lists[i]);
+		}
+	}
 	strv_finish(&draft->owned);
 }
 
@@ -45,6 +45,8 @@ void draft_begin(struct draft *draft, const char *name) {
 	draft_finish(draft);
 	draft->service = draft->blank;
 	draft->service.name = name;
+	draft->extra = service_extra_none;
+	draft->service.extra = &draft->extra;
 }
 
 const char *draft_keep(struct draft *draft, struct buf *text) {
@@ -55,9 +57,10 @@ const char *draft_keep(struct draft *draft, struct buf *text) {
 void draft_unset(struct draft *draft, enum key_id id) {
 	const struct key *key = &config_keys[id];
 	if (key->section == SECTION_SERVICE) {
-		memcpy(field_of(draft, key), (char *)&draft->blank + key->offset, key->size);
+		memcpy(field_of(draft, key), service_field(&draft->blank, key), key->size);
+		draft->lists[id].length = 0;
 	}
-	draft->service.keys_given &= ~key_bit(id);
+	key_set_remove(&draft->service.keys_given, id);
 }
 
 int draft_set(struct draft *draft, const struct key *key, const char *text, struct error *error) {
@@ -67,7 +70,7 @@ int draft_set(struct draft *draft, const struct key *key, const char *text, stru
 	}
 	int status = value_parse(draft, key, text, field_of(draft, key), error);
 	if (status == 0) {
-		draft->service.keys_given |= key_bit(key_id(key));
+		key_set_add(&draft->service.keys_given, key_id(key));
 	}
 	return status;
 }
@@ -86,6 +89,8 @@ static void settle_logs(struct service_config *service) {
 void draft_settle(struct draft *draft) {
 	struct service_config *service = &draft->service;
 	bool oneshot = service->type == TYPE_ONESHOT, listens = service->listen_count > 0;
+	service->completes = oneshot;
+	service->repeatable = !oneshot || service->schedule != nullptr;
 	if (!service_has(service, KEY_RESTART)) {
 		service->restart = oneshot || service->essential ? RESTART_NEVER : RESTART_ALWAYS;
 	}
@@ -110,37 +115,6 @@ void draft_settle(struct draft *draft) {
 	settle_logs(service);
 }
 
-static const char *const *pack_gathered(struct packer *packer, const struct buf *list) {
-	size_t count = list->length / sizeof(char *);
-	return count > 0 ? (const char *const *)pack_texts(packer, (const void *)list->data, count)
-	                 : no_items;
-}
-
-static struct service_config pack(struct packer *packer, const struct draft *draft) {
-	struct service_config copy = draft->service;
-	packer->used = sizeof(copy);
-	copy.limits = pack_bytes(packer, draft->limits, copy.limit_count * sizeof(struct limit));
-	copy.listen = pack_bytes(packer, draft->listen, copy.listen_count * sizeof(struct address));
-	copy.env = pack_gathered(packer, &draft->env);
-	copy.env_files = pack_gathered(packer, &draft->env_files);
-	copy.needs = pack_gathered(packer, &draft->needs);
-	copy.after = pack_gathered(packer, &draft->after);
-	if (copy.argv != nullptr) {
-		copy.argv =
-			(const char *const *)pack_texts(packer, copy.argv, texts_count(copy.argv));
-	}
-	const char **texts[] = {
-		&copy.name,          &copy.command,  &copy.directory,       &copy.pid_file,
-		&copy.user,          &copy.group,    &copy.on_shutdown,     &copy.ready.target,
-		&copy.health.target, &copy.log.path, &copy.log_stderr.path,
-	};
-	for (size_t i = 0; i < COUNT_OF(texts); i++) {
-		*texts[i] = pack_text(packer, *texts[i]);
-	}
-	copy.references = 1;
-	return copy;
-}
-
 static int compare_names(const void *a, const void *b) {
 	return strcmp(*(const char *const *)a, *(const char *const *)b);
 }
@@ -161,14 +135,21 @@ static void sort_without_repeats(struct buf *list) {
 }
 
 struct service_config *draft_pack(struct draft *draft) {
-	sort_without_repeats(&draft->needs);
-	sort_without_repeats(&draft->after);
-	struct packer packer = {0};
-	pack(&packer, draft);
-	struct service_config *service = malloc(packer.used);
-	if (service != nullptr) {
-		packer.block = (char *)service;
-		*service = pack(&packer, draft);
+	for_each_service_key (key) {
+		struct buf *list = &draft->lists[key_id(key)];
+		if (list->length == 0) {
+			continue;
+		}
+		if (key->kind == VALUE_NAMES) {
+			sort_without_repeats(list);
+		}
+		buf_add(list, no_texts, sizeof(no_texts));
+		if (list->failed) {
+			return nullptr;
+		}
+		*(const void **)field_of(draft, key) = list->data;
 	}
-	return service;
+	draft->service.limits = draft->limits;
+	draft->service.listen = draft->listen;
+	return service_config_copy(&draft->service);
 }

@@ -8,14 +8,16 @@
 
 constexpr int SERVICE_ENV_MAX = 1024;
 constexpr int SERVICE_ENV_FILES_MAX = 64;
+constexpr int SERVICE_HEADERS_MAX = 32;
 constexpr int READY_FD_MAX = 63;
 
 struct draft {
 	struct service_config service; /* its lists are kept below until it is packed */
-	struct config supervisor;      /* its `http` is kept in `listen` */
-	struct service_config blank;   /* a service with no key written */
+	struct service_extra extra;
+	struct config supervisor;    /* its `http` is kept in `listen` */
+	struct service_config blank; /* a service with no key written */
 
-	struct buf env, env_files, needs, after; /* arrays of const char * */
+	struct buf lists[KEY_COUNT]; /* arrays of const char *, for the keys that are lists */
 	struct limit limits[RLIM_NLIMITS];
 	struct address listen[SERVICE_LISTEN_MAX];
 	struct strv owned;
@@ -39,9 +41,5 @@ void draft_unset(struct draft *draft, enum key_id id);
 void draft_settle(struct draft *draft);
 /* Copies the service into one allocation. nullptr without memory. */
 struct service_config *draft_pack(struct draft *draft);
-
-static inline bool service_has(const struct service_config *service, enum key_id id) {
-	return (service->keys_given & key_bit(id)) != 0;
-}
 
 #endif

@@ -153,6 +153,10 @@ static int read_assignment(struct parser *parser) {
 	}
 	struct buf digest = {0};
 	buf_printf(&digest, "%.*s=%" PRIx64, (int)length, name, hash_text(parser->entry.data));
+	if (strlen(parser->entry.data) < parser->entry.length) {
+		buf_printf(&digest, ":%" PRIx64,
+		           hash_add(HASH_START, parser->entry.data, parser->entry.length));
+	}
 	return strv_take(parser->digests, buf_take(&digest)) < 0 ? error_no_memory(parser->error)
 	                                                         : 0;
 }

@@ -165,6 +165,9 @@ static void refuse_key(struct reading *reading, const char *name) {
 
 static void add_entry(struct reading *reading, const struct key *key, const char *value) {
 	struct loader *loader = reading->loader;
+	if (reading->sections == &loader->supervisors) {
+		key = key_for_supervisor(key);
+	}
 	struct entry entry = {.value = value, .place = reading->place, .key = key_id(key)};
 	unsigned *first_line = &reading->first_lines[entry.key];
 	if ((key->section == SECTION_SUPERVISOR) != (reading->sections == &loader->supervisors)) {
@@ -199,6 +202,10 @@ static enum value_syntax syntax_of(const struct key *key, const char *rest) {
 		                                                               : SYNTAX_TEXT;
 	case VALUE_NAMES:
 	case VALUE_CODES:
+	case VALUE_SIGNALS:
+	case VALUE_CAPABILITIES:
+	case VALUE_NETWORKS:
+	case VALUE_SCHEDULE:
 	case VALUE_LIMIT:
 		return SYNTAX_WORDS;
 	default:

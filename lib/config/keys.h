@@ -5,94 +5,62 @@
 #include "base/units.h"
 #include "base/util.h"
 
-enum key_section {
+enum key_section : uint8_t {
 	SECTION_SUPERVISOR,
 	SECTION_SERVICE, /* [service NAME] and [defaults] */
 };
 
-enum key_flags {
+enum key_flags : uint16_t {
 	KEY_BOOLEAN = 1 << 0,    /* as an option, it needs no value */
 	KEY_REPEATABLE = 1 << 1, /* each line adds to the earlier ones */
 	KEY_NO_OPTION = 1 << 2,  /* the wrapper does not take it */
 	KEY_LIVE = 1 << 3,       /* a change applies without replacing the process */
-	KEY_SECRET = 1 << 4,     /* left out of saved state */
+	KEY_SECRET = 1 << 4,     /* saved apart, and never on disk */
 	KEY_PRESET = 1 << 5,     /* `default_text` is a value, to be parsed like any other */
 	KEY_RESETS = 1 << 6,     /* `default_text` is a word that may be written, meaning `unset` */
+	KEY_EXTRA = 1 << 7,      /* its field is in struct service_extra */
 };
 
-enum key_id {
-	KEY_SOCKET,
-	KEY_SOCKET_GROUP,
-	KEY_INCLUDE,
-	KEY_SHUTDOWN_TIMEOUT,
-	KEY_HTTP,
-
-	KEY_COMMAND,
-	KEY_TYPE,
-	KEY_PID_FILE,
-	KEY_DIRECTORY,
-	KEY_USER,
-	KEY_GROUP,
-	KEY_UMASK,
-	KEY_NICE,
-	KEY_OOM_SCORE_ADJ,
-	KEY_ENV,
-	KEY_ENV_FILE,
-	KEY_LIMIT,
-	KEY_INSTANCES,
-	KEY_AUTOSTART,
-	KEY_NEEDS,
-	KEY_AFTER,
-	KEY_ESSENTIAL,
-	KEY_RESTART,
-	KEY_RESTART_DELAY,
-	KEY_RESTART_MAX_DELAY,
-	KEY_RESTART_LIMIT,
-	KEY_SUCCESS_CODES,
-	KEY_READY,
-	KEY_READY_TIMEOUT,
-	KEY_HEALTH,
-	KEY_HEALTH_INTERVAL,
-	KEY_HEALTH_TIMEOUT,
-	KEY_HEALTH_FAILURES,
-	KEY_WATCHDOG,
-	KEY_LISTEN,
-	KEY_HANDOFF,
-	KEY_LISTEN_NONBLOCK,
-	KEY_OVERLAP,
-	KEY_GRACE,
-	KEY_STOP_SIGNAL,
-	KEY_DRAIN_SIGNAL,
-	KEY_DRAIN_DELAY,
-	KEY_DRAIN_TIMEOUT,
-	KEY_ON_SHUTDOWN,
-	KEY_LOG,
-	KEY_LOG_STDERR,
-	KEY_LOG_FORMAT,
-	KEY_LOG_MAX_SIZE,
-	KEY_LOG_KEEP,
+enum key_id : uint8_t {
+#define KEY(id, ...) KEY_##id,
+#include "config/key_table.h"
+#undef KEY
 	KEY_COUNT,
 };
 
-/* The kinds up to VALUE_CHOICE are kept as one integer. */
-enum value_kind {
+struct key_set {
+	uint8_t bits[(KEY_COUNT + 7) / 8];
+};
+
+enum value_kind : uint8_t {
+	/* One integer. */
 	VALUE_BOOL,
 	VALUE_NUMBER,
 	VALUE_OCTAL,
+	VALUE_PERCENT,
 	VALUE_DURATION,
 	VALUE_TIMEOUT, /* a duration, or `none` for USEC_NEVER */
 	VALUE_SIZE,
 	VALUE_SIGNAL,
+	VALUE_SIGNALS,
+	VALUE_CAPABILITIES,
 	VALUE_CHOICE, /* one of the words in `hint`, which follow the enum's order */
+	/* One string, or nullptr. */
 	VALUE_TEXT,
 	VALUE_PATH,
+	VALUE_ACCOUNT,
+	VALUE_NETWORKS,
+	VALUE_SCHEDULE,
 	VALUE_COMMAND,
-	VALUE_CHECK,
-	VALUE_LOG,
-	VALUE_CODES,
+	/* A list of strings. */
 	VALUE_NAMES,
 	VALUE_ENV,
 	VALUE_ENV_FILE,
+	VALUE_HEADER,
+	/* A type of its own. */
+	VALUE_CHECK,
+	VALUE_LOG,
+	VALUE_CODES,
 	VALUE_LIMIT,
 	VALUE_ADDRESS,
 };
@@ -103,19 +71,21 @@ struct key {
 	const char *default_text; /* for people: "10s", "yes with listen, else no" */
 	const char *help;         /* one line */
 	enum key_section section;
-	unsigned flags;
-
 	enum value_kind kind;
-	uint16_t offset, size; /* of the field in struct service_config, or in struct config */
+	uint16_t flags;
+	uint16_t offset, size; /* of the field in its structure */
 	int32_t min, max;      /* `max` bounds numbers only */
-	int64_t unset;         /* an integer field's value when the key has none */
+	int32_t unset;         /* an integer field's value when the key has none */
 };
 
 /* Indexed by enum key_id, in the manual's order. */
 extern const struct key config_keys[KEY_COUNT];
 
-/* Ignores letter case, and takes '-' for '_'. nullptr if there is no such key. */
+/* Ignores letter case, and takes '-' for '_'. nullptr if there is no such key. Of two keys
+ * with one name, it finds the service's. */
 const struct key *key_find(const char *name, size_t length);
+/* The key of the same name that belongs in [supervisor], or else `key` itself. */
+const struct key *key_for_supervisor(const struct key *key);
 /* The name that a mistyped one most likely meant, or nullptr. */
 const char *key_suggest(const char *typed);
 
@@ -126,8 +96,29 @@ static inline enum key_id key_id(const struct key *key) {
 	return (enum key_id)(key - config_keys);
 }
 
-static inline uint64_t key_bit(enum key_id id) {
-	return UINT64_C(1) << id;
+static inline bool key_is_text(const struct key *key) {
+	return key->kind >= VALUE_TEXT && key->kind <= VALUE_COMMAND;
 }
+
+static inline bool key_is_list(const struct key *key) {
+	return key->kind >= VALUE_NAMES && key->kind <= VALUE_HEADER;
+}
+
+static inline bool key_set_has(const struct key_set *set, enum key_id id) {
+	return (set->bits[id / 8] >> id % 8 & 1) != 0;
+}
+
+static inline void key_set_add(struct key_set *set, enum key_id id) {
+	set->bits[id / 8] |= (uint8_t)(1U << id % 8);
+}
+
+static inline void key_set_remove(struct key_set *set, enum key_id id) {
+	set->bits[id / 8] &= (uint8_t)~(1U << id % 8);
+}
+
+/* The keys of [service NAME] follow those of [supervisor]. */
+#define for_each_service_key(key)                                                                  \
+	for (const struct key *key = &config_keys[KEY_COMMAND]; key < config_keys + KEY_COUNT;     \
+	     key++)
 
 #endif

@@ -5,6 +5,7 @@
 #include <ctype.h>
 #include <errno.h>
 #include <grp.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -29,7 +30,8 @@ static bool is_number(const char *text) {
 
 void launch_look_for_group(struct loader *loader, struct entry *entry, const char *group) {
 	if (!is_number(group) && getgrnam(group) == nullptr) {
-		entry_warn(loader, entry, "this machine has no group %.80s", entry->value);
+		entry_warn(loader, entry, "this machine has no group %.80s",
+		           strchr(entry->value, '$') != nullptr ? entry->value : group);
 	}
 }
 
@@ -197,10 +199,10 @@ static bool hides_assignment(const char *line) {
 
 static void check_env(struct rehearsal *rehearsal, bool expands) {
 	struct env *env = &rehearsal->preview.env;
-	uint64_t failed = rehearsal->build->failed;
+	const struct key_set *failed = &rehearsal->build->failed;
 	/* After a fault, a variable that seems unset may only be a consequence. */
-	env->incomplete = (failed & key_bit(KEY_ENV_FILE)) != 0;
-	if (failed & key_bit(KEY_HANDOFF)) {
+	env->incomplete = key_set_has(failed, KEY_ENV_FILE);
+	if (key_set_has(failed, KEY_HANDOFF)) {
 		expect(rehearsal, "PORT");
 	}
 	size_t cursor = 0;
@@ -224,6 +226,31 @@ static void check_env(struct rehearsal *rehearsal, bool expands) {
 	}
 }
 
+static void check_headers(struct rehearsal *rehearsal) {
+	size_t cursor = 0;
+	for (const char *const *line = rehearsal->service->extra->health_headers; *line != nullptr;
+	     line++) {
+		[[gnu::cleanup(buf_finish)]] struct buf text = {};
+		struct entry *entry = next_entry(rehearsal, KEY_HEALTH_HEADER, &cursor);
+		struct error error;
+		if (words_expand_text(*line, &rehearsal->preview.env, &text, &error) < 0) {
+			entry_fault(rehearsal->loader, entry, "%s", error.text);
+		}
+	}
+}
+
+/* An alarm is told of the failure in variables that cannot be foreseen. */
+static void check_alarm(struct rehearsal *rehearsal) {
+	const char *command = rehearsal->service->extra->on_failure;
+	for (const char *at = command; at != nullptr && (at = strstr(at, "LASTCALL_")) != nullptr;
+	     at++) {
+		char name[64];
+		snprintf(name, sizeof(name), "%.*s", (int)env_name_length(at), at);
+		expect(rehearsal, name);
+	}
+	check_command(rehearsal, KEY_ON_FAILURE, command);
+}
+
 void launch_check(struct build *build, struct service_config *service) {
 	struct loader *loader = build->loader;
 	struct rehearsal rehearsal = {.build = build,
@@ -243,9 +270,11 @@ void launch_check(struct build *build, struct service_config *service) {
 	expect(&rehearsal, "MAINPID");
 	check_probe(&rehearsal, KEY_READY, &service->ready);
 	check_probe(&rehearsal, KEY_HEALTH, &service->health);
+	check_headers(&rehearsal);
 	expect(&rehearsal, "LASTCALL_REASON");
 	expect(&rehearsal, "LASTCALL_GRACE_MS");
 	check_command(&rehearsal, KEY_ON_SHUTDOWN, service->on_shutdown);
+	check_alarm(&rehearsal);
 	if (rehearsal.looks_around) {
 		look_for_places(&rehearsal);
 	}

@@ -108,7 +108,7 @@ struct build {
 	const struct section *section;
 	struct draft *draft;
 	struct entry *entries[KEY_COUNT]; /* the last one for each key */
-	uint64_t failed;                  /* a bit for each key that could not be read */
+	struct key_set failed;            /* the keys that could not be read */
 	bool has_variables;
 };
 

@@ -7,7 +7,7 @@
 
 /*
  * Adds `path`, made absolute, to `out`. A relative one starts at `folder`, or at the working
- * directory if that is nullptr. Links and ".." stay, so that they are followed at each use.
+ * directory if that is nullptr. Links stay, so that they are followed at each use.
  */
 [[nodiscard]] int path_resolve(const char *folder, const char *path, struct buf *out,
                                struct error *error);

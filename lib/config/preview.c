@@ -47,9 +47,13 @@ static bool add_given(struct strv *list, const struct service_config *service) {
 	if (service->watchdog_us > 0) {
 		ok = ok && add_number(list, "WATCHDOG_USEC", service->watchdog_us);
 	}
+	if (service->listen_count == 0) {
+		return ok;
+	}
 	if (service->handoff != HANDOFF_SOCKET) {
 		ok = ok && add(list, "PORT", nullptr);
-	} else if (service->listen_count > 0) {
+	}
+	if (service->handoff == HANDOFF_SOCKET || service->handoff == HANDOFF_AUTO) {
 		ok = ok && add_number(list, "LISTEN_FDS", service->listen_count) &&
 		     add(list, "LISTEN_PID", nullptr) && add(list, "LISTEN_FDNAMES", nullptr);
 	}

@@ -8,6 +8,7 @@
 #include "base/units.h"
 #include "config/config.h"
 #include "config/preview.h"
+#include "config/schedule.h"
 #include "config/words.h"
 
 /* Returns 0 or -ENOMEM. */
@@ -87,6 +88,11 @@ static int add_service(struct buf *out, const struct service_config *service,
 	           service->autostart ? "true" : "false");
 	buf_add_seconds(out, service->grace_us);
 	add_string(out, ", \"stop_signal\": ", format_signal(service->stop_signal).text);
+	if (service->schedule != nullptr) {
+		buf_add_text(out, ", \"next_runs\": [");
+		schedule_add_preview(out, service->schedule, service->extra->timezone, true);
+		buf_add_char(out, ']');
+	}
 	if (show_env) {
 		add_env(out, &preview.env);
 	}
@@ -123,6 +129,14 @@ static void add_summary(struct buf *out, const char *path, const struct config *
 	}
 	buf_add_text(out, "s\nGive Docker, Kubernetes or systemd a stop timeout above the longest "
 	                  "shutdown.\n");
+	for (size_t i = 0; i < config->service_count; i++) {
+		const struct service_config *job = config->services[i];
+		if (job->schedule != nullptr) {
+			buf_printf(out, "%s: next runs ", job->name);
+			schedule_add_preview(out, job->schedule, job->extra->timezone, false);
+			buf_add_char(out, '\n');
+		}
+	}
 }
 
 enum result config_report(const char *path, bool json, bool show_env, struct buf *out,

@@ -6,6 +6,7 @@
 
 #include "base/units.h"
 #include "config/loader.h"
+#include "config/schedule_zone.h"
 
 static bool is_own(const struct build *build, enum key_id key) {
 	return build->entries[key] != nullptr &&
@@ -33,15 +34,66 @@ static struct entry *culprit(const struct build *build, enum key_id first, enum 
 	return build->entries[second_wins ? second : first];
 }
 
+/* `user = name:group` gives both keys. */
+static void split_user(struct build *build, struct service_config *service) {
+	const char *colon = service->user != nullptr ? strchr(service->user, ':') : nullptr;
+	if (colon == nullptr) {
+		return;
+	}
+	if (service->group != nullptr && is_own(build, KEY_GROUP) == is_own(build, KEY_USER) &&
+	    strcmp(service->group, colon + 1) != 0) {
+		entry_fault(build->loader, build->entries[KEY_GROUP],
+		            "user already names another group; keep one of them");
+	} else if (!is_own(build, KEY_GROUP) || service->group == nullptr) {
+		service->group = colon + 1;
+		key_set_add(&service->keys_given, KEY_GROUP);
+		build->entries[KEY_GROUP] = build->entries[KEY_USER];
+	}
+	struct buf user = {};
+	buf_add(&user, service->user, (size_t)(colon - service->user));
+	service->user = draft_keep(build->draft, &user);
+	build->loader->out_of_memory |= service->user == nullptr;
+}
+
+static void check_schedule(struct build *build, struct service_config *service) {
+	if (service->schedule == nullptr) {
+		overlook(build, KEY_TIMEZONE, "without schedule");
+		return;
+	}
+	struct error error;
+	if (service->extra->timezone != nullptr &&
+	    timezone_check(service->extra->timezone, &error) < 0) {
+		entry_fault(build->loader, build->entries[KEY_TIMEZONE], "%s", error.text);
+	}
+	if (service->listen_count > 0) {
+		refuse(build, KEY_LISTEN, "a job that runs on a schedule cannot serve a socket");
+		service->listen_count = 0;
+	}
+	if (service->type != TYPE_ONESHOT) {
+		refuse(build, KEY_TYPE, "a service with a schedule is a oneshot; remove this line");
+		service->type = TYPE_ONESHOT;
+		key_set_add(&service->keys_given, KEY_TYPE);
+	}
+	if (service->essential) {
+		refuse(build, KEY_ESSENTIAL, "the job's first run would shut everything down");
+	}
+}
+
 static void check_type(struct build *build, const struct service_config *service) {
 	if (service->type == TYPE_ONESHOT) {
 		overlook(build, KEY_READY, "on a oneshot, which is done when it exits");
 		overlook(build, KEY_HEALTH, "on a oneshot");
+		overlook(build, KEY_RECYCLE_MEMORY, "on a oneshot; memory_max limits one");
+		overlook(build, KEY_RECYCLE_AGE, "on a oneshot; timeout limits one");
 		if (service->restart == RESTART_ALWAYS) {
 			refuse(build, KEY_RESTART,
 			       "a oneshot that always restarts is never done; write on-failure or "
 			       "never");
 		}
+	} else if (service->timeout_us != USEC_NEVER) {
+		refuse(build, KEY_TIMEOUT,
+		       "only a oneshot can time out; add type = oneshot, or use ready_timeout, "
+		       "grace or recycle_age");
 	}
 	if (service->type != TYPE_FORKING) {
 		overlook(build, KEY_PID_FILE, "without type = forking");
@@ -75,7 +127,8 @@ static void check_without_listen(struct build *build, const struct service_confi
 
 static void check_with_listen(struct build *build, const struct service_config *service) {
 	int first_free = FIRST_PASSED_FD + service->listen_count;
-	if (service->ready.kind == CHECK_FD && service->handoff == HANDOFF_SOCKET &&
+	if (service->ready.kind == CHECK_FD &&
+	    (service->handoff == HANDOFF_SOCKET || service->handoff == HANDOFF_AUTO) &&
 	    service->ready.fd < first_free) {
 		entry_fault(build->loader, build->entries[KEY_READY],
 		            "descriptor %d carries a socket from listen; use fd %d or higher",
@@ -88,11 +141,39 @@ static void check_with_listen(struct build *build, const struct service_config *
 	}
 }
 
+/* Keys that only adjust what another key sets up. */
+static void check_details(struct build *build, const struct service_config *service) {
+	bool has_path = false;
+	for (size_t i = 0; i < service->listen_count; i++) {
+		has_path |= build->draft->listen[i].any.sa_family == AF_UNIX;
+	}
+	if (!has_path) {
+		overlook(build, KEY_LISTEN_MODE, "without a Unix socket in listen");
+		overlook(build, KEY_LISTEN_GROUP, "without a Unix socket in listen");
+	}
+	if (service->listen_count == 0 || service->handoff == HANDOFF_SOCKET ||
+	    service->handoff == HANDOFF_TCP) {
+		overlook(build, KEY_TRUSTED_PROXIES,
+		         "without listen and a handoff of auto or http");
+	}
+	if (service->ready.kind != CHECK_HTTP && service->health.kind != CHECK_HTTP) {
+		overlook(build, KEY_HEALTH_HEADER, "without an http probe in ready or health");
+	}
+	if (service->tty &&
+	    (service->log.kind == LOG_KIND_INHERIT || service->log.kind == LOG_KIND_NONE)) {
+		overlook(build, KEY_TTY, "unless log is console or a file");
+	}
+	if (service->log.kind != LOG_KIND_FILE && service->log_stderr.kind != LOG_KIND_FILE) {
+		overlook(build, KEY_LOG_MODE, "without a log file");
+		overlook(build, KEY_LOG_OWNER, "without a log file");
+	}
+}
+
 static void check_times(struct build *build, const struct service_config *service) {
 	bool timed = service->drain_timeout_us != USEC_UNSET;
 	usec_t drain_us = service->drain_delay_us + (timed ? service->drain_timeout_us : 0);
 	if (drain_us > 0 && drain_us >= service->grace_us &&
-	    !(build->failed & key_bit(KEY_GRACE))) {
+	    !key_set_has(&build->failed, KEY_GRACE)) {
 		bool delay_alone = service->drain_delay_us == drain_us;
 		entry_fault(build->loader,
 		            culprit(build, delay_alone ? KEY_DRAIN_DELAY : KEY_DRAIN_TIMEOUT,
@@ -114,7 +195,8 @@ static void check_times(struct build *build, const struct service_config *servic
 }
 
 /* [defaults] can make everyone need one service, which then does not need itself. */
-static void drop_self(struct build *build, enum key_id key, struct buf *list) {
+static void drop_self(struct build *build, enum key_id key) {
+	struct buf *list = &build->draft->lists[key];
 	const char **names = ARRAY_ITEMS(*list, const char *);
 	const char *self = build->section->name;
 	size_t kept = 0;
@@ -134,20 +216,27 @@ static void drop_self(struct build *build, enum key_id key, struct buf *list) {
 }
 
 void rules_apply(struct build *build) {
-	const struct service_config *service = &build->draft->service;
+	struct service_config *service = &build->draft->service;
 	if (build->entries[KEY_COMMAND] == nullptr && service->argv == nullptr) {
 		loader_fault(build->loader, build->section->place, "[service %.80s] has no command",
 		             service->name);
 	}
-	if (!(build->failed & key_bit(KEY_TYPE))) {
+	split_user(build, service);
+	if (!key_set_has(&build->failed, KEY_SCHEDULE)) {
+		check_schedule(build, service);
+	}
+	if (!key_set_has(&build->failed, KEY_TYPE)) {
 		check_type(build, service);
 	}
 	if (service->listen_count > 0) {
 		check_with_listen(build, service);
-	} else if (!(build->failed & key_bit(KEY_LISTEN))) {
+	} else if (!key_set_has(&build->failed, KEY_LISTEN)) {
 		check_without_listen(build, service);
 	}
+	if (build->loader->errors == 0) {
+		check_details(build, service);
+	}
 	check_times(build, service);
-	drop_self(build, KEY_NEEDS, &build->draft->needs);
-	drop_self(build, KEY_AFTER, &build->draft->after);
+	drop_self(build, KEY_NEEDS);
+	drop_self(build, KEY_AFTER);
 }

@@ -1,60 +1,104 @@
-/* A service's settings as saved state holds them: lines of a key and one quoted word. */
+/* A service's settings as saved state holds them: lines of a name and one quoted word. */
 #include <errno.h>
 #include <string.h>
 
 #include "config/value.h"
 #include "config/words.h"
 
-void service_config_save(const struct service_config *service, struct buf *text) {
-	[[gnu::cleanup(buf_finish)]] struct buf value = {0};
-	for (const struct key *key = &config_keys[KEY_COMMAND]; key < config_keys + KEY_COUNT;
-	     key++) {
-		if (!service_has(service, key_id(key)) || (key->flags & KEY_SECRET)) {
+/* The lines that are not keys. */
+#define ARGUMENT "argument"
+#define FILE_VARIABLE "file_variable"
+
+static void add_line(struct buf *text, const char *name, const char *value) {
+	buf_add_text(text, name);
+	buf_add_char(text, ' ');
+	words_quote(text, value);
+	buf_add_char(text, '\n');
+}
+
+/* Version 1 had another default for `handoff`, so it is saved even where it was not written. */
+static bool is_saved(const struct service_config *service, enum key_id id) {
+	return service_has(service, id) || (id == KEY_HANDOFF && service->listen_count > 0);
+}
+
+static void save_keys(const struct service_config *service, bool secret, struct buf *text) {
+	[[gnu::cleanup(buf_finish)]] struct buf value = {};
+	for_each_service_key (key) {
+		if (!is_saved(service, key_id(key)) || ((key->flags & KEY_SECRET) != 0) != secret) {
 			continue;
 		}
 		for (size_t i = 0; value_format(service, key, i, &value); i++) {
-			buf_add_text(text, key->name);
-			buf_add_char(text, ' ');
-			words_quote(text, buf_text(&value));
-			buf_add_char(text, '\n');
+			add_line(text, key->name, buf_text(&value));
 			text->failed |= value.failed;
 			buf_clear(&value);
 		}
 	}
 }
 
-static int restore_keys(struct draft *draft, const struct strv *words, struct error *error) {
-	for (size_t i = 0; i < words->count; i += 2) {
-		const char *name = words->items[i], *value = words->items[i + 1];
-		const struct key *key = key_find(name, strlen(name));
-		if (key == nullptr || key->section != SECTION_SERVICE ||
-		    (key->flags & KEY_SECRET) || value == nullptr) {
-			return error_set(error, EINVAL, "\"%.80s\" does not belong there", name);
-		}
-		int status = draft_set(draft, key, value, error);
-		if (status < 0) {
-			return error_wrap(error, -status, "%s", key->name);
-		}
+void service_config_save(const struct service_config *service, struct buf *text) {
+	save_keys(service, false, text);
+}
+
+void service_config_save_secrets(const struct service_config *service, struct buf *text) {
+	save_keys(service, true, text);
+	for (size_t i = 0; service->argv != nullptr && service->argv[i] != nullptr; i++) {
+		add_line(text, ARGUMENT, service->argv[i]);
 	}
-	return 0;
+	for (size_t i = 0; i < service->file_variables.count; i++) {
+		add_line(text, FILE_VARIABLE, service->file_variables.items[i]);
+	}
+}
+
+struct restoration {
+	struct draft draft;
+	struct strv words, argv, file_variables;
+};
+
+static void restoration_finish(struct restoration *restoration) {
+	draft_finish(&restoration->draft);
+	strv_finish(&restoration->words);
+	strv_finish(&restoration->argv);
+	strv_finish(&restoration->file_variables);
+}
+
+static int restore_line(struct restoration *restoration, const char *name, const char *value,
+                        struct error *error) {
+	struct strv *list = strcmp(name, ARGUMENT) == 0        ? &restoration->argv
+	                    : strcmp(name, FILE_VARIABLE) == 0 ? &restoration->file_variables
+	                                                       : nullptr;
+	if (list != nullptr && value != nullptr) {
+		return strv_add(list, value) < 0 ? error_no_memory(error) : 0;
+	}
+	const struct key *key = key_find(name, strlen(name));
+	if (key == nullptr || key->section != SECTION_SERVICE || value == nullptr) {
+		return error_set(error, EINVAL, "\"%.80s\" does not belong there", name);
+	}
+	int status = draft_set(&restoration->draft, key, value, error);
+	return status < 0 ? error_wrap(error, -status, "%s", key->name) : 0;
 }
 
 int service_config_restore(const char *name, uint64_t fingerprint, const char *text,
                            struct service_config **service, struct error *error) {
-	[[gnu::cleanup(strv_finish)]] struct strv words = {0};
-	[[gnu::cleanup(draft_finish)]] struct draft draft;
-	draft_init(&draft);
-	draft_begin(&draft, name);
-	draft.folder = "/";
-	int status = words_split(text, &words, error);
-	if (status == 0) {
-		status = restore_keys(&draft, &words, error);
+	[[gnu::cleanup(restoration_finish)]] struct restoration restoration = {};
+	struct draft *draft = &restoration.draft;
+	const struct strv *words = &restoration.words;
+	draft_init(draft);
+	draft_begin(draft, name);
+	draft->folder = "/";
+	int status = words_split(text, &restoration.words, error);
+	for (size_t i = 0; status == 0 && i < words->count; i += 2) {
+		status = restore_line(&restoration, words->items[i], words->items[i + 1], error);
 	}
 	if (status < 0) {
 		return error_wrap(error, -status, "the saved settings of %s", name);
 	}
-	draft_settle(&draft);
-	draft.service.fingerprint = fingerprint;
-	*service = draft_pack(&draft);
+	if (draft->service.listen_count > 0 && !service_has(&draft->service, KEY_HANDOFF)) {
+		draft->service.handoff = HANDOFF_SOCKET;
+	}
+	draft_settle(draft);
+	draft->service.fingerprint = draft->service.release = fingerprint;
+	draft->service.argv = (const char *const *)restoration.argv.items;
+	draft->service.file_variables = restoration.file_variables;
+	*service = draft_pack(draft);
 	return *service != nullptr ? 0 : error_no_memory(error);
 }

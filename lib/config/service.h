@@ -8,6 +8,7 @@
 #include "base/error.h"
 #include "base/strv.h"
 #include "config/address.h"
+#include "config/keys.h"
 
 constexpr int SERVICE_NAME_MAX = 255;
 constexpr int SERVICE_LISTEN_MAX = 32;
@@ -18,25 +19,31 @@ constexpr int SERVICE_LISTENING_INSTANCES_MAX = 256;
 /* A umask, nice or oom_score_adj that is left as the supervisor has it. */
 constexpr int SETTING_INHERITED = INT16_MIN;
 
-enum service_type {
+enum service_type : uint8_t {
 	TYPE_SIMPLE,
 	TYPE_ONESHOT,
 	TYPE_FORKING,
 };
 
-enum restart_policy {
+enum restart_policy : uint8_t {
 	RESTART_ALWAYS,
 	RESTART_ON_FAILURE,
 	RESTART_NEVER,
 };
 
-enum handoff {
+enum handoff : uint8_t {
 	HANDOFF_SOCKET,
 	HANDOFF_HTTP,
 	HANDOFF_TCP,
+	HANDOFF_AUTO,
 };
 
-enum check_kind {
+enum stdin_mode : uint8_t {
+	STDIN_NULL,
+	STDIN_OPEN,
+};
+
+enum check_kind : uint8_t {
 	CHECK_NONE,
 	CHECK_STARTED,
 	CHECK_ACCEPT,
@@ -56,7 +63,7 @@ struct check {
 	const char *target; /* unexpanded: an address, a URL, a /path or a command */
 };
 
-enum log_kind {
+enum log_kind : uint8_t {
 	LOG_KIND_CONSOLE,
 	LOG_KIND_FILE,
 	LOG_KIND_INHERIT,
@@ -64,7 +71,7 @@ enum log_kind {
 	LOG_KIND_WITH_STDOUT, /* log_stderr only */
 };
 
-enum log_format {
+enum log_format : uint8_t {
 	LOG_FORMAT_PREFIX,
 	LOG_FORMAT_TIMESTAMP,
 	LOG_FORMAT_PLAIN,
@@ -82,24 +89,49 @@ struct limit {
 	struct rlimit value;
 };
 
-/* Paths are absolute, with links left in them. Lists of strings end in nullptr and are never
- * nullptr. */
+/* Settings that few services have. Those with none share one copy. 0 or nullptr: not set. */
+struct service_extra {
+	uint64_t ignore_signals; /* bit N - 1 for signal N */
+	uint64_t capabilities;   /* bit N for capability N */
+	uint64_t memory_max;
+	unsigned cpu_max_percent; /* of one core */
+	unsigned tasks_max;
+
+	const char *timezone;
+	const char *on_failure; /* unexpanded */
+	uint64_t recycle_memory;
+	usec_t recycle_age_us;
+
+	const char *const *health_headers; /* "Name: value", unexpanded */
+	const char *trusted_proxies;       /* for cidr_list_parse */
+	const char *listen_group;
+	const char *log_owner; /* "USER" or "USER:GROUP" */
+	uint16_t listen_mode, log_mode;
+};
+
+/*
+ * Paths are absolute, with links left in them. Lists of strings end in nullptr and are never
+ * nullptr.
+ */
 struct service_config {
 	unsigned references;
 	unsigned instances;
-	/* Of the name and all that a running process cannot pick up, env files' contents included.
-	 */
+	/* Of the name and all that a running process cannot pick up, env files included. */
 	uint64_t fingerprint;
+	/* Identifies the settings together with their pins. The fingerprint, if there are none. */
+	uint64_t release;
+	struct pins *pins;
 	/* "KEY=a hash" for each assignment in the env files, when the config was read. */
 	struct strv file_variables;
-	uint64_t keys_given; /* one bit for each entry of config_keys that was written */
 	const char *name;
+	const struct service_extra *extra; /* never nullptr */
 
-	const char *command;     /* unexpanded; nullptr if wrapped or read back from saved state */
+	const char *command;     /* unexpanded; nullptr if wrapped, or restored without secrets */
 	const char *const *argv; /* a wrapped command's words, taken as they are; else nullptr */
 	const char *directory;   /* nullptr: the supervisor's own */
 	const char *pid_file, *user, *group;
 	const char *on_shutdown; /* unexpanded */
+	const char *schedule;    /* as written; nullptr unless it is a job */
 	const char *const *env, *const *env_files;
 	const char *const *needs, *const *after;
 	const struct limit *limits;
@@ -107,16 +139,27 @@ struct service_config {
 	uint8_t limit_count, listen_count;
 	int16_t umask, nice, oom_score_adj;
 
+	struct key_set keys_given;
 	enum service_type type;
 	enum restart_policy restart;
 	enum handoff handoff;
-	bool autostart, essential, overlap, listen_nonblock;
+	enum stdin_mode stdin_mode;
+	bool autostart, essential, overlap, listen_nonblock, soak_errors;
+	bool tty, no_new_privileges, stop_group;
+
+	/* These follow from the keys. */
+	bool completes;  /* a successful exit means that it is done */
+	bool repeatable; /* it may be run again without being asked */
 	bool stop_signal_given;
-	int stop_signal, drain_signal; /* drain_signal: 0 for none */
-	unsigned restart_limit;        /* 0: none */
+
+	uint8_t stop_signal, drain_signal; /* drain_signal: 0 for none */
+	unsigned restart_limit;            /* 0: none */
 	unsigned health_failures;
+	unsigned log_keep;
 	uint64_t success_codes[4]; /* one bit for each exit code */
 	usec_t restart_delay_us, restart_max_delay_us;
+	usec_t timeout_us; /* USEC_NEVER: none */
+	usec_t soak_us;
 
 	struct check ready, health;
 	usec_t ready_timeout_us; /* USEC_UNSET if not given, USEC_NEVER for `none` */
@@ -128,21 +171,47 @@ struct service_config {
 
 	struct log_target log, log_stderr;
 	uint64_t log_max_size; /* 0: never rotate */
-	unsigned log_keep;
 };
 
+/* The `extra` of a service that sets none of those keys. */
+extern const struct service_extra service_extra_none;
+
+static inline bool service_has(const struct service_config *service, enum key_id id) {
+	return key_set_has(&service->keys_given, id);
+}
+
+static inline const void *service_field(const struct service_config *service,
+                                        const struct key *key) {
+	const void *block = key->flags & KEY_EXTRA ? (const void *)service->extra : service;
+	return (const char *)block + key->offset;
+}
+
+/* False for settings that were restored without their secrets. */
+static inline bool service_can_launch(const struct service_config *service) {
+	return service->command != nullptr || service->argv != nullptr;
+}
+
+/* A copy with one reference and no pins, which borrows nothing. nullptr without memory. */
+[[nodiscard]] struct service_config *service_config_copy(const struct service_config *service);
 struct service_config *service_config_ref(struct service_config *service);
 /* Accepts nullptr. */
 void service_config_unref(struct service_config *service);
 
 /*
- * The settings as text for saved state: enough to watch, log and stop a process whose section has
- * since changed or gone. `command` and `env` are left out, because they may hold secrets.
+ * The settings as text for saved state, in two parts. The first is enough to watch, log and stop a
+ * process. The second has the command, the environment and whatever else may hold a secret.
  */
 void service_config_save(const struct service_config *service, struct buf *text);
-/* Reads that text back. It looks at no file and no variable. */
+void service_config_save_secrets(const struct service_config *service, struct buf *text);
+/* Reads back the first part, or both joined. It looks at no file and no variable. */
 [[nodiscard]] int service_config_restore(const char *name, uint64_t fingerprint, const char *text,
                                          struct service_config **service, struct error *error);
+
+/*
+ * The fingerprint that version 1 of the saved state has for these settings. A `handoff` that was
+ * not written counts as `socket`.
+ */
+uint64_t service_fingerprint_v1(const struct service_config *service);
 
 /* Adds an indented line for each key that differs. Variables are named, their values never shown.
  */

@@ -130,6 +130,10 @@ int check_parse(struct draft *draft, const struct key *key, const char *text, st
 	return status;
 }
 
+const char *check_kind_name(enum check_kind kind) {
+	return kinds[kind];
+}
+
 void check_format(const struct check *check, struct buf *out) {
 	buf_add_text(out, kinds[check->kind]);
 	if (check->kind == CHECK_FD) {

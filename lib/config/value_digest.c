@@ -1,4 +1,7 @@
-/* Digests of values, and the fingerprint that tells whether a process must be replaced. */
+/*
+ * Digests of values, and the fingerprint that tells whether a process must be replaced. Saved state
+ * holds fingerprints, so they take in names, never the number of an enum or the position of a key.
+ */
 #include "config/value.h"
 
 #include <ctype.h>
@@ -6,16 +9,7 @@
 
 #include "base/hash.h"
 
-static uint64_t add_number(uint64_t hash, uint64_t number) {
-	return hash_add(hash, &number, sizeof(number));
-}
-
-static uint64_t add_text(uint64_t hash, const char *text) {
-	return text != nullptr ? hash_add(hash, text, strlen(text) + 1) : hash;
-}
-
-/* Blanks between words count as one, so that laying a command out anew changes nothing. */
-static uint64_t add_command(uint64_t hash, const char *command) {
+uint64_t digest_add_command(uint64_t hash, const char *command) {
 	if (command == nullptr) {
 		return hash;
 	}
@@ -63,21 +57,21 @@ static uint64_t digest_env(const char *const *lines) {
 				bases += hash_text(lines[j]);
 			}
 		}
-		sum += add_number(hash, bases);
+		sum += hash_add_number(hash, bases);
 	}
 	return sum;
 }
 
 static uint64_t digest_check(const struct check *check) {
-	uint64_t hash = add_number(HASH_START, check->kind);
-	hash = add_number(hash, (uint64_t)(check->fd + check->delay_us));
-	return add_command(hash, check->target);
+	uint64_t hash = hash_text(check_kind_name(check->kind));
+	hash = hash_add_number(hash, (uint64_t)(check->fd + check->delay_us));
+	return digest_add_command(hash, check->target);
 }
 
 static uint64_t digest_listen(const struct service_config *service) {
 	uint64_t hash = HASH_START;
 	for (size_t i = 0; i < service->listen_count; i++) {
-		hash = add_text(hash, address_format(&service->listen[i]).text);
+		hash = hash_add_text(hash, address_format(&service->listen[i]).text);
 	}
 	return hash;
 }
@@ -85,37 +79,51 @@ static uint64_t digest_listen(const struct service_config *service) {
 static uint64_t digest_limits(const struct service_config *service) {
 	uint64_t hash = HASH_START;
 	for (size_t i = 0; i < service->limit_count; i++) {
-		hash = add_number(hash, (uint64_t)service->limits[i].resource);
-		hash = hash_add(hash, &service->limits[i].value, sizeof(struct rlimit));
+		const struct limit *limit = &service->limits[i];
+		hash = hash_add_text(hash, limit_name(limit->resource));
+		hash = hash_add_number(hash_add_number(hash, limit->value.rlim_cur),
+		                       limit->value.rlim_max);
 	}
 	return hash;
 }
 
-static uint64_t add_list(uint64_t hash, const char *const *items) {
-	for (; items != nullptr && *items != nullptr; items++) {
-		hash = add_text(hash, *items);
-	}
-	return hash;
+static uint64_t digest_log(const struct log_target *log) {
+	static const char kinds[][8] = {
+		[LOG_KIND_CONSOLE] = "console",    [LOG_KIND_FILE] = "file",
+		[LOG_KIND_INHERIT] = "inherit",    [LOG_KIND_NONE] = "none",
+		[LOG_KIND_WITH_STDOUT] = "stdout",
+	};
+	return hash_add_text(hash_text(kinds[log->kind]), log->path);
+}
+
+static uint64_t digest_choice(const struct key *key, int64_t number) {
+	const char *word = choice_word(key, number);
+	return hash_add(HASH_START, word, strcspn(word, "|"));
 }
 
 uint64_t value_digest(const struct service_config *service, const struct key *key) {
-	const void *field = (const char *)service + key->offset;
-	const struct log_target *log = field;
+	const void *field = service_field(service, key);
 	switch (key->kind) {
 	case VALUE_TEXT:
 	case VALUE_PATH:
-		return add_text(HASH_START, *(const char *const *)field);
+	case VALUE_ACCOUNT:
+		return hash_add_text(HASH_START, *(const char *const *)field);
+	case VALUE_NETWORKS:
+	case VALUE_SCHEDULE:
 	case VALUE_COMMAND:
-		return add_command(HASH_START, *(const char *const *)field);
+		return digest_add_command(HASH_START, *(const char *const *)field);
 	case VALUE_CHECK:
 		return digest_check(field);
 	case VALUE_LOG:
-		return add_text(add_number(HASH_START, log->kind), log->path);
+		return digest_log(field);
+	case VALUE_CHOICE:
+		return digest_choice(key, value_load(key, field));
 	case VALUE_CODES:
 		return hash_add(HASH_START, field, key->size);
 	case VALUE_NAMES:
 	case VALUE_ENV_FILE:
-		return add_list(HASH_START, *(const char *const *const *)field);
+	case VALUE_HEADER:
+		return hash_add_texts(HASH_START, *(const char *const *const *)field);
 	case VALUE_ENV:
 		return digest_env(service->env);
 	case VALUE_LIMIT:
@@ -127,20 +135,24 @@ uint64_t value_digest(const struct service_config *service, const struct key *ke
 	}
 }
 
+bool value_differs(const struct service_config *a, const struct service_config *b,
+                   const struct key *key) {
+	return memcmp(service_field(a, key), service_field(b, key), key->size) != 0 &&
+	       value_digest(a, key) != value_digest(b, key);
+}
+
 uint64_t service_fingerprint(const struct service_config *service,
                              const struct service_config *blank) {
-	uint64_t hash = add_list(hash_text(service->name), service->argv);
-	for (const struct key *key = &config_keys[KEY_COMMAND]; key < config_keys + KEY_COUNT;
-	     key++) {
-		/* Keys at their defaults add nothing, so a version that has more replaces no one.
-		 */
-		if (!(key->flags & KEY_LIVE) &&
-		    memcmp((const char *)service + key->offset, (const char *)blank + key->offset,
-		           key->size) != 0) {
-			hash = add_number(add_text(hash, key->name), value_digest(service, key));
+	/* A sum, to which a key at its default adds nothing, so that a new key replaces no one. */
+	uint64_t sum = 0;
+	for_each_service_key (key) {
+		if (!(key->flags & KEY_LIVE) && value_differs(service, blank, key)) {
+			sum += hash_add_number(hash_text(key->name), value_digest(service, key));
 		}
 	}
-	hash = add_list(add_number(hash, service->log_stderr.format),
-	                (const char *const *)service->file_variables.items);
+	sum += digest_choice(&config_keys[KEY_LOG_FORMAT], service->log_stderr.format);
+	uint64_t hash =
+		hash_add_texts(hash_add_number(hash_text(service->name), sum), service->argv);
+	hash = hash_add_texts(hash, (const char *const *)service->file_variables.items);
 	return hash != 0 ? hash : 1;
 }

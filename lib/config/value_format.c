@@ -5,11 +5,12 @@
 
 #include "base/units.h"
 
-static void format_choice(const char *words, int64_t number, struct buf *out) {
+const char *choice_word(const struct key *key, int64_t number) {
+	const char *word = key->hint;
 	for (; number > 0; number--) {
-		words += strcspn(words, "|") + 1;
+		word += strcspn(word, "|") + 1;
 	}
-	buf_add(out, words, strcspn(words, "|"));
+	return word;
 }
 
 static bool format_integer(const struct key *key, int64_t number, struct buf *out) {
@@ -30,8 +31,15 @@ static bool format_integer(const struct key *key, int64_t number, struct buf *ou
 	case VALUE_SIGNAL:
 		buf_add_text(out, format_signal((int)number).text);
 		break;
+	case VALUE_SIGNALS:
+	case VALUE_CAPABILITIES:
+		mask_format(key, (uint64_t)number, out);
+		break;
+	case VALUE_PERCENT:
+		buf_printf(out, "%d%%", (int)number);
+		break;
 	case VALUE_CHOICE:
-		format_choice(key->hint, number, out);
+		buf_add(out, choice_word(key, number), strcspn(choice_word(key, number), "|"));
 		break;
 	default:
 		buf_add_number(out, number);
@@ -76,13 +84,16 @@ static bool format_text(const char *text, struct buf *out) {
 
 bool value_format(const struct service_config *service, const struct key *key, size_t index,
                   struct buf *out) {
-	const void *field = (const char *)service + key->offset;
+	const void *field = service_field(service, key);
 	if (index > 0 && !(key->flags & KEY_REPEATABLE)) {
 		return false;
 	}
 	switch (key->kind) {
 	case VALUE_TEXT:
 	case VALUE_PATH:
+	case VALUE_ACCOUNT:
+	case VALUE_NETWORKS:
+	case VALUE_SCHEDULE:
 	case VALUE_COMMAND:
 		return format_text(*(const char *const *)field, out);
 	case VALUE_CHECK:
@@ -96,6 +107,7 @@ bool value_format(const struct service_config *service, const struct key *key, s
 	case VALUE_NAMES:
 	case VALUE_ENV:
 	case VALUE_ENV_FILE:
+	case VALUE_HEADER:
 		return format_text((*(const char *const *const *)field)[index], out);
 	case VALUE_LIMIT:
 		if (index < service->limit_count) {

@@ -114,6 +114,10 @@ static void format_amount(rlim_t amount, struct buf *out) {
 	}
 }
 
+const char *limit_name(int resource) {
+	return names[resource];
+}
+
 void limit_format(const struct limit *limit, struct buf *out) {
 	buf_printf(out, "%s ", names[limit->resource]);
 	format_amount(limit->value.rlim_cur, out);

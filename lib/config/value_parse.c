@@ -9,11 +9,11 @@
 
 #include "base/suggest.h"
 #include "base/units.h"
+#include "config/cidr.h"
 #include "config/envfile.h"
 #include "config/path.h"
+#include "config/schedule.h"
 #include "config/textfile.h"
-
-#define LIST_SEPARATORS " \t,"
 
 void value_store(const struct key *key, void *field, int64_t number) {
 	if (key->size == sizeof(int8_t)) {
@@ -63,15 +63,43 @@ static int parse_choice(const struct key *key, const char *text, int64_t *number
 	return error_set(error, EINVAL, "\"%.80s\" is not one of %s", text, key->hint);
 }
 
-static int parse_umask(const char *text, int64_t *number, struct error *error) {
+static int parse_octal(const struct key *key, const char *text, int64_t *number,
+                       struct error *error) {
 	const char *digits = strncasecmp(text, "0o", 2) == 0 ? text + 2 : text;
 	char *end;
 	*number = strtoll(digits, &end, 8);
-	if (!isdigit((unsigned char)*digits) || *end != '\0' || *number > 0777) {
-		return error_set(error, EINVAL, "\"%.80s\" is not an octal mask from 000 to 777",
+	if (!isdigit((unsigned char)*digits) || *end != '\0' || *number < key->min ||
+	    *number > 0777) {
+		return error_set(error, EINVAL, "\"%.80s\" is not an octal %s from %03o to 777",
+		                 text, key->min > 0 ? "mode" : "mask", (unsigned)key->min);
+	}
+	return 0;
+}
+
+/* The sign is required, because a bare 2 could mean two cores. */
+static int parse_percent(const struct key *key, const char *text, int64_t *number,
+                         struct error *error) {
+	char *end;
+	*number = strtoll(text, &end, 10);
+	if (!isdigit((unsigned char)*text) || strcmp(end + blanks_length(end), "%") != 0 ||
+	    *number < key->min || *number > key->max) {
+		return error_set(error, EINVAL,
+		                 "\"%.80s\" is not a whole percentage; write 50%% for half a core, "
+		                 "or 200%% for two",
 		                 text);
 	}
 	return 0;
+}
+
+static int parse_bytes(const struct key *key, const char *text, uint64_t *size,
+                       struct error *error) {
+	int status = parse_size(text, size, error);
+	if (status == 0 && *size < (uint64_t)key->min) {
+		return error_set(error, EINVAL,
+		                 "it must be at least %dMB; write a unit, as in 512MB, or none",
+		                 key->min >> 20);
+	}
+	return status;
 }
 
 static int parse_time(const struct key *key, const char *text, usec_t *time_us,
@@ -98,11 +126,21 @@ static int parse_integer(const struct key *key, const char *text, void *field,
 	case VALUE_BOOL:
 		return parse_bool(text, field, error);
 	case VALUE_SIZE:
-		return parse_size(text, field, error);
-	case VALUE_SIGNAL:
-		return parse_signal(text, field, error);
+		return parse_bytes(key, text, field, error);
+	case VALUE_SIGNALS:
+	case VALUE_CAPABILITIES:
+		return mask_parse(key, text, field, error);
+	case VALUE_SIGNAL: {
+		int signal = 0;
+		status = parse_signal(text, &signal, error);
+		number = signal;
+		break;
+	}
 	case VALUE_OCTAL:
-		status = parse_umask(text, &number, error);
+		status = parse_octal(key, text, &number, error);
+		break;
+	case VALUE_PERCENT:
+		status = parse_percent(key, text, &number, error);
 		break;
 	case VALUE_CHOICE:
 		status = parse_choice(key, text, &number, error);
@@ -228,13 +266,65 @@ static int parse_env(struct draft *draft, const char *text, struct error *error)
 		buf_printf(&line, "%.*s=%.*s%s", (int)length, name, (int)quoted, text, value);
 		text = draft_keep(draft, &line);
 	}
-	return gather(&draft->env, text, SERVICE_ENV_MAX, error);
+	return gather(&draft->lists[KEY_ENV], text, SERVICE_ENV_MAX, error);
 }
 
 static int parse_env_file(struct draft *draft, const char *text, struct error *error) {
 	const char *file = nullptr;
 	int status = parse_path(draft, text, text[0] == '-', &file, error);
-	return status < 0 ? status : gather(&draft->env_files, file, SERVICE_ENV_FILES_MAX, error);
+	return status < 0 ? status
+	                  : gather(&draft->lists[KEY_ENV_FILE], file, SERVICE_ENV_FILES_MAX, error);
+}
+
+/* Leaves "Name: value". The errors show none of it, as it may hold a token. */
+static int parse_header(struct draft *draft, const char *text, struct buf *list,
+                        struct error *error) {
+	size_t length = 0;
+	while (isalnum((unsigned char)text[length]) ||
+	       (text[length] != '\0' && strchr("!#%&*+-.^_`|~", text[length]) != nullptr)) {
+		length++;
+	}
+	const char *colon = text + length + blanks_length(text + length);
+	if (length == 0 || *colon != ':') {
+		return error_set(error, EINVAL, "write it as NAME: VALUE, like Host: example.com");
+	}
+	for (const char *at = colon; *at != '\0'; at++) {
+		if (iscntrl((unsigned char)*at) && *at != '\t') {
+			return error_set(
+				error, EINVAL,
+				"a header cannot hold a line break or a control character");
+		}
+	}
+	struct buf line = {};
+	buf_printf(&line, "%.*s: %s", (int)length, text, colon + 1 + blanks_length(colon + 1));
+	return gather(list, draft_keep(draft, &line), SERVICE_HEADERS_MAX, error);
+}
+
+static int check_account(const char *text, struct error *error) {
+	const char *colon = strchr(text, ':');
+	if (colon != nullptr &&
+	    (colon == text || colon[1] == '\0' || strchr(colon + 1, ':') != nullptr)) {
+		return error_set(error, EINVAL, "\"%.80s\" is not USER or USER:GROUP", text);
+	}
+	return 0;
+}
+
+static int check_networks(const char *text, struct error *error) {
+	[[gnu::cleanup(buf_finish)]] struct buf networks = {};
+	return cidr_list_parse(text, &networks, error);
+}
+
+static int parse_text(const struct key *key, const char *text, const char **field,
+                      struct error *error) {
+	int status = key->kind == VALUE_ACCOUNT    ? check_account(text, error)
+	             : key->kind == VALUE_NETWORKS ? check_networks(text, error)
+	             : key->kind == VALUE_SCHEDULE
+	                     ? schedule_parse(text, &(struct schedule){}, error)
+	                     : 0;
+	if (status == 0) {
+		*field = text;
+	}
+	return status;
 }
 
 static int parse_listen(struct draft *draft, const char *text, struct error *error) {
@@ -255,9 +345,13 @@ int value_parse(struct draft *draft, const struct key *key, const char *text, vo
                 struct error *error) {
 	switch (key->kind) {
 	case VALUE_TEXT:
+	case VALUE_ACCOUNT:
+	case VALUE_NETWORKS:
+	case VALUE_SCHEDULE:
 	case VALUE_COMMAND:
-		*(const char **)field = text;
-		return 0;
+		return parse_text(key, text, field, error);
+	case VALUE_HEADER:
+		return parse_header(draft, text, &draft->lists[key_id(key)], error);
 	case VALUE_PATH:
 		return parse_path(draft, text, 0, field, error);
 	case VALUE_CHECK:
@@ -267,8 +361,7 @@ int value_parse(struct draft *draft, const struct key *key, const char *text, vo
 	case VALUE_CODES:
 		return parse_codes(text, field, error);
 	case VALUE_NAMES:
-		return parse_names(draft, text,
-		                   key_id(key) == KEY_NEEDS ? &draft->needs : &draft->after, error);
+		return parse_names(draft, text, &draft->lists[key_id(key)], error);
 	case VALUE_ENV:
 		return parse_env(draft, text, error);
 	case VALUE_ENV_FILE:

@@ -1,5 +1,5 @@
 /* Fingerprints, differences and saved settings. */
-#include "config/keys.h"
+#include "config/value.h"
 #include "rig.h"
 
 /* For each key of a service but `command`, a value that is not its default. */
@@ -47,6 +47,43 @@ static const char *const samples[KEY_COUNT] = {
 	[KEY_LOG_FORMAT] = "json",
 	[KEY_LOG_MAX_SIZE] = "0",
 	[KEY_LOG_KEEP] = "0",
+	[KEY_LOG_MODE] = "644",
+	[KEY_LOG_OWNER] = "www:adm",
+	[KEY_STDIN] = "open",
+	[KEY_TTY] = "yes",
+	[KEY_IGNORE_SIGNALS] = "PIPE, sighup RTMAX",
+	[KEY_NO_NEW_PRIVILEGES] = "yes",
+	[KEY_CAPABILITIES] = "cap_chown CHECKPOINT_RESTORE",
+	[KEY_MEMORY_MAX] = "1.5G",
+	[KEY_CPU_MAX] = "150%",
+	[KEY_TASKS_MAX] = "5",
+	[KEY_SCHEDULE] = "30 2 * * mon-fri",
+	[KEY_TIMEZONE] = "UTC",
+	[KEY_TIMEOUT] = "1h",
+	[KEY_ON_FAILURE] = "mail root",
+	[KEY_RECYCLE_MEMORY] = "1G",
+	[KEY_RECYCLE_AGE] = "1d",
+	[KEY_HEALTH_HEADER] = "Authorization:hunter2",
+	[KEY_LISTEN_MODE] = "0660",
+	[KEY_LISTEN_GROUP] = "www",
+	[KEY_TRUSTED_PROXIES] = "10.0.0.0/8, fd00::/8 loopback",
+	[KEY_SOAK] = "0",
+	[KEY_SOAK_ERRORS] = "no",
+	[KEY_STOP_GROUP] = "yes",
+};
+
+/* What a key needs beside it to have an effect, where a listener will not do. */
+static const char *const bases[KEY_COUNT] = {
+	[KEY_PID_FILE] = "type = forking",
+	[KEY_SCHEDULE] = "type = oneshot",
+	[KEY_TIMEOUT] = "type = oneshot",
+	[KEY_TIMEZONE] = "schedule = @daily",
+	[KEY_HEALTH_HEADER] = "health = http://localhost/",
+	[KEY_LISTEN_MODE] = "listen = ./a.sock",
+	[KEY_LISTEN_GROUP] = "listen = ./a.sock",
+	[KEY_TRUSTED_PROXIES] = "listen = :1\nhandoff = http",
+	[KEY_LOG_MODE] = "log = a.log",
+	[KEY_LOG_OWNER] = "log = a.log",
 };
 
 static struct service_config *keep(const char *lines) {
@@ -63,6 +100,8 @@ static const char *difference(const struct service_config *before,
 	return shown;
 }
 
+static struct draft blank;
+
 static void check_restores(const struct service_config *service) {
 	[[gnu::cleanup(buf_finish)]] struct buf text = {0};
 	service_config_save(service, &text);
@@ -76,11 +115,21 @@ static void check_restores(const struct service_config *service) {
 	CHECK(restored->log_stderr.format == service->log_stderr.format);
 	CHECK_TEXT(difference(restored, service), "");
 	service_config_unref(restored);
+
+	service_config_save_secrets(service, &text);
+	CHECK_NUMBER(service_config_restore("web", 1, text.data, &restored, &error), 0);
+	CHECK(service_can_launch(restored));
+	CHECK(service_fingerprint(restored, &blank.blank) == service->fingerprint);
+	for_each_service_key (key) {
+		CHECK(!value_differs(restored, service, key));
+	}
+	service_config_unref(restored);
 }
 
 static void test_each_key(void) {
 	for (const struct key *key = &config_keys[KEY_TYPE]; key < config_keys + KEY_COUNT; key++) {
-		const char *base = key_id(key) == KEY_PID_FILE ? "type = forking" : "listen = :1";
+		const char *base =
+			bases[key_id(key)] != nullptr ? bases[key_id(key)] : "listen = :1";
 		[[gnu::cleanup(buf_finish)]] struct buf lines = {0};
 		CHECK(samples[key_id(key)] != nullptr);
 		buf_printf(&lines, "%s\n%s = %s\n[service db]\ncommand = a", base, key->name,
@@ -118,6 +167,8 @@ static void test_fingerprints(void) {
 	setenv("OUTER", "2", 1);
 	write_file("a.env", "# note\r\nexport A=\"${OUTER}\"\r\n");
 	CHECK(service_with("env_file = a.env\nenv = B=$OUTER")->fingerprint == before->fingerprint);
+	write_file("a.env", "A=${OUTER}/more");
+	CHECK(service_with("env_file = a.env\nenv = B=$OUTER")->fingerprint != before->fingerprint);
 	write_file("a.env", "A=hunter2");
 	const struct service_config *after = service_with("env_file = a.env\nenv = B=$OUTER");
 	CHECK(after->fingerprint != before->fingerprint);
@@ -136,10 +187,11 @@ static void test_difference(void) {
 
 int main(void) {
 	rig_start();
+	draft_init(&blank);
 	test_each_key();
 	test_fingerprints();
 	test_difference();
-	const char *damaged[] = {"grace", "grace x", "what 1", "socket /a", "command a", "user 'a"};
+	const char *damaged[] = {"grace", "grace x", "what 1", "socket /a", "user 'a"};
 	for (size_t i = 0; i < COUNT_OF(damaged); i++) {
 		struct service_config *service;
 		struct error error;
