@@ -181,7 +181,7 @@ static int read_fields(const char *text, struct schedule *schedule, struct error
 	schedule->either_day = *words[CRON_DAY] != '*' && *words[CRON_WEEKDAY] != '*';
 	schedule->fixed_time = *words[CRON_MINUTE] != '*' && *words[CRON_HOUR] != '*';
 	if (!has_possible_date(schedule)) {
-		return error_set(error, EINVAL,
+		return error_set(error, ERANGE,
 		                 "\"%.80s\" is an impossible date: no such month has such a day",
 		                 text);
 	}

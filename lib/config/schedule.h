@@ -21,7 +21,7 @@ struct schedule {
 	bool fixed_time;                   /* neither the minute nor the hour starts with `*` */
 };
 
-/* It looks at no file. Returns 0, or -EINVAL with a message that shows the right form. */
+/* It looks at no file. Returns 0, -EINVAL, or -ERANGE for a date such as the 30th of February. */
 [[nodiscard]] int schedule_parse(const char *text, struct schedule *schedule, struct error *error);
 /* How many values a field has, which is its longest step. */
 int cron_field_size(enum cron_field field);
