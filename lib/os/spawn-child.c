@@ -145,6 +145,13 @@ BARE static long take_step(struct child_plan *plan, enum child_step step) {
 	switch (step) {
 	case STEP_DESCRIPTORS:
 		return arrange_descriptors(plan);
+	case STEP_CGROUP: {
+		if (plan->spec.cgroup_procs == nullptr) {
+			return 0;
+		}
+		long fd = CALL(openat, AT_FDCWD, plan->spec.cgroup_procs, O_WRONLY | O_CLOEXEC);
+		return fd < 0 ? fd : CALL(write, fd, "0", 1);
+	}
 	case STEP_SESSION:
 		return enter_session(&plan->spec);
 	case STEP_LIMIT:

@@ -26,6 +26,7 @@ struct spawn {
 	usec_t began_us;
 	pid_t before_exec; /* the kernel clears it, and wakes us, at the exec or the exit */
 	struct child_plan plan;
+	struct process_id unsaved_id;
 };
 
 static struct list under_way = {&under_way, &under_way};
@@ -77,6 +78,7 @@ static void pack_plan(struct packer *packer, const struct spawn_spec *spec,
 	plan->spec.argv = pack_list(packer, spec->argv);
 	plan->spec.envp = pack_list(packer, spec->envp);
 	plan->spec.directory = pack_text(packer, spec->directory);
+	plan->spec.cgroup_procs = pack_text(packer, spec->cgroup_procs);
 	plan->spec.search_path =
 		pack_text(packer, spec->search_path != nullptr ? spec->search_path : DEFAULT_PATH);
 	if (settings->oom_score_adj != SETTING_INHERITED) {
@@ -116,7 +118,8 @@ static int clone_child(struct spawn *spawn, void *stack_top) {
 	}
 	/* Without CLONE_VFORK, the kernel would give a child's OOM score to all who share its
 	 * memory. */
-	if (!CHILD_LEAVES_ERRNO_ALONE || plan->oom_score_adj[0] != '\0') {
+	if (!CHILD_LEAVES_ERRNO_ALONE || plan->oom_score_adj[0] != '\0' ||
+	    plan->spec.cgroup_procs != nullptr) {
 		flags |= CLONE_VFORK;
 	}
 	undumpable |= plan->account.uid != (uid_t)-1 || plan->account.gid != (gid_t)-1;
@@ -139,14 +142,18 @@ int spawn_start(const struct spawn_spec *spec, struct error *error) {
 	}
 	struct spawn *spawn = (void *)(block + STACK_BYTES);
 	pack_plan(&(struct packer){block, head}, spec, &spawn->plan);
-	if (clone_child(spawn, block + STACK_BYTES) < 0) {
+	if (spec->id == nullptr) {
+		spawn->plan.spec.id = &spawn->unsaved_id;
+	}
+	pid_t pid = clone_child(spawn, block + STACK_BYTES);
+	if (pid < 0) {
 		int code = errno;
 		spawn_spec_close(spec);
 		free(block);
 		return error_system(error, code, "cannot create a process");
 	}
 	list_append(&under_way, &spawn->link);
-	return 0;
+	return pid;
 }
 
 void spawn_disown(void *data) {
@@ -161,6 +168,7 @@ void spawn_disown(void *data) {
 static void explain(const struct child_plan *plan, struct spawn_failure *failure) {
 	static const char *const attempts[] = {
 		[STEP_DESCRIPTORS] = "cannot pass its descriptors",
+		[STEP_CGROUP] = "cannot join its cgroup",
 		[STEP_SESSION] = "cannot make its session",
 		[STEP_LIMIT] = "cannot set its `limit`",
 		[STEP_NICE] = "cannot set its `nice`",

@@ -36,14 +36,16 @@ struct spawn_spec {
 	const struct account *account;
 	const char *directory; /* nullptr: ours */
 	const struct service_config
-		*settings; /* for its limits, umask and priorities; or nullptr */
-	uint64_t marker;   /* 0: ours */
-	uint64_t blocked;  /* signals: bit N-1 for signal N */
+		*settings;        /* for its limits, umask and priorities; or nullptr */
+	const char *cgroup_procs; /* the cgroup.procs file of a cgroup to join; or nullptr */
+	uint64_t marker;          /* 0: ours */
+	uint64_t blocked;         /* signals: bit N-1 for signal N */
 	/* It gets a session of its own; or, keeping ours, a process group, and stdin's terminal
 	 * too. */
 	bool keep_session, take_terminal;
 
-	/* Filled in as the child comes to exist, even if we are killed at that instant. */
+	/* Optional. Filled in as the child comes to exist, even if we are killed at that instant.
+	 */
 	struct process_id *id;
 	/* The program runs, or `failure` says why not; the child's exit is reported after this. */
 	void (*done)(void *data, const struct spawn_failure *failure);
@@ -54,7 +56,7 @@ struct spawn_spec {
 void spawn_raise_file_limit(void);
 void spawn_restore_file_limit(void);
 
-/* The spec is copied. Lent descriptors are closed on failure too. */
+/* Returns the pid. The spec is copied. Lent descriptors are closed on failure too. */
 [[nodiscard]] int spawn_start(const struct spawn_spec *spec, struct error *error);
 void spawn_spec_close(const struct spawn_spec *spec);
 /* `done` will not be called with this `data`. */

@@ -1,12 +1,8 @@
 #include "supervisor/checks.h"
 
-#include <signal.h>
-
 #include "core/host.h"
 #include "net/drain.h"
 #include "net/probe.h"
-#include "os/spawn.h"
-#include "supervisor/logging.h"
 #include "supervisor/rows.h"
 #include "supervisor/run.h"
 #include "supervisor/spawning.h"
@@ -18,30 +14,19 @@ static void on_probed(void *data, const char *why) {
 	core_probed(run->instance, why);
 }
 
-void probe_exited(struct child *child, int wait_status) {
-	struct run *run = CONTAINER_OF(child, struct member, child)->run;
-	struct error why;
-	error_set(&why, 0, "the probe %s", describe_wait_status(wait_status).text);
-	supervisor_of(run->instance)->sweep.due = true;
-	core_probed(run->instance, wait_status == 0 ? nullptr : why.text);
-}
-
-static void on_spawned(void *data, const struct spawn_failure *failure) {
+void probe_ended(void *data, enum helper_outcome outcome, const char *why) {
 	struct run *run = data;
-	if (failure != nullptr) {
-		child_forget(run_child(run, ROLE_PROBE));
-		core_probed(run->instance, failure->error.text);
-	}
+	struct error verdict;
+	error_set(&verdict, 0, "%s%s", outcome == HELPER_NOT_STARTED ? "" : "the probe ", why);
+	core_probed(run->instance, outcome == HELPER_SUCCEEDED ? nullptr : verdict.text);
 }
 
-static int start_program(struct run *run, const char *command, struct error *error) {
-	struct spawn_spec spec;
-	int result = command_prepare(run, ROLE_PROBE, &spec, error);
-	if (result < 0) {
-		return result;
-	}
-	spec.done = on_spawned;
-	return command_start(run, ROLE_PROBE, command, &(struct variables){0}, &spec, error);
+static int start_program(struct run *run, const char *command) {
+	struct program program;
+	program_init(&program, run, ROLE_PROBE);
+	program_expand(&program, command);
+	helper_start(run_helper(run, ROLE_PROBE), &program, USEC_NEVER);
+	return 0;
 }
 
 static int start_connection(struct run *run, const struct check *check, struct error *error) {
@@ -70,7 +55,7 @@ void host_probe(struct instance *instance, const struct check *check) {
 	struct error error;
 	/* A reload may have given a running instance its first health check. */
 	int result = run_add_extras(run) < 0     ? error_no_memory(&error)
-	             : check->kind == CHECK_EXEC ? start_program(run, check->target, &error)
+	             : check->kind == CHECK_EXEC ? start_program(run, check->target)
 	                                         : start_connection(run, check, &error);
 	if (result < 0) {
 		core_probed(instance, error.text);
@@ -95,11 +80,5 @@ void host_cancel(struct instance *instance) {
 		return;
 	}
 	checks_stop(run);
-	struct child *program = run_child(run, ROLE_PROBE);
-	if (program->pid != 0) {
-		/* It leads its group, so while it is there that number is no one else's. */
-		child_signal(program, SIGKILL, 0);
-		kill(-program->pid, SIGKILL);
-		child_forget(program);
-	}
+	helper_kill(run_helper(run, ROLE_PROBE));
 }

@@ -2,7 +2,7 @@
 #ifndef SUPERVISOR_CHECKS_H
 #define SUPERVISOR_CHECKS_H
 
-#include "os/children.h"
+#include "supervisor/helper.h"
 
 struct run;
 
@@ -12,6 +12,6 @@ struct checks {
 };
 
 void checks_stop(struct run *run);
-void probe_exited(struct child *child, int wait_status);
+void probe_ended(void *data, enum helper_outcome outcome, const char *why);
 
 #endif

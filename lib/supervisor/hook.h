@@ -2,8 +2,8 @@
 #ifndef SUPERVISOR_HOOK_H
 #define SUPERVISOR_HOOK_H
 
-#include "os/children.h"
+#include "supervisor/helper.h"
 
-void hook_exited(struct child *child, int wait_status);
+void hook_ended(void *data, enum helper_outcome outcome, const char *why);
 
 #endif

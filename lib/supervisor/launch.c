@@ -34,7 +34,8 @@ struct capture_spec capture_spec_of(const struct instance *instance) {
 	};
 }
 
-static void pass_listeners(struct run *run, struct spawn_spec *spec, struct variables *variables) {
+static void pass_listeners(struct run *run, struct program *program) {
+	struct spawn_spec *spec = &program->spec;
 	const struct instance *instance = run->instance;
 	const struct service_config *config = instance->config;
 	const struct supervisor *supervisor = supervisor_of(instance);
@@ -51,13 +52,13 @@ static void pass_listeners(struct run *run, struct spawn_spec *spec, struct vari
 		return;
 	}
 	spec->fd_count += (int)count;
-	variables_add(variables, "LISTEN_FDS=%zu", count);
-	variables_add(variables, SPAWN_LISTEN_PID);
-	buf_add_text(&variables->text, "LISTEN_FDNAMES=");
+	program_setenv(program, "LISTEN_FDS=%zu", count);
+	program_setenv(program, SPAWN_LISTEN_PID);
+	buf_add_text(&program->variables, "LISTEN_FDNAMES=");
 	for (size_t i = 1; names == nullptr && i < count; i++) {
-		buf_printf(&variables->text, "%s:", config->name);
+		buf_printf(&program->variables, "%s:", config->name);
 	}
-	variables_add(variables, "%s", names != nullptr ? names : config->name);
+	program_setenv(program, "%s", names != nullptr ? names : config->name);
 }
 
 static int pass_ready_pipe(struct run *run, struct spawn_spec *spec, struct error *error) {
@@ -85,30 +86,30 @@ static void on_spawned(void *data, const struct spawn_failure *failure) {
 
 static int spawn_main(struct run *run, struct error *error) {
 	const struct service_config *config = run->instance->config;
-	struct spawn_spec spec;
-	int result = command_prepare(run, ROLE_FIRST, &spec, error);
-	if (result < 0) {
-		return result;
-	}
-	struct variables variables = {0};
-	pass_listeners(run, &spec, &variables);
-	if (config->ready.kind == CHECK_FD && (result = pass_ready_pipe(run, &spec, error)) < 0) {
-		spawn_spec_close(&spec);
-		buf_finish(&variables.text);
-		return result;
+	struct program program;
+	program_init(&program, run, ROLE_FIRST);
+	pass_listeners(run, &program);
+	if (program.result == 0 && config->ready.kind == CHECK_FD) {
+		program.result = pass_ready_pipe(run, &program.spec, &program.error);
 	}
 	if (notify_wanted(config)) {
-		variables_add(&variables, "NOTIFY_SOCKET=%s", notify_name_of(run).text);
+		program_setenv(&program, "NOTIFY_SOCKET=%s", notify_name_of(run).text);
 	}
 	if (config->watchdog_us > 0) {
-		variables_add(&variables, "WATCHDOG_USEC=%" PRId64, config->watchdog_us);
+		program_setenv(&program, "WATCHDOG_USEC=%" PRId64, config->watchdog_us);
 	}
 	if (config->stop_signal != SIGTERM) {
-		variables_add(&variables, "LASTCALL_STOP_SIGNAL=%d", config->stop_signal);
+		program_setenv(&program, "LASTCALL_STOP_SIGNAL=%d", config->stop_signal);
 	}
 	notify_listen(run);
-	spec.done = on_spawned;
-	return command_start(run, ROLE_FIRST, config->command, &variables, &spec, error);
+	program_expand(&program, config->command);
+	program.spec.done = on_spawned;
+	program.spec.data = run;
+	int result = program_spawn(&program, &run->first.child);
+	if (result < 0) {
+		*error = program.error;
+	}
+	return result;
 }
 
 int host_launch(struct instance *instance, struct error *error) {

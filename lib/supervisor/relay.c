@@ -93,36 +93,30 @@ static void could_not_start(struct run *run, const char *why) {
 	retry_later(run);
 }
 
-static void on_spawned(void *run, const struct spawn_failure *failure) {
-	if (failure != nullptr) {
-		could_not_start(run, failure->error.text);
-	}
-}
-
-static int start(struct run *run, struct error *error) {
+static void start(struct run *run) {
 	const struct instance *instance = run->instance;
 	struct supervisor *supervisor = supervisor_of(instance);
-	struct spawn_spec spec;
-	int result = find_program(supervisor, error);
-	if (result < 0 || (result = command_prepare(run, ROLE_RELAY, &spec, error)) < 0) {
-		return result;
+	struct program program;
+	struct spawn_spec *spec = &program.spec;
+	program_init(&program, run, ROLE_RELAY);
+	if (program.result == 0) {
+		program.result = find_program(supervisor, &program.error);
 	}
 	size_t count = listeners_fds(supervisor->listeners, instance_id_of(instance),
-	                             &spec.fds[FIRST_PASSED_FD]);
+	                             &spec->fds[FIRST_PASSED_FD]);
 	char port[8];
 	char passed[32];
 	snprintf(port, sizeof(port), "%u", run->record->relay_port);
 	snprintf(passed, sizeof(passed), "LISTEN_FDS=%zu", count);
 	char *mode = instance->config->handoff == HANDOFF_HTTP ? "http" : "tcp";
-	spec.fd_count += (int)count;
-	spec.argv = (char *[]){supervisor->relay_path, mode, port, nullptr};
-	spec.envp = (char *[]){passed, SPAWN_LISTEN_PID, nullptr};
-	spec.open_first = spec.account->uid != (uid_t)-1;
+	spec->fd_count += (int)count;
+	spec->argv = (char *[]){supervisor->relay_path, mode, port, nullptr};
+	spec->envp = (char *[]){passed, SPAWN_LISTEN_PID, nullptr};
+	spec->open_first = spec->account->uid != (uid_t)-1;
 	/* One that comes before the relay listens for it must wait, and not kill it. */
-	spec.blocked = SIGNAL_BIT(SIGUSR1) | SIGNAL_BIT(SIGTERM);
-	spec.done = on_spawned;
+	spec->blocked = SIGNAL_BIT(SIGUSR1) | SIGNAL_BIT(SIGTERM);
 	run->extras->relay.started_us = clock_now();
-	return command_spawn(run, ROLE_RELAY, &spec, error);
+	helper_start(run_helper(run, ROLE_RELAY), &program, USEC_NEVER);
 }
 
 static bool wanted(const struct run *run) {
@@ -136,9 +130,8 @@ void relay_ensure(struct run *run) {
 		return;
 	}
 	struct child *relay = run_child(run, ROLE_RELAY);
-	struct error error;
-	if (relay->pid == 0 && start(run, &error) < 0) {
-		could_not_start(run, error.text);
+	if (relay->pid == 0) {
+		start(run);
 	}
 	if (run->extras->relay.draining) {
 		child_signal(relay, SIGUSR1, 0);
@@ -153,17 +146,19 @@ void relay_drain(struct run *run) {
 	}
 }
 
-void relay_exited(struct child *child, int wait_status) {
-	struct run *run = CONTAINER_OF(child, struct member, child)->run;
+void relay_ended(void *data, enum helper_outcome outcome, const char *why) {
+	struct run *run = data;
 	struct run_extras *extras = run->extras;
-	supervisor_of(run->instance)->sweep.due = true;
+	if (outcome == HELPER_NOT_STARTED) {
+		could_not_start(run, why);
+		return;
+	}
 	if (!wanted(run)) {
 		return;
 	}
 	bool brief = clock_now() - extras->relay.started_us < RETRY_US;
 	if (!brief || !extras->relay.failing) {
-		log_about(run, "its relay %s; starting another",
-		          describe_wait_status(wait_status).text);
+		log_about(run, "its relay %s; starting another", why);
 	}
 	if (brief && extras->relay.failing) {
 		retry_later(run);

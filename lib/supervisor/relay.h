@@ -5,7 +5,7 @@
 #include <ev.h>
 
 #include "base/error.h"
-#include "os/children.h"
+#include "supervisor/helper.h"
 
 struct run;
 
@@ -18,6 +18,6 @@ struct relay {
 [[nodiscard]] int relay_prepare(struct run *run, struct error *error);
 void relay_ensure(struct run *run);
 void relay_drain(struct run *run);
-void relay_exited(struct child *child, int wait_status);
+void relay_ended(void *data, enum helper_outcome outcome, const char *why);
 
 #endif

@@ -53,11 +53,18 @@ bool run_owns(struct run *run, pid_t pid) {
 	return false;
 }
 
+struct helper *run_helper(struct run *run, enum role role) {
+	return &run->extras->helpers[role - ROLE_HOOK];
+}
+
 struct child *run_child(struct run *run, enum role role) {
 	if (role == ROLE_FIRST) {
 		return &run->first.child;
 	}
-	return run->extras != nullptr ? &run->extras->members[role - 1].child : nullptr;
+	if (run->extras == nullptr) {
+		return nullptr;
+	}
+	return role == ROLE_NAMED ? &run->extras->named.child : &run_helper(run, role)->child;
 }
 
 static enum role main_role(const struct run *run) {
@@ -122,21 +129,17 @@ static bool needs_extras(const struct service_config *config) {
 }
 
 int run_add_extras(struct run *run) {
-	static void (*const exited[ROLE_COUNT])(struct child *, int) = {
-		[ROLE_NAMED] = named_exited,
-		[ROLE_HOOK] = hook_exited,
-		[ROLE_PROBE] = probe_exited,
-		[ROLE_RELAY] = relay_exited,
-	};
 	if (run->extras != nullptr) {
 		return 0;
 	}
 	if ((run->extras = calloc(1, sizeof(*run->extras))) == nullptr) {
 		return -ENOMEM;
 	}
-	for (enum role role = ROLE_NAMED; role < ROLE_COUNT; role++) {
-		run->extras->members[role - 1] = (struct member){{.exited = exited[role]}, run};
-	}
+	struct supervisor *supervisor = supervisor_of(run->instance);
+	run->extras->named = (struct member){{.exited = named_exited}, run};
+	helper_init(run_helper(run, ROLE_HOOK), supervisor, hook_ended, run);
+	helper_init(run_helper(run, ROLE_PROBE), supervisor, probe_ended, run);
+	helper_init(run_helper(run, ROLE_RELAY), supervisor, relay_ended, run);
 	return 0;
 }
 
@@ -167,8 +170,9 @@ void run_free(struct run *run) {
 	child_forget(&run->first.child);
 	if (extras != nullptr) {
 		checks_stop(run);
-		for (size_t i = 0; i < COUNT_OF(extras->members); i++) {
-			child_forget(&extras->members[i].child);
+		child_forget(&extras->named.child);
+		for (size_t i = 0; i < COUNT_OF(extras->helpers); i++) {
+			helper_forget(&extras->helpers[i]);
 		}
 		ev_io_stop(loop, &extras->notify.socket);
 		ev_io_stop(loop, &extras->notify.pipe);

@@ -7,13 +7,14 @@
 #include "os/children.h"
 #include "supervisor/checks.h"
 #include "supervisor/forking.h"
+#include "supervisor/helper.h"
 #include "supervisor/notify.h"
 #include "supervisor/relay.h"
 #include "supervisor/state.h"
 
 struct supervisor;
 
-/* A watched process of a run. */
+/* A process of a run that is, or may become, its main one. */
 struct member {
 	struct child child;
 	struct run *run;
@@ -21,7 +22,8 @@ struct member {
 
 /* What a run needs only for listeners, probes, hooks, notifications or forking. */
 struct run_extras {
-	struct member members[ROLE_COUNT - 1];
+	struct member named;
+	struct helper helpers[ROLE_COUNT - ROLE_HOOK];
 	struct notify notify;
 	struct forking forking;
 	struct relay relay;
@@ -49,6 +51,8 @@ int run_add_extras(struct run *run);
 void run_free(struct run *run);
 /* nullptr for a role that this run cannot have. */
 struct child *run_child(struct run *run, enum role role);
+/* For ROLE_HOOK and the roles after it, in a run that has its extras. */
+struct helper *run_helper(struct run *run, enum role role);
 /* nullptr if it has no main process now. */
 struct child *run_main(struct run *run);
 /* Makes another process the main one. */

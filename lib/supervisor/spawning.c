@@ -3,17 +3,14 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "config/env.h"
 #include "config/words.h"
 #include "os/account.h"
 #include "os/fd.h"
-#include "os/spawn.h"
 #include "supervisor/logging.h"
 #include "supervisor/run.h"
 #include "supervisor/supervisor.h"
@@ -21,56 +18,76 @@
 
 constexpr size_t ENVIRONMENT_BYTES_MAX = (size_t)8 << 20;
 
-void variables_add(struct variables *variables, const char *format, ...) {
+void program_setenv(struct program *program, const char *format, ...) {
 	va_list args;
 	va_start(args, format);
-	buf_vprintf(&variables->text, format, args);
+	buf_vprintf(&program->variables, format, args);
 	va_end(args);
-	buf_add_char(&variables->text, '\0');
+	buf_add_char(&program->variables, '\0');
 }
 
-static void add_common(struct variables *variables, struct run *run, enum role role) {
-	const struct instance *instance = run->instance;
-	const struct service_config *config = instance->config;
-	variables_add(variables, "LASTCALL_SERVICE=%s", config->name);
-	variables_add(variables, "LASTCALL_INSTANCE=%u", instance->slot->record.index);
-	variables_add(variables, "LASTCALL_GENERATION=%u", instance->record->generation);
-	if (role != ROLE_HOOK) {
-		variables_add(variables, "LASTCALL_GRACE=%" PRId64,
-		              grace_seconds(config->grace_us));
+static void add_common_variables(struct program *program) {
+	struct run *run = program->run;
+	program_setenv(program, "LASTCALL_SERVICE=%s", program->config->name);
+	program_setenv(program, "LASTCALL_INSTANCE=%u", program->slot->record.index);
+	if (run == nullptr) {
+		return;
+	}
+	program_setenv(program, "LASTCALL_GENERATION=%u", run->instance->record->generation);
+	if (program->role != ROLE_HOOK) {
+		program_setenv(program, "LASTCALL_GRACE=%" PRId64,
+		               grace_seconds(program->config->grace_us));
 	}
 	if (run->record->relay_port != 0) {
-		variables_add(variables, "PORT=%u", run->record->relay_port);
+		program_setenv(program, "PORT=%u", run->record->relay_port);
 	}
-	if (role != ROLE_FIRST && run_main(run) != nullptr) {
-		variables_add(variables, "MAINPID=%d", run_main(run)->pid);
+	if (program->role != ROLE_FIRST && run_main(run) != nullptr) {
+		program_setenv(program, "MAINPID=%d", run_main(run)->pid);
 	}
-	struct buf *text = &variables->text;
-	size_t count = 0;
-	for (size_t at = 0; !text->failed && at < text->length; at += strlen(text->data + at) + 1) {
-		variables->items[count++] = text->data + at;
-	}
-	variables->items[count] = nullptr;
 }
 
-static int build_env(struct env *env, struct run *run, enum role role, struct variables *variables,
-                     struct error *error) {
-	static const char *const none[] = {nullptr};
-	struct service_config config = *run->instance->config;
-	const struct account *account = nullptr;
-	add_common(variables, run, role);
-	int result = account_find(config.user, config.group, &account, error);
-	if (result < 0 || variables->text.failed) {
-		return result < 0 ? result : error_no_memory(error);
+static bool list_given(struct program *program) {
+	const struct buf *text = &program->variables;
+	bool complete = !text->failed;
+	for (size_t at = 0; complete && at < text->length; at += strlen(text->data + at) + 1) {
+		complete = strv_add(&program->given, text->data + at) == 0;
 	}
-	struct env_layers layers = {supervisor_of(run->instance)->inherited,
-	                            account->variables.items, variables->items};
+	return complete;
+}
+
+/* What goes over the inherited variables, and under the service's own. */
+static bool list_base(struct program *program) {
+	const struct strv *account = &program->spec.account->variables;
+	bool complete = true;
+	for (size_t i = 0; complete && i < account->count; i++) {
+		complete = strv_add(&program->base, account->items[i]) == 0;
+	}
+	if (complete && program->spec.directory != nullptr) {
+		struct buf entry = {0};
+		buf_printf(&entry, "PWD=%s", program->spec.directory);
+		complete = strv_take(&program->base, buf_take(&entry)) == 0;
+	}
+	return complete;
+}
+
+static int build_env(struct program *program) {
+	static const char *const none[] = {nullptr};
+	const struct run *run = program->run;
+	struct service_config config = *program->config;
+	program->spec.directory = config.directory;
+	add_common_variables(program);
+	if (!list_given(program) || !list_base(program)) {
+		return error_no_memory(&program->error);
+	}
+	const struct supervisor *supervisor = program->slot->service->core->host;
+	struct env_layers layers = {supervisor->inherited, program->base.items,
+	                            program->given.items};
 	/* A hook or a probe must see what its instance saw, not what the files say by now. */
-	if (run->extras != nullptr && run->extras->environment.count > 0) {
+	if (run != nullptr && run->extras != nullptr && run->extras->environment.count > 0) {
 		layers.account = run->extras->environment.items;
 		config.env = config.env_files = none;
 	}
-	return env_build(env, &config, &layers, error);
+	return env_build(&program->env, &config, &layers, &program->error);
 }
 
 static void remember(struct run *run, const char *entry) {
@@ -92,82 +109,112 @@ void command_recall_environment(struct run *run, pid_t pid) {
 	}
 }
 
-int command_expand_text(struct run *run, const char *text, struct buf *out, struct error *error) {
-	struct variables variables = {0};
-	[[gnu::cleanup(env_finish)]] struct env env = {0};
-	int result = strchr(text, '$') != nullptr
-	                     ? build_env(&env, run, ROLE_PROBE, &variables, error)
-	                     : 0;
-	if (result == 0) {
-		result = words_expand_text(text, &env, out, error);
-	}
-	buf_finish(&variables.text);
-	return result;
+static void begin(struct program *program, const struct slot *slot,
+                  const struct service_config *config) {
+	*program = (struct program){.slot = slot, .config = config};
+	program->result =
+		account_find(config->user, config->group, &program->spec.account, &program->error);
 }
 
-int command_prepare(struct run *run, enum role role, struct spawn_spec *spec, struct error *error) {
+/* Sets all three standard descriptors to /dev/null. */
+static void silence(struct program *program) {
 	static int nothing = -1;
-	const struct service_config *config = run->instance->config;
-	bool wrapped = config->argv != nullptr && role == ROLE_FIRST;
-	if (nothing < 0 && !wrapped && (nothing = open("/dev/null", O_RDWR | O_CLOEXEC)) < 0) {
-		return error_system(error, errno, "cannot open /dev/null");
+	if (nothing < 0 && (nothing = open("/dev/null", O_RDWR | O_CLOEXEC)) < 0) {
+		program->result = error_system(&program->error, errno, "cannot open /dev/null");
 	}
-	*spec = (struct spawn_spec){
-		.fds = {wrapped ? STDIN_FILENO : nothing, nothing, nothing},
-		.fd_count = 3,
-		.marker = run->record->marker,
-		.keep_session = wrapped,
-		.take_terminal = wrapped && terminal_is_ours(),
-		.id = &run->record->processes[role],
-		.data = run,
-	};
-	int result = account_find(config->user, config->group, &spec->account, error);
-	if (result < 0 || role == ROLE_PROBE || run->capture == nullptr) {
-		return result;
+	for (int fd = 0; fd < FIRST_PASSED_FD; fd++) {
+		program->spec.fds[fd] = nothing;
 	}
-	result = capture_child_fds(run->capture, &spec->fds[1], error);
-	if (result == 0) {
+}
+
+void program_init(struct program *program, struct run *run, enum role role) {
+	struct spawn_spec *spec = &program->spec;
+	begin(program, run->instance->slot, run->instance->config);
+	program->run = run;
+	program->role = role;
+	spec->fd_count = FIRST_PASSED_FD;
+	spec->marker = run->record->marker;
+	spec->id = &run->record->processes[role];
+	if (program->config->argv != nullptr && role == ROLE_FIRST) {
+		spec->keep_session = true;
+		spec->take_terminal = terminal_is_ours();
+	} else {
+		silence(program);
+	}
+	if (program->result == 0 && role != ROLE_PROBE && run->capture != nullptr &&
+	    (program->result = capture_child_fds(run->capture, &spec->fds[1], &program->error)) ==
+	            0) {
 		spec->lent = (uint64_t)(spec->fds[1] > 2) << 1 |
 		             (uint64_t)(spec->fds[2] > 2 && spec->fds[2] != spec->fds[1]) << 2;
 	}
-	return result;
 }
 
-int command_spawn(struct run *run, enum role role, struct spawn_spec *spec, struct error *error) {
-	int result = spawn_start(spec, error);
+void program_init_detached(struct program *program, const struct slot *slot,
+                           const struct service_config *config) {
+	struct spawn_spec *spec = &program->spec;
+	begin(program, slot, config);
+	silence(program);
+	spec->fds[STDOUT_FILENO] = spec->fds[STDERR_FILENO] = STDERR_FILENO;
+	spec->fd_count = FIRST_PASSED_FD;
+}
+
+void program_expand(struct program *program, const char *command) {
+	struct spawn_spec *spec = &program->spec;
+	if (program->result == 0) {
+		program->result = build_env(program);
+	}
+	if (program->result == 0 && command != nullptr) {
+		program->result =
+			words_expand(command, &program->env, &program->words, &program->error);
+	}
+	spec->argv =
+		command != nullptr ? program->words.items : (char *const *)program->config->argv;
+	if (program->result == 0 && spec->argv == nullptr) {
+		program->result = error_set(&program->error, EINVAL, "it has no command");
+	}
+	spec->envp = program->env.items;
+	spec->search_path = env_get(&program->env, "PATH");
+	spec->settings = program->config;
+}
+
+void program_finish(struct program *program) {
+	spawn_spec_close(&program->spec);
+	program->spec.lent = 0;
+	env_finish(&program->env);
+	strv_finish(&program->given);
+	strv_finish(&program->base);
+	strv_finish(&program->words);
+	buf_finish(&program->variables);
+	buf_finish(&program->directory);
+}
+
+int command_expand_text(struct run *run, const char *text, struct buf *out, struct error *error) {
+	[[gnu::cleanup(program_finish)]] struct program program;
+	begin(&program, run->instance->slot, run->instance->config);
+	program.run = run;
+	program.role = ROLE_PROBE;
+	if (strchr(text, '$') != nullptr && (program.result < 0 || build_env(&program) < 0)) {
+		*error = program.error;
+		return -EINVAL;
+	}
+	return words_expand_text(text, &program.env, out, error);
+}
+
+int program_spawn(struct program *program, struct child *child) {
+	struct run *run = program->run;
+	int result = program->result;
 	if (result == 0) {
-		child_watch(run_child(run, role), spec->id->pid);
+		result = spawn_start(&program->spec, &program->error);
+		program->spec.lent = 0;
 	}
-	return result;
-}
-
-int command_start(struct run *run, enum role role, const char *command, struct variables *variables,
-                  struct spawn_spec *spec, struct error *error) {
-	const struct service_config *config = run->instance->config;
-	[[gnu::cleanup(env_finish)]] struct env env = {0};
-	[[gnu::cleanup(strv_finish)]] struct strv words = {0};
-	int result = build_env(&env, run, role, variables, error);
-	if (result == 0 && command != nullptr) {
-		result = words_expand(command, &env, &words, error);
+	if (result > 0) {
+		child_watch(child, result);
 	}
-	spec->argv = command != nullptr ? words.items : (char *const *)config->argv;
-	if (result == 0 && spec->argv == nullptr) {
-		result = error_set(error, EINVAL, "it has no command");
+	bool could_change = result > 0 && run != nullptr && program->role == ROLE_FIRST &&
+	                    run->extras != nullptr && program->config->env_files[0] != nullptr;
+	for (size_t i = 0; could_change && i < program->env.count; i++) {
+		remember(run, program->env.items[i]);
 	}
-	if (result < 0) {
-		spawn_spec_close(spec);
-	} else {
-		spec->envp = env.items;
-		spec->search_path = env_get(&env, "PATH");
-		spec->directory = config->directory;
-		spec->settings = config;
-		result = command_spawn(run, role, spec, error);
-	}
-	bool could_change =
-		role == ROLE_FIRST && run->extras != nullptr && config->env_files[0] != nullptr;
-	for (size_t i = 0; result == 0 && could_change && i < env.count; i++) {
-		remember(run, env.items[i]);
-	}
-	buf_finish(&variables->text);
-	return result;
+	program_finish(program);
+	return result < 0 ? result : 0;
 }
