@@ -1,5 +1,6 @@
 /* The lastcall program: the supervisor, its client, and the commands that need neither. */
 #include <errno.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "client.h"
@@ -8,6 +9,7 @@
 #include "control/help.h"
 #include "import/import.h"
 #include "output.h"
+#include "relay/relay.h"
 #include "supervisor/supervisor.h"
 
 static int refuse_without_config(const char *advice) {
@@ -117,6 +119,9 @@ static int ask_supervisor(struct invocation *invocation, char **argv) {
 }
 
 int main(int argc, char **argv) {
+	if (argc > 0 && strcmp(argv[0], RELAY_NAME) == 0) {
+		return relay_main(argc, argv);
+	}
 	if (argc < 2) {
 		[[gnu::cleanup(buf_finish)]] struct buf text = {0};
 		help_overview(&text);

@@ -145,13 +145,8 @@ BARE static long take_step(struct child_plan *plan, enum child_step step) {
 	switch (step) {
 	case STEP_DESCRIPTORS:
 		return arrange_descriptors(plan);
-	case STEP_CGROUP: {
-		if (plan->spec.cgroup_procs == nullptr) {
-			return 0;
-		}
-		long fd = CALL(openat, AT_FDCWD, plan->spec.cgroup_procs, O_WRONLY | O_CLOEXEC);
-		return fd < 0 ? fd : CALL(write, fd, "0", 1);
-	}
+	case STEP_CGROUP:
+		return plan->spec.cgroup_fd > 0 ? CALL(write, plan->spec.cgroup_fd, "0", 1) : 0;
 	case STEP_SESSION:
 		return enter_session(&plan->spec);
 	case STEP_LIMIT:
@@ -198,7 +193,7 @@ BARE static long exec_file(const struct spawn_spec *spec, const char *path) {
 }
 
 BARE static long exec_on_path(const struct spawn_spec *spec) {
-	const char *name = spec->argv[0];
+	const char *name = spec->program;
 	for (const volatile char *at = name; *at != '\0'; at++) {
 		if (*at == '/') {
 			return exec_file(spec, name);
@@ -237,7 +232,7 @@ BARE int child_main(void *data) {
 	record_birth(plan);
 	long result = 0;
 	long program = -1;
-	for (plan->step = STEP_DESCRIPTORS; plan->step < STEP_EXEC; plan->step++) {
+	for (plan->step = STEP_CGROUP; plan->step < STEP_EXEC; plan->step++) {
 		if (plan->step == STEP_GROUP && spec->open_first) {
 			program = CALL(openat, AT_FDCWD, spec->argv[0], O_PATH | O_CLOEXEC);
 		}

@@ -78,7 +78,8 @@ static void pack_plan(struct packer *packer, const struct spawn_spec *spec,
 	plan->spec.argv = pack_list(packer, spec->argv);
 	plan->spec.envp = pack_list(packer, spec->envp);
 	plan->spec.directory = pack_text(packer, spec->directory);
-	plan->spec.cgroup_procs = pack_text(packer, spec->cgroup_procs);
+	plan->spec.program =
+		pack_text(packer, spec->program != nullptr ? spec->program : spec->argv[0]);
 	plan->spec.search_path =
 		pack_text(packer, spec->search_path != nullptr ? spec->search_path : DEFAULT_PATH);
 	if (settings->oom_score_adj != SETTING_INHERITED) {
@@ -96,6 +97,9 @@ static bool has_close_range(void) {
 }
 
 void spawn_spec_close(const struct spawn_spec *spec) {
+	if (spec->cgroup_fd > 0) {
+		close(spec->cgroup_fd);
+	}
 	for (int i = 0; i < spec->fd_count; i++) {
 		if ((spec->lent >> i & 1) != 0) {
 			close(spec->fds[i]);
@@ -119,7 +123,7 @@ static int clone_child(struct spawn *spawn, void *stack_top) {
 	/* Without CLONE_VFORK, the kernel would give a child's OOM score to all who share its
 	 * memory. */
 	if (!CHILD_LEAVES_ERRNO_ALONE || plan->oom_score_adj[0] != '\0' ||
-	    plan->spec.cgroup_procs != nullptr) {
+	    plan->spec.cgroup_fd != 0) {
 		flags |= CLONE_VFORK;
 	}
 	undumpable |= plan->account.uid != (uid_t)-1 || plan->account.gid != (gid_t)-1;
@@ -168,7 +172,7 @@ void spawn_disown(void *data) {
 static void explain(const struct child_plan *plan, struct spawn_failure *failure) {
 	static const char *const attempts[] = {
 		[STEP_DESCRIPTORS] = "cannot pass its descriptors",
-		[STEP_CGROUP] = "cannot join its cgroup",
+		[STEP_CGROUP] = "cannot enter its cgroup",
 		[STEP_SESSION] = "cannot make its session",
 		[STEP_LIMIT] = "cannot set its `limit`",
 		[STEP_NICE] = "cannot set its `nice`",

@@ -24,6 +24,7 @@ struct spawn_failure {
 
 struct spawn_spec {
 	char *const *argv, *const *envp;
+	const char *program;     /* nullptr: argv[0] */
 	const char *search_path; /* nullptr: the usual folders */
 	bool open_first;         /* argv[0] is a path that the account may be unable to reach */
 
@@ -36,10 +37,10 @@ struct spawn_spec {
 	const struct account *account;
 	const char *directory; /* nullptr: ours */
 	const struct service_config
-		*settings;        /* for its limits, umask and priorities; or nullptr */
-	const char *cgroup_procs; /* the cgroup.procs file of a cgroup to join; or nullptr */
-	uint64_t marker;          /* 0: ours */
-	uint64_t blocked;         /* signals: bit N-1 for signal N */
+		*settings; /* for its limits, umask and priorities; or nullptr */
+	int cgroup_fd;     /* the cgroup.procs of a cgroup to join, which is lent; or 0 */
+	uint64_t marker;   /* 0: ours */
+	uint64_t blocked;  /* signals: bit N-1 for signal N */
 	/* It gets a session of its own; or, keeping ours, a process group, and stdin's terminal
 	 * too. */
 	bool keep_session, take_terminal;

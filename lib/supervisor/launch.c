@@ -8,9 +8,9 @@
 #include "net/listeners.h"
 #include "os/account.h"
 #include "os/spawn.h"
+#include "supervisor/handoff.h"
 #include "supervisor/listen.h"
 #include "supervisor/notify.h"
-#include "supervisor/relay.h"
 #include "supervisor/rows.h"
 #include "supervisor/run.h"
 #include "supervisor/spawning.h"
@@ -42,9 +42,9 @@ static void pass_listeners(struct run *run, struct program *program) {
 	int *fds = &spec->fds[FIRST_PASSED_FD];
 	size_t count = 0;
 	const char *names = nullptr;
-	if (config->listen_count > 0 && config->handoff == HANDOFF_SOCKET) {
-		count = listeners_fds(supervisor->listeners, instance_id_of(instance), fds);
-	} else if (config->listen_count == 0 && supervisor->wrapper) {
+	if (config->listen_count > 0) {
+		count = handoff_fds(run, fds);
+	} else if (supervisor->wrapper) {
 		count = listeners_inherited_fds(supervisor->listeners, fds);
 		names = getenv("LISTEN_FDNAMES");
 	}
@@ -125,7 +125,7 @@ int host_launch(struct instance *instance, struct error *error) {
 		result = capture_open(&run->capture, supervisor_of(instance)->logger, &spec, error);
 	}
 	if (result == 0) {
-		result = relay_prepare(run, error);
+		result = handoff_prepare(run, error);
 	}
 	if (result == 0 && notify_wanted(instance->config)) {
 		result = notify_open(run, error);

@@ -14,6 +14,7 @@
 #include "os/spawn.h"
 #include "supervisor/checks.h"
 #include "supervisor/forking.h"
+#include "supervisor/handoff.h"
 #include "supervisor/hook.h"
 #include "supervisor/listen.h"
 #include "supervisor/logging.h"
@@ -96,6 +97,7 @@ int run_name_main(struct run *run, pid_t pid) {
 void run_main_exited(struct run *run, int wait_status) {
 	struct exit_status exit = exit_status_of(wait_status);
 	log_note_exit(run->instance);
+	handoff_exited(run);
 	core_exited(run->instance, exit.kind, exit.value);
 }
 

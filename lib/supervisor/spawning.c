@@ -179,7 +179,7 @@ void program_expand(struct program *program, const char *command) {
 
 void program_finish(struct program *program) {
 	spawn_spec_close(&program->spec);
-	program->spec.lent = 0;
+	program->spec.lent = program->spec.cgroup_fd = 0;
 	env_finish(&program->env);
 	strv_finish(&program->given);
 	strv_finish(&program->base);
@@ -205,7 +205,7 @@ int program_spawn(struct program *program, struct child *child) {
 	int result = program->result;
 	if (result == 0) {
 		result = spawn_start(&program->spec, &program->error);
-		program->spec.lent = 0;
+		program->spec.lent = program->spec.cgroup_fd = 0;
 	}
 	if (result > 0) {
 		child_watch(child, result);
