@@ -11,6 +11,7 @@
 static struct service_config removed_service = {
 	.references = 1,
 	.instances = 1,
+	.extra = &service_extra_none,
 	.name = "(removed)",
 	.log = {.kind = LOG_KIND_CONSOLE, .format = LOG_FORMAT_PREFIX},
 	.log_stderr = {.kind = LOG_KIND_WITH_STDOUT},
@@ -119,14 +120,14 @@ static void end_last_line(struct capture *capture) {
  */
 static struct capture *revive(struct logger *logger, const struct capture_spec *spec,
                               enum stream stream) {
-	uint64_t fingerprint = spec->service->fingerprint;
+	uint64_t fingerprint = spec->service->release;
 	struct capture *capture = logger->closed_count > 0
 	                                  ? *closed_bucket(logger, fingerprint, spec->instance)
 	                                  : nullptr;
 	for (; capture != nullptr; capture = capture->next) {
 		struct output_row *row = capture_row(capture);
-		if (capture->service->fingerprint == fingerprint &&
-		    row->instance == spec->instance && row->stream == stream) {
+		if (capture->service->release == fingerprint && row->instance == spec->instance &&
+		    row->stream == stream) {
 			unlist_closed(capture);
 			end_last_line(capture);
 			row->instance_id = spec->instance_id;
@@ -173,7 +174,7 @@ static int open_stream(struct capture **capture, struct logger *logger,
 		return index;
 	}
 	struct output_row *row = pipes_row(&logger->pipes, (size_t)index);
-	row->fingerprint = spec->service->fingerprint;
+	row->fingerprint = spec->service->release;
 	row->instance_id = spec->instance_id;
 	row->instance = (uint16_t)spec->instance;
 	row->stream = stream;
@@ -252,6 +253,15 @@ int capture_resume(struct capture **capture, struct logger *logger, const struct
 	return assemble(capture, logger, spec, pid > 0 ? pid : 0, error);
 }
 
+/* Of the one or two that an instance has, the one that this stream goes to. */
+static const struct capture *capture_for(const struct capture *capture, enum stream stream) {
+	return stream == STREAM_STDERR && capture->next != nullptr ? capture->next : capture;
+}
+
+uint32_t capture_inode(const struct capture *capture, int stream) {
+	return capture->row > 0 ? capture_row(capture_for(capture, stream))->pipe.inode : 0;
+}
+
 static int child_fd(const struct capture *capture, enum stream stream) {
 	enum log_kind kind = stream_target(capture->service, stream)->kind;
 	if (kind == LOG_KIND_INHERIT) {
@@ -261,8 +271,7 @@ static int child_fd(const struct capture *capture, enum stream stream) {
 		int fd = open("/dev/null", O_WRONLY | O_CLOEXEC);
 		return fd < 0 ? -errno : fd;
 	}
-	bool second = stream == STREAM_STDERR && capture->next != nullptr;
-	return fdstore_pipe_writer(&capture_row(second ? capture->next : capture)->pipe);
+	return fdstore_pipe_writer(&capture_row(capture_for(capture, stream))->pipe);
 }
 
 int capture_child_fds(struct capture *capture, int fds[2], struct error *error) {
@@ -279,6 +288,19 @@ int capture_child_fds(struct capture *capture, int fds[2], struct error *error) 
 	fds[0] = out;
 	fds[1] = err;
 	return 0;
+}
+
+size_t capture_spare_readers(struct capture *capture, int fds[2]) {
+	/* Without saved state nobody takes over, and nothing outlives a PID 1. */
+	if (capture->row == 0 || capture_logger(capture)->pipes.folder < 0 || getpid() == 1) {
+		return 0;
+	}
+	size_t count = 0;
+	for (; capture != nullptr; capture = capture->next) {
+		fds[count] = fdstore_pipe_reader(&capture_row(capture)->pipe);
+		count += fds[count] >= 0;
+	}
+	return count;
 }
 
 static void close_stream(struct capture *capture) {

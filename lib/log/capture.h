@@ -5,7 +5,7 @@
 #ifndef LOG_CAPTURE_H
 #define LOG_CAPTURE_H
 
-#include "log/logger.h"
+#include "log/types.h"
 
 /* The start of a line, taken out of the pipe to wait for its end. */
 struct line {
@@ -65,6 +65,7 @@ void line_end(struct line *line);
 void line_drop(struct capture *capture);
 /* Reads back what the last supervisor held. Returns 0 or -ENOMEM. */
 int line_restore(struct capture *capture);
+void line_save_again(struct capture *capture);
 void line_free(struct capture *capture);
 
 #endif

@@ -149,7 +149,7 @@ static size_t format(const struct sink *sink, const struct batch *batch, bool di
 	struct style style = {
 		.format = stream_target(batch->service, batch->stream)->format,
 		.label_width = logger->label_width,
-		.colour = sink->colour,
+		.colour = sink->colour ? colours_find(&logger->colours, batch->service->name) : 0,
 		.labelled = diverted,
 	};
 	buf_clear(&logger->formatted);
@@ -206,7 +206,7 @@ static bool deliver(struct capture *capture, struct batch *batch) {
 		return false;
 	}
 	batch->size = (size_t)size;
-	history_add(&logger->history, batch, capture->run, sink->rotates);
+	recent_add(&logger->recent, batch, capture->run, sink->rotates);
 	readers_feed(logger, batch);
 	if (sink_stalled(sink)) {
 		ev_io_stop(logger->loop, &capture->readable);

@@ -1,8 +1,7 @@
 #include "log/format.h"
 
+#include <stdio.h>
 #include <string.h>
-
-#include "base/hash.h"
 
 #define TIME_EXAMPLE "2000-01-01T00:00:00.000Z"
 #define JSON_START "{\"time\":\""
@@ -26,10 +25,15 @@ bool streams_alike(const struct service_config *service) {
 	       (out->kind != LOG_KIND_FILE || strcmp(out->path, err->path) == 0);
 }
 
+size_t label_width(const struct service_config *service) {
+	int number =
+		service->instances > 1 ? snprintf(nullptr, 0, ":%u", service->instances - 1) : 0;
+	return strlen(service->name) + (size_t)number;
+}
+
 void format_label(struct buf *text, const char *name, int instance, const struct style *style) {
-	if (style->colour) {
-		/* Green to cyan: red would look like an error. */
-		buf_printf(text, "\033[%dm", 32 + (int)(hash_text(name) % 5));
+	if (style->colour != 0) {
+		buf_printf(text, "\033[%dm", style->colour);
 	}
 	size_t start = text->length;
 	buf_add_text(text, name);
@@ -41,7 +45,7 @@ void format_label(struct buf *text, const char *name, int instance, const struct
 	     width < style->label_width && width < LABEL_WIDTH_MAX; width++) {
 		buf_add_char(text, ' ');
 	}
-	buf_add_text(text, style->colour ? " |\033[0m " : " | ");
+	buf_add_text(text, style->colour != 0 ? " |\033[0m " : " | ");
 }
 
 static void add_head(struct buf *text, const struct batch *batch, const struct style *style) {

@@ -25,7 +25,7 @@ struct batch {
 struct style {
 	enum log_format format;
 	size_t label_width;
-	bool colour;
+	int colour;    /* of the label; 0: none */
 	bool labelled; /* adds the prefix to formats that do not name the service */
 };
 
@@ -47,6 +47,8 @@ static inline bool format_names_service(enum log_format format) {
  */
 size_t format_lines(struct buf *text, const struct batch *batch, const struct style *style,
                     size_t room);
+/* Of the widest of its labels. */
+size_t label_width(const struct service_config *service);
 /* Adds a label, and what parts it from the line. */
 void format_label(struct buf *text, const char *name, int instance, const struct style *style);
 /* False if the line is known not to be from this service, or instance (-1: any). */

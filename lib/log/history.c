@@ -1,270 +1,147 @@
 #include "log/history.h"
 
+#include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
+#include <sys/stat.h>
 
-#include "base/hash.h"
+#include "os/clock.h"
+#include "os/fd.h"
+#include "os/folder.h"
 
-constexpr int BUCKETS = 1024;
-constexpr size_t TOTAL_BYTES = (size_t)8 * 1024 * 1024;
-/* For one stream. The least holds a traceback; a file needs no more, as `logs` reads that. */
-constexpr size_t STREAM_MAX_BYTES = (size_t)128 * 1024;
-constexpr size_t STREAM_MIN_BYTES = (size_t)24 * 1024;
+#define FILE_NAME "history"
+/* At this size it is trimmed to half. */
+constexpr size_t HISTORY_MAX_BYTES = (size_t)2 * 1024 * 1024;
 
-/* The whole lines of one batch. */
-struct chunk {
-	struct list link;
-	uint64_t sequence;
-	int64_t time_ms;
-	uint32_t run, size;
-	uint16_t instance;
-	uint8_t stream;
-	char bytes[];
-};
-
-/* Of one stream of one instance. */
-struct memory {
-	struct memory *next;
-	struct list age;
-	struct list chunks;
-	size_t bytes;
-	uint32_t latest_run;
-	unsigned key;
-	char name[];
-};
-
-void history_init(struct history *history) {
-	*history = (struct history){0};
-	list_init(&history->by_age);
+static void on_turn(struct ev_loop *loop, struct ev_prepare *watcher, int events) {
+	history_save(CONTAINER_OF(watcher, struct history, turn));
 }
 
-static unsigned key_of(unsigned instance, enum stream stream) {
-	return 2 * instance + stream;
-}
-
-/* The link that points to it, or the end of the chain where it would be. */
-static struct memory **locate(const struct history *history, const char *name, unsigned key) {
-	struct memory **link = &history->buckets[(hash_text(name) + key) % BUCKETS];
-	while (*link != nullptr && ((*link)->key != key || strcmp((*link)->name, name) != 0)) {
-		link = &(*link)->next;
-	}
-	return link;
-}
-
-static struct memory *find(const struct history *history, const char *name, unsigned key) {
-	return history->buckets != nullptr ? *locate(history, name, key) : nullptr;
-}
-
-static struct chunk *chunk_of(const struct list *link) {
-	return CONTAINER_OF(link, struct chunk, link);
-}
-
-static size_t cost(const struct chunk *chunk) {
-	return sizeof(*chunk) + chunk->size;
-}
-
-static void drop(struct history *history, struct memory *memory, struct chunk *chunk) {
-	memory->bytes -= cost(chunk);
-	history->bytes -= cost(chunk);
-	free(chunk);
-}
-
-static void forget(struct history *history, struct memory *memory) {
-	list_remove(&memory->age);
-	for (struct list *link = nullptr; (link = list_shift(&memory->chunks)) != nullptr;) {
-		drop(history, memory, chunk_of(link));
-	}
-	*locate(history, memory->name, memory->key) = memory->next;
-	history->count--;
-	free(memory);
-}
-
-static void forget_oldest(struct history *history) {
-	forget(history, CONTAINER_OF(list_shift(&history->by_age), struct memory, age));
-}
-
-void history_prune(struct history *history, const struct config *config) {
-	list_for_each_safe (link, &history->by_age) {
-		struct memory *memory = CONTAINER_OF(link, struct memory, age);
-		if (config_find(config, memory->name) < 0) {
-			forget(history, memory);
-		}
-	}
+void history_init(struct history *history, struct ev_loop *loop, int state_folder) {
+	*history = (struct history){.loop = loop, .folder = state_folder, .fd = -1};
+	ev_prepare_init(&history->turn, on_turn);
+	/* An entry is saved before a client hears of it. */
+	ev_set_priority(&history->turn, EV_MAXPRI);
 }
 
 void history_finish(struct history *history) {
-	while (history->count > 0) {
-		forget_oldest(history);
-	}
-	free(history->buckets);
+	ev_prepare_stop(history->loop, &history->turn);
+	fd_close(&history->fd);
+	buf_finish(&history->unsaved);
 }
 
-static struct memory *obtain(struct history *history, const char *name, unsigned key) {
-	if (history->buckets == nullptr &&
-	    (history->buckets = calloc(BUCKETS, sizeof(void *))) == nullptr) {
-		return nullptr;
+void history_add(struct history *history, struct history_entry *entry) {
+	struct buf *unsaved = &history->unsaved;
+	size_t before = unsaved->length;
+	entry->time_ms = clock_wall_ms();
+	history_entry_write(unsaved, entry);
+	if (unsaved->failed) {
+		unsaved->failed = false;
+		unsaved->length = before;
 	}
-	struct memory **link = locate(history, name, key);
-	size_t size = strlen(name) + 1;
-	if (*link == nullptr && (*link = calloc(1, sizeof(**link) + size)) != nullptr) {
-		memcpy((*link)->name, name, size);
-		(*link)->key = key;
-		list_init(&(*link)->chunks);
-		history->count++;
-	}
-	return *link;
+	ev_prepare_start(history->loop, &history->turn);
 }
 
-static size_t bytes_after(const struct memory *memory, uint32_t run) {
-	size_t bytes = 0;
-	if (run < memory->latest_run) {
-		list_for_each (link, &memory->chunks) {
-			bytes += chunk_of(link)->run > run ? cost(chunk_of(link)) : 0;
-		}
-	}
-	return bytes;
+/* It stays the same through su and sudo. */
+static int64_t login_uid_of(int pid) {
+	char path[32];
+	char digits[16] = "";
+	snprintf(path, sizeof(path), "/proc/%d/loginuid", pid);
+	[[gnu::cleanup(fd_close)]] int fd = open(path, O_RDONLY | O_CLOEXEC);
+	int64_t uid = fd >= 0 && read(fd, digits, sizeof(digits) - 1) > 0
+	                      ? strtoll(digits, nullptr, 10)
+	                      : -1;
+	return uid == UINT32_MAX ? -1 : uid;
 }
 
-/*
- * Drops the oldest chunks until `limit` is kept, but spares the last `spared` bytes of later runs:
- * during an upgrade, a busy old process must not push out the new one's traceback.
- */
-static void trim(struct history *history, struct memory *memory, uint32_t run, size_t limit,
-                 size_t spared) {
-	size_t later = bytes_after(memory, run);
-	list_for_each_safe (link, &memory->chunks) {
-		struct chunk *chunk = chunk_of(link);
-		if (memory->bytes <= limit) {
-			break;
-		}
-		if (chunk->run > run) {
-			later -= cost(chunk);
-			if (later < spared) {
-				continue;
-			}
-		}
-		list_remove(link);
-		drop(history, memory, chunk);
-	}
-}
-
-void history_add(struct history *history, const struct batch *batch, uint32_t run, bool in_file) {
-	struct memory *memory =
-		obtain(history, batch->service->name, key_of(batch->instance, batch->stream));
-	if (memory == nullptr) {
-		return;
-	}
-	list_remove(&memory->age);
-	list_append(&history->by_age, &memory->age);
-	size_t limit = in_file ? 0 : TOTAL_BYTES / history->count;
-	limit = limit < STREAM_MAX_BYTES ? limit : STREAM_MAX_BYTES;
-	limit = limit > STREAM_MIN_BYTES ? limit : STREAM_MIN_BYTES;
-
-	size_t start =
-		batch->size > limit / 2 ? whole_lines(batch->bytes, batch->size - limit / 2) : 0;
-	size_t size = batch->size - start;
-	struct chunk *chunk = malloc(sizeof(*chunk) + size);
-	if (chunk == nullptr) {
-		return;
-	}
-	*chunk = (struct chunk){
-		.sequence = history->sequence++,
-		.time_ms = batch->time_ms,
-		.run = run,
-		.size = (uint32_t)size,
-		.instance = (uint16_t)batch->instance,
-		.stream = (uint8_t)batch->stream,
+struct history_entry history_request(uid_t uid, pid_t pid, const char *words) {
+	return (struct history_entry){
+		.kind = HISTORY_REQUEST,
+		.instance = -1,
+		.pid = pid,
+		.uid = uid == (uid_t)-1 ? -1 : (int64_t)uid,
+		.login_uid = login_uid_of(pid),
+		.reason = words,
 	};
-	memcpy(chunk->bytes, batch->bytes + start, size);
-	/* What came before a part that was left out would read as if nothing were missing. */
-	bool keep = start == 0 && cost(chunk) < limit;
-	trim(history, memory, run, keep ? limit - cost(chunk) : 0, limit / 2);
-	memory->latest_run = run > memory->latest_run ? run : memory->latest_run;
-	list_append(&memory->chunks, &chunk->link);
-	memory->bytes += cost(chunk);
-	history->bytes += cost(chunk);
-	while (history->bytes > TOTAL_BYTES) {
-		forget_oldest(history);
+}
+
+static bool open_file(struct history *history) {
+	if (history->fd < 0 && history->folder >= 0) {
+		history->fd = openat(history->folder, FILE_NAME,
+		                     O_RDWR | O_APPEND | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+		/* The last supervisor may have been killed in the middle of a line. */
+		if (history->fd >= 0 && lseek(history->fd, 0, SEEK_END) > 0) {
+			(void)!write(history->fd, "\n", 1);
+		}
+	}
+	return history->fd >= 0;
+}
+
+int history_load(struct history *history, struct history_list *list) {
+	if (open_file(history)) {
+		/* Whatever can be read of a damaged file is better than nothing. */
+		lseek(history->fd, 0, SEEK_SET);
+		(void)buf_read(&list->text, history->fd, 4 * HISTORY_MAX_BYTES);
+	}
+	buf_add(&list->text, buf_text(&history->unsaved), history->unsaved.length);
+	return history_list_parse(list);
+}
+
+static bool trim(struct history *history, struct buf *text) {
+	[[gnu::cleanup(history_list_finish)]] struct history_list list = {0};
+	if (history_load(history, &list) < 0 ||
+	    history_list_trim(&list, HISTORY_MAX_BYTES / 2) < 0) {
+		return false;
+	}
+	for (size_t i = 0; i < list.count; i++) {
+		if (!list.entries[i].removed) {
+			history_entry_write(text, &list.entries[i]);
+		}
+	}
+	return !text->failed;
+}
+
+/* If the folder has no room for a second file, the history moves to memory, and is saved later. */
+static void rewrite(struct history *history) {
+	struct buf text = {0};
+	struct error ignored;
+	if (!trim(history, &text)) {
+		buf_finish(&text);
+	}
+	buf_finish(&history->unsaved);
+	history->unsaved = text;
+	if (history->fd >= 0 && text.length > 0) {
+		if (folder_write(history->folder, FILE_NAME, &text, &ignored) == 0) {
+			buf_finish(&history->unsaved);
+		} else {
+			unlinkat(history->folder, FILE_NAME, 0);
+		}
+		fd_close(&history->fd);
+		open_file(history);
 	}
 }
 
-/* Adds pointers to the chunks that hold the last `lines`, of one run or with 0 of any. */
-static void collect(const struct memory *memory, uint32_t run, size_t lines, struct buf *found) {
-	if (memory == nullptr) {
+static void append(struct history *history, off_t size) {
+	struct buf *unsaved = &history->unsaved;
+	ssize_t written = write(history->fd, unsaved->data, unsaved->length);
+	if (written == (ssize_t)unsaved->length) {
+		buf_finish(unsaved);
+	} else if (written > 0) {
+		(void)!ftruncate(history->fd, size);
+	}
+}
+
+void history_save(struct history *history) {
+	ev_prepare_stop(history->loop, &history->turn);
+	if (history->unsaved.length == 0 && history->fd < 0) {
 		return;
 	}
-	for (struct list *link = memory->chunks.prev; link != &memory->chunks && lines > 0;
-	     link = link->prev) {
-		const struct chunk *chunk = chunk_of(link);
-		if (run == 0 || chunk->run == run) {
-			last_lines(chunk->bytes, chunk->size, &lines);
-			buf_add(found, &chunk, sizeof(void *));
-		}
+	struct stat file = {0};
+	bool has_file = open_file(history) && fstat(history->fd, &file) == 0;
+	if ((size_t)file.st_size + history->unsaved.length > HISTORY_MAX_BYTES ||
+	    (has_file && file.st_nlink == 0)) {
+		rewrite(history);
+	} else if (has_file) {
+		append(history, file.st_size);
 	}
-}
-
-static int by_sequence(const void *a, const void *b) {
-	const struct chunk *const *first = a;
-	const struct chunk *const *second = b;
-	return (*first)->sequence < (*second)->sequence ? -1 : 1;
-}
-
-static const struct chunk **in_order(const struct buf *found, size_t *count) {
-	*count = found->length / sizeof(void *);
-	if (*count > 1) {
-		qsort(found->data, *count, sizeof(void *), by_sequence);
-	}
-	return (void *)found->data;
-}
-
-void history_add_run(const struct history *history, const char *name, unsigned instance,
-                     uint32_t run, struct buf *text) {
-	struct buf found = {0};
-	for (enum stream stream = STREAM_STDOUT; stream <= STREAM_STDERR; stream++) {
-		collect(find(history, name, key_of(instance, stream)), run, SIZE_MAX, &found);
-	}
-	size_t count = 0;
-	const struct chunk **chunks = in_order(&found, &count);
-	for (size_t index = 0; index < count; index++) {
-		buf_add(text, chunks[index]->bytes, chunks[index]->size);
-	}
-	buf_finish(&found);
-}
-
-void history_show(const struct history *history, const struct history_query *query,
-                  struct buf *text) {
-	struct buf found = {0};
-	unsigned first = query->instance < 0 ? 0 : (unsigned)query->instance;
-	unsigned end = query->instance < 0 ? query->service->instances : first + 1;
-	for (unsigned instance = first; instance < end; instance++) {
-		for (enum stream stream = STREAM_STDOUT; stream <= STREAM_STDERR; stream++) {
-			if ((query->streams & 1U << stream) != 0) {
-				collect(find(history, query->service->name,
-				             key_of(instance, stream)),
-				        0, query->lines, &found);
-			}
-		}
-	}
-	text->failed |= found.failed;
-	size_t count = 0;
-	const struct chunk **chunks = in_order(&found, &count);
-	size_t index = count;
-	size_t start = 0;
-	for (size_t wanted = query->lines; index > 0 && wanted > 0;) {
-		index--;
-		start = last_lines(chunks[index]->bytes, chunks[index]->size, &wanted);
-	}
-	for (; index < count; index++, start = 0) {
-		const struct chunk *chunk = chunks[index];
-		struct batch batch = {
-			.service = query->service,
-			.instance = chunk->instance,
-			.stream = chunk->stream,
-			.time_ms = chunk->time_ms,
-			.bytes = chunk->bytes + start,
-			.size = chunk->size - start,
-		};
-		format_lines(text, &batch, &query->style, SIZE_MAX);
-	}
-	buf_finish(&found);
 }

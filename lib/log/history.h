@@ -1,38 +1,30 @@
-/* Each instance's latest lines, kept in memory across its restarts. Silence costs nothing. */
+/*
+ * What has happened to the services, and who asked for it. Entries are appended to a file in the
+ * state folder once a loop turn, and wait in memory while there is no file that takes them.
+ */
 #ifndef LOG_HISTORY_H
 #define LOG_HISTORY_H
 
-#include "base/list.h"
-#include "config/config.h"
-#include "log/format.h"
+#include <ev.h>
+#include <sys/types.h>
+
+#include "log/history_list.h"
 
 struct history {
-	struct memory **buckets;
-	struct list by_age; /* the one that has been quiet longest is first */
-	size_t count, bytes;
-	uint64_t sequence;
+	struct ev_loop *loop;
+	struct ev_prepare turn;
+	int folder, fd; /* negative: none */
+	struct buf unsaved;
 };
 
-void history_init(struct history *history);
+void history_init(struct history *history, struct ev_loop *loop, int state_folder);
 void history_finish(struct history *history);
-/* Forgets the services that `config` does not have. */
-void history_prune(struct history *history, const struct config *config);
-/* Less is kept of what is `in_file`. With no memory to spare, nothing is. */
-void history_add(struct history *history, const struct batch *batch, uint32_t run, bool in_file);
-/* Adds the lines of one run, as the service wrote them. */
-void history_add_run(const struct history *history, const char *name, unsigned instance,
-                     uint32_t run, struct buf *text);
-
-struct history_query {
-	const struct service_config *service;
-	int instance;     /* -1: all */
-	unsigned streams; /* a bit for each */
-	size_t lines;
-	struct style style;
-};
-
-/* Adds the last lines, formatted, oldest first. */
-void history_show(const struct history *history, const struct history_query *query,
-                  struct buf *text);
+/* Gives the entry its time. */
+void history_add(struct history *history, struct history_entry *entry);
+/* An entry for a request that this process has made, to be given a name and added. */
+struct history_entry history_request(uid_t uid, pid_t pid, const char *words);
+void history_save(struct history *history);
+/* Returns 0 or -ENOMEM. The caller finishes the list either way. */
+[[nodiscard]] int history_load(struct history *history, struct history_list *list);
 
 #endif

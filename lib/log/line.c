@@ -11,6 +11,7 @@
 
 #include "log/capture.h"
 #include "os/fd.h"
+#include "os/folder.h"
 
 constexpr int UTF8_TAIL_MAX = 3;
 
@@ -125,6 +126,15 @@ void line_free(struct capture *capture) {
 void line_drop(struct capture *capture) {
 	unsave(capture);
 	line_free(capture);
+}
+
+void line_save_again(struct capture *capture) {
+	struct error ignored;
+	if (capture->line != nullptr && !capture->line->unsaved) {
+		capture->line->unsaved =
+			folder_write(capture_logger(capture)->pipes.folder, line_name(capture).text,
+		                     &capture->line->text, &ignored) < 0;
+	}
 }
 
 int line_restore(struct capture *capture) {

@@ -10,6 +10,7 @@
 
 #include "config/config.h"
 #include "config/service.h"
+#include "log/notes.h"
 
 struct logger;
 /* The stdout and stderr of one generation of one instance. */
@@ -40,6 +41,13 @@ void logger_flush(struct logger *logger);
 
 /* One of the supervisor's own lines, without its newline. Lines are sent once a loop turn. */
 [[gnu::format(printf, 2, 3)]] void logger_note(struct logger *logger, const char *format, ...);
+[[gnu::format(printf, 3, 4)]] void logger_say(struct logger *logger, const struct note *note,
+                                              const char *format, ...);
+struct history *logger_history(struct logger *logger);
+/* Takes the format of our own lines, and labels' width and colours. It forgets removed services. */
+void logger_configure(struct logger *logger, const struct config *config);
+/* For when the state folder has been deleted and made again. */
+void logger_save_again(struct logger *logger);
 void logger_reopen(struct logger *logger);
 /* Frees the recent output of services that `config` does not have. */
 void logger_prune(struct logger *logger, const struct config *config);
@@ -53,6 +61,13 @@ void logger_align(struct logger *logger, size_t label_width);
  * same. The caller closes those above 2; 1 and 2 are the supervisor's own.
  */
 [[nodiscard]] int capture_child_fds(struct capture *capture, int fds[2], struct error *error);
+/*
+ * Read ends of its pipes for the main process to hold, so that it gets no SIGPIPE if the supervisor
+ * and the keeper both die. Returns how many. The caller closes them.
+ */
+size_t capture_spare_readers(struct capture *capture, int fds[2]);
+/* Of the pipe for stdout (0) or stderr (1). 0 if there is none. */
+uint32_t capture_inode(const struct capture *capture, int stream);
 /* Takes in what is in the pipes now, and adds the last lines of this generation to `text`. */
 void capture_tail(struct capture *capture, struct buf *text);
 /* For when no process is left. What is unread is still logged, a last unfinished line too. */

@@ -1,60 +1,58 @@
 /* The logger's share of each loop turn, and the supervisor's own lines. */
-#include "log/logger.h"
-
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "log/capture.h"
+#include "log/journal.h"
 #include "log/sink.h"
 #include "os/clock.h"
+#include "os/tty.h"
 
-/* A burst of our own lines is sent in parts this large, and this much waits for a stalled sink. */
+/* A burst of our own lines is sent in parts this large. */
 constexpr size_t NOTES_BATCH_BYTES = (size_t)8 * 1024;
-constexpr size_t NOTES_MAX_BYTES = (size_t)1024 * 1024;
 /* Enough batches to empty a grown pipe, so that one that is refilled cannot hold up an exit. */
 constexpr int FLUSH_STEPS_MAX = 1024;
 
 static void send_notes(struct logger *logger) {
-	if (logger->notes.length == 0 && logger->dropped_notes == 0) {
+	if (logger->notes.text.length == 0 && logger->notes.dropped == 0) {
 		return;
 	}
 	struct sink *sink = console_sink(logger, STDERR_FILENO);
 	if (sink == nullptr || sink_stalled(sink)) {
 		return;
 	}
-	struct buf text = logger->notes;
-	logger->notes = (struct buf){0};
-	if (logger->dropped_notes > 0) {
-		buf_printf(&text, "lastcall: %zu of its own messages were dropped: %s\n",
-		           logger->dropped_notes, "standard error was not being read");
-		logger->dropped_notes = 0;
-	}
+	struct buf text = notes_take(&logger->notes);
 	if (text.length > 0 && sink_prepare(sink)) {
 		sink_send(sink, &text);
 	}
 	buf_finish(&text);
 }
 
-void logger_note(struct logger *logger, const char *format, ...) {
-	struct buf *notes = &logger->notes;
-	size_t before = notes->length;
-	if (before < NOTES_MAX_BYTES) {
-		va_list args;
-		va_start(args, format);
-		buf_add_text(notes, "lastcall: ");
-		buf_vprintf(notes, format, args);
-		buf_add_char(notes, '\n');
-		va_end(args);
-	}
-	if (before >= NOTES_MAX_BYTES || notes->failed) {
-		logger->dropped_notes++;
-		notes->failed = false;
-		notes->length = before;
-	}
+static void note_added(struct logger *logger) {
 	logger_wake(logger);
-	if (notes->length >= NOTES_BATCH_BYTES) {
+	if (logger->notes.text.length >= NOTES_BATCH_BYTES) {
 		send_notes(logger);
 	}
+}
+
+void logger_say(struct logger *logger, const struct note *note, const char *format, ...) {
+	va_list args;
+	va_start(args, format);
+	notes_vadd(&logger->notes, note, format, args);
+	va_end(args);
+	note_added(logger);
+}
+
+void logger_note(struct logger *logger, const char *format, ...) {
+	va_list args;
+	va_start(args, format);
+	notes_vadd(&logger->notes, &(struct note){.priority = LOG_INFO}, format, args);
+	va_end(args);
+	note_added(logger);
+}
+
+struct history *logger_history(struct logger *logger) {
+	return &logger->history;
 }
 
 void logger_wake(struct logger *logger) {
@@ -104,7 +102,9 @@ int logger_create(struct logger **logger, struct ev_loop *loop, int state_folder
 	list_init(&made->starved);
 	list_init(&made->bare);
 	list_init(&made->followers);
-	history_init(&made->history);
+	recent_init(&made->recent);
+	history_init(&made->history, loop, state_folder);
+	made->notes.journal = is_journal(STDERR_FILENO);
 	int result = pipes_init(&made->pipes, state_folder, error);
 	if (result < 0) {
 		logger_destroy(made);
@@ -130,16 +130,19 @@ void logger_destroy(struct logger *logger) {
 	if (logger->consoles[0] != nullptr) {
 		sink_destroy(logger->consoles[0]);
 	}
-	history_finish(&logger->history);
+	recent_finish(&logger->recent);
 	peek_finish(&logger->peek);
 	pipes_finish(&logger->pipes);
 	buf_finish(&logger->formatted);
-	buf_finish(&logger->notes);
+	buf_finish(&logger->notes.text);
+	history_finish(&logger->history);
+	colours_finish(&logger->colours);
 	free(logger);
 }
 
 bool logger_busy(const struct logger *logger) {
-	return logger->stalled_count > 0 || logger->closed_count > 0 || logger->notes.length > 0;
+	return logger->stalled_count > 0 || logger->closed_count > 0 ||
+	       logger->notes.text.length > 0;
 }
 
 uint64_t logger_sent_bytes(const struct logger *logger) {
@@ -176,6 +179,16 @@ void logger_flush(struct logger *logger) {
 		flush_row(logger, index);
 	}
 	flush_notes(logger);
+	history_save(&logger->history);
+}
+
+void logger_save_again(struct logger *logger) {
+	for (size_t index = FIRST_ROW; index < logger->pipes.capture_count; index++) {
+		if (logger->pipes.captures[index] != nullptr) {
+			line_save_again(logger->pipes.captures[index]);
+		}
+	}
+	history_save(&logger->history);
 }
 
 static void mark_stale(struct sink *sink) {
@@ -193,11 +206,25 @@ void logger_reopen(struct logger *logger) {
 }
 
 void logger_prune(struct logger *logger, const struct config *config) {
-	history_prune(&logger->history, config);
+	recent_prune(&logger->recent, config);
 }
 
 void logger_align(struct logger *logger, size_t label_width) {
 	if (label_width > logger->label_width) {
 		logger->label_width = label_width;
+	}
+}
+
+void logger_configure(struct logger *logger, const struct config *config) {
+	logger->notes.format = config->log_format;
+	recent_prune(&logger->recent, config);
+	bool prefixed = false;
+	for (size_t i = 0; i < config->service_count; i++) {
+		const struct service_config *service = config->services[i];
+		logger_align(logger, label_width(service));
+		prefixed |= service->log.kind == LOG_KIND_CONSOLE;
+	}
+	if (prefixed && tty_takes_colour(STDOUT_FILENO)) {
+		colours_assign(&logger->colours, config);
 	}
 }

@@ -9,9 +9,6 @@
 /* Two streams for each owner, and as many again that are closed. */
 constexpr int ROW_LIMIT = 4 * INSTANCE_ID_LIMIT;
 
-static_assert(sizeof(struct pending_write) <= FIRST_ROW * sizeof(struct output_row),
-              "journal fits");
-
 static int reserve(struct pipe_table *pipes, size_t count, struct error *error) {
 	int result = 0;
 	if (pipes->table.head == nullptr) {

@@ -4,32 +4,7 @@
 
 #include "os/fdstore.h"
 #include "os/table.h"
-
-enum row_state {
-	ROW_FREE,
-	ROW_OPEN,
-	ROW_CLOSED, /* its processes are gone, and output is left */
-};
-
-struct output_row {
-	struct stored_fd pipe;
-	uint64_t fingerprint;
-	union {
-		uint32_t instance_id; /* while open */
-		uint32_t left_bytes;  /* once closed */
-	};
-	uint16_t instance;
-	uint8_t state;
-	uint8_t stream : 1;
-	uint8_t has_line : 1; /* an unfinished line may be in the state folder */
-};
-
-/* SIGKILL can cut a write short. This is how the next supervisor finds out. */
-struct pending_write {
-	uint64_t device, inode, offset;
-	uint32_t size;   /* of the write to that file; 0: none is under way */
-	bool unended[2]; /* stdout or stderr may be in the middle of a line */
-};
+#include "state/output.h"
 
 struct pipe_table {
 	int folder;
@@ -42,9 +17,6 @@ struct pipe_table {
 	struct pending_write unsaved; /* stands in where there is no state folder */
 	struct pending_write found;   /* as the last supervisor left it */
 };
-
-/* The journal takes the place of the rows below this. */
-constexpr int FIRST_ROW = 2;
 
 [[nodiscard]] int pipes_init(struct pipe_table *pipes, int folder, struct error *error);
 void pipes_finish(struct pipe_table *pipes);

@@ -1,5 +1,5 @@
 /*
- * A reader shows the past of one source after another, from its file or from the history. A source
+ * A reader shows the past of one source after another, from its file or from memory. A source
  * is followed from the very moment its past is fixed, so no line is missed or shown twice; what
  * follows is handed over as it is logged, so rotations and restarts do not matter.
  */
@@ -11,7 +11,7 @@
 
 #include "base/hash.h"
 #include "log/backlog.h"
-#include "log/logger.h"
+#include "log/types.h"
 #include "os/clock.h"
 
 constexpr size_t READ_BYTES = (size_t)256 * 1024;
@@ -207,14 +207,14 @@ static int begin(struct log_reader *reader, struct source *source, struct error 
 	if (result != -ENOENT) {
 		return result < 0 ? result : 1;
 	}
-	struct history_query query = {
+	struct recent_query query = {
 		.service = source->service,
 		.instance = source->instance,
 		.streams = source->streams,
 		.lines = reader->query.lines,
 		.style = style_for(reader, source->target),
 	};
-	history_show(&reader->logger->history, &query, &reader->ready);
+	recent_show(&reader->logger->recent, &query, &reader->ready);
 	return 0;
 }
 

@@ -7,7 +7,7 @@
 
 #include <sys/stat.h>
 
-#include "log/logger.h"
+#include "log/types.h"
 
 /* How to write without blocking. */
 enum sink_mode {

@@ -6,7 +6,7 @@
 constexpr int TAIL_LINES = 64;
 constexpr size_t TAIL_BYTES = (size_t)16 * 1024;
 
-/* Adds the end of what has not reached the history yet. */
+/* Adds the end of what has not reached memory yet. */
 static void add_unread(struct capture *capture, struct buf *text) {
 	struct logger *logger = capture_logger(capture);
 	size_t skip = 0;
@@ -33,8 +33,8 @@ void capture_tail(struct capture *capture, struct buf *text) {
 		flow_catch_up(each);
 	}
 	struct buf lines = {0};
-	history_add_run(&capture_logger(capture)->history, capture->service->name,
-	                capture_row(capture)->instance, capture->run, &lines);
+	recent_add_run(&capture_logger(capture)->recent, capture->service->name,
+	               capture_row(capture)->instance, capture->run, &lines);
 	for (struct capture *each = capture; each != nullptr; each = each->next) {
 		add_unread(each, &lines);
 	}

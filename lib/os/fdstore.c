@@ -83,7 +83,7 @@ int fdstore_pipe(struct stored_fd *stored) {
 }
 
 int fdstore_pipe_writer(const struct stored_fd *stored) {
-	return reopen(stored->fd, O_RDWR);
+	return reopen(stored->fd, O_WRONLY);
 }
 
 int fdstore_pipe_reader(const struct stored_fd *stored) {

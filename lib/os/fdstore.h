@@ -27,10 +27,7 @@ int fdstore_highest(void);
 
 /* Makes a pipe and stores it, non-blocking and open both ways: it never reports end of file. */
 int fdstore_pipe(struct stored_fd *stored);
-/*
- * Opens a stored pipe anew for a child, blocking and close-on-exec. It too is open both ways, so the
- * child gets no SIGPIPE when every reader has died.
- */
+/* Both open an end of a stored pipe for a child, blocking and close-on-exec. */
 int fdstore_pipe_writer(const struct stored_fd *stored);
 int fdstore_pipe_reader(const struct stored_fd *stored);
 

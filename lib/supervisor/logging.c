@@ -9,6 +9,7 @@
 #include "control/server.h"
 #include "core/host.h"
 #include "core/view.h"
+#include "log/history.h"
 #include "log/log.h"
 #include "os/clock.h"
 #include "supervisor/run.h"
@@ -33,12 +34,48 @@ struct exit_text describe_wait_status(int wait_status) {
 	return exit_describe(exit_status_of(wait_status));
 }
 
-void log_lines(struct supervisor *supervisor, const char *prefix, const char *text) {
+static void write_lines(struct supervisor *supervisor, int priority, const char *prefix,
+                        const char *text) {
 	while (*text != '\0') {
 		size_t length = strcspn(text, "\n");
-		logger_note(supervisor->logger, "%s%.*s", prefix, (int)length, text);
+		logger_say(supervisor->logger, &(struct note){.priority = priority}, "%s%.*s",
+		           prefix, (int)length, text);
 		text += length + (text[length] != '\0');
 	}
+}
+
+void log_lines(struct supervisor *supervisor, const char *prefix, const char *text) {
+	write_lines(supervisor, LOG_INFO, prefix, text);
+}
+
+void log_error_lines(struct supervisor *supervisor, const char *prefix, const char *text) {
+	write_lines(supervisor, LOG_ERR, prefix, text);
+}
+
+static void remember(struct supervisor *supervisor, struct history_entry *entry) {
+	/* Only the control socket shows the history. */
+	if (supervisor->socket != nullptr) {
+		history_add(logger_history(supervisor->logger), entry);
+	}
+}
+
+/* `instance` may be nullptr. */
+static struct history_entry entry_for(const struct slot *slot, const struct instance *instance,
+                                      enum history_kind kind, const char *reason) {
+	return (struct history_entry){
+		.kind = kind,
+		.name = slot->service->config->name,
+		.instance = (int)slot->record.index,
+		.numbered = slot->service->config->instances > 1 || slot->record.index > 0,
+		.generation = instance != nullptr ? instance->record->generation
+	                                          : slot->record.generation,
+		.pid = instance != nullptr ? instance->pid : 0,
+		.reason = reason,
+	};
+}
+
+static struct note note_for(const struct slot *slot, int priority) {
+	return (struct note){priority, slot->service->config->name, slot->record.index};
 }
 
 void log_about(const struct run *run, const char *format, ...) {
@@ -47,8 +84,41 @@ void log_about(const struct run *run, const char *format, ...) {
 	va_start(args, format);
 	vsnprintf(line.text, sizeof(line.text), format, args);
 	va_end(args);
-	logger_note(supervisor_of(run->instance)->logger, "%s: %s",
-	            slot_label(run->instance->slot).text, line.text);
+	struct supervisor *supervisor = supervisor_of(run->instance);
+	const struct slot *slot = run->instance->slot;
+	struct note note = note_for(slot, LOG_WARNING);
+	logger_say(supervisor->logger, &note, "%s: %s", slot_label(slot).text, line.text);
+	struct history_entry entry = entry_for(slot, run->instance, HISTORY_NOTE, line.text);
+	remember(supervisor, &entry);
+}
+
+void log_supervisor(struct supervisor *supervisor, int priority, const char *format, ...) {
+	struct error line;
+	va_list args;
+	va_start(args, format);
+	vsnprintf(line.text, sizeof(line.text), format, args);
+	va_end(args);
+	logger_say(supervisor->logger, &(struct note){.priority = priority}, "%s", line.text);
+	remember(supervisor, &(struct history_entry){
+				     .kind = HISTORY_NOTE, .instance = -1, .reason = line.text});
+}
+
+void log_signal_request(struct supervisor *supervisor, const char *request,
+                        const struct signalfd_siginfo *signal) {
+	char words[64];
+	snprintf(words, sizeof(words), "%s (SIG%s)", request,
+	         format_signal((int)signal->ssi_signo).text);
+	/* A terminal's signals come from the kernel. */
+	uid_t uid = signal->ssi_code <= 0 ? signal->ssi_uid : (uid_t)-1;
+	struct history_entry entry = history_request(uid, (pid_t)signal->ssi_pid, words);
+	remember(supervisor, &entry);
+}
+
+void host_last_output(const struct instance *instance, struct buf *text) {
+	const struct run *run = instance->host;
+	if (run != nullptr && run->capture != nullptr) {
+		capture_tail(run->capture, text);
+	}
 }
 
 void log_note_exit(const struct instance *instance) {
@@ -84,6 +154,12 @@ void host_event(const struct event *event) {
 	if (supervisor->control != nullptr) {
 		control_publish(supervisor->control, event);
 	}
+	if (event->weight > WEIGHT_DETAIL || event->state == STATE_STARTING) {
+		struct history_entry entry =
+			entry_for(event->slot, event->instance, HISTORY_STATE, event->reason);
+		entry.state = state_name(event->state);
+		remember(supervisor, &entry);
+	}
 	if (repetitive(event) || event->weight == WEIGHT_DETAIL ||
 	    (supervisor->wrapper && !worth_a_wrappers_line(event))) {
 		return;
@@ -98,8 +174,10 @@ void host_event(const struct event *event) {
 		         " (%u times now; the next report comes at twice that)",
 		         event->slot->host_noise);
 	}
-	logger_note(supervisor->logger, "%s%s %s: %s%s", slot_label(event->slot).text, pid,
-	            state_name(event->state), event->reason, count);
+	struct note note =
+		note_for(event->slot, event->weight == WEIGHT_TROUBLE ? LOG_ERR : LOG_INFO);
+	logger_say(supervisor->logger, &note, "%s%s %s: %s%s", slot_label(event->slot).text, pid,
+	           state_name(event->state), event->reason, count);
 }
 
 void host_shutting_down(struct core *core, const char *reason) {
@@ -108,11 +186,11 @@ void host_shutting_down(struct core *core, const char *reason) {
 		return;
 	}
 	if (supervisor->signals.cause != 0) {
-		logger_note(supervisor->logger, "shutting down: got SIG%s%s",
-		            format_signal(supervisor->signals.cause).text,
-		            supervisor->signals.cause == SIGINT ? "; another kills everything"
-		                                                : "");
+		log_supervisor(supervisor, LOG_INFO, "shutting down: got SIG%s%s",
+		               format_signal(supervisor->signals.cause).text,
+		               supervisor->signals.cause == SIGINT ? "; another kills everything"
+		                                                   : "");
 	} else {
-		logger_note(supervisor->logger, "shutting down: %s", reason);
+		log_supervisor(supervisor, LOG_INFO, "shutting down: %s", reason);
 	}
 }

@@ -86,6 +86,8 @@ struct service_config service_for(const char *name, const char *path, enum log_f
 		.references = 1,
 		.instances = 1,
 		.fingerprint = hash_text(name),
+		.release = hash_text(name),
+		.extra = &service_extra_none,
 		.name = name,
 		.log = {path != nullptr ? LOG_KIND_FILE : LOG_KIND_CONSOLE, format, path},
 		.log_stderr = {.kind = LOG_KIND_WITH_STDOUT},

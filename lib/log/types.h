@@ -1,12 +1,15 @@
 /* What the parts of lib/log share. Nothing outside the folder includes this. */
-#ifndef LOG_LOGGER_H
-#define LOG_LOGGER_H
+#ifndef LOG_TYPES_H
+#define LOG_TYPES_H
 
 #include "base/list.h"
+#include "log/colours.h"
 #include "log/history.h"
 #include "log/log.h"
+#include "log/notes.h"
 #include "log/peek.h"
 #include "log/pipes.h"
+#include "log/recent.h"
 
 constexpr int LOG_BUCKETS = 1024;
 /* Work on output stops for this loop turn once it has taken so long. */
@@ -31,16 +34,17 @@ struct logger {
 	struct peek peek;
 	struct buf formatted; /* the one batch on its way to a sink */
 	size_t label_width;
+	struct colours colours; /* empty unless the console takes colour */
 
 	struct sink *consoles[2]; /* stdout and stderr, which may be one */
 	struct sink **sinks;      /* LOG_BUCKETS chains of those with a path */
 	size_t stalled_count;
 	uint64_t sent_bytes;
 
-	struct buf notes;
-	size_t dropped_notes;
-
+	struct notes notes;
 	struct history history;
+
+	struct recent recent;
 	struct list followers;
 	size_t follower_count;
 };
