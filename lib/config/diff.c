@@ -1,6 +1,7 @@
 /* What differs between two versions of a service, for people to read. */
 #include <string.h>
 
+#include "config/env.h"
 #include "config/value.h"
 
 #define INDENT "    "
@@ -20,14 +21,22 @@ static void add_value(const struct service_config *service, const struct key *ke
 	}
 }
 
-/* The line that decides the variable which `line` sets, or nullptr. */
-static const char *last_assignment(const char *const *lines, const char *line) {
-	size_t length = strcspn(line, "=") + 1;
-	const char *last = nullptr;
-	for (; *lines != nullptr; lines++) {
-		last = strncmp(*lines, line, length) == 0 ? *lines : last;
+/* The last assignment of each variable, from its `env` lines or else from its env files. */
+static int gather_variables(const struct service_config *service, const struct key *key,
+                            struct env *env) {
+	int status = 0;
+	if (key->kind == VALUE_ENV) {
+		for (const char *const *line = service->env; status == 0 && *line != nullptr;
+		     line++) {
+			status = env_put(env, (char *)*line);
+		}
+		return status;
 	}
-	return last;
+	for (const char *line = nullptr;
+	     status == 0 && (line = service_next_file_variable(service, line)) != nullptr;) {
+		status = env_put(env, (char *)line);
+	}
+	return status;
 }
 
 static void add_variable(const char *key, const char *line, const char *what, struct buf *text) {
@@ -35,30 +44,26 @@ static void add_variable(const char *key, const char *line, const char *what, st
 }
 
 /* Returns whether it found any. */
-static bool add_variables(const char *key, const char *const *before, const char *const *after,
-                          struct buf *text) {
+static bool add_variables(const struct key *key, const struct service_config *before,
+                          const struct service_config *after, struct buf *text) {
+	[[gnu::cleanup(env_finish)]] struct env old = {};
+	[[gnu::cleanup(env_finish)]] struct env new = {};
+	text->failed |=
+		gather_variables(before, key, &old) < 0 || gather_variables(after, key, &new) < 0;
 	size_t start = text->length;
-	for (const char *const *line = after; *line != nullptr; line++) {
-		const char *old = last_assignment(before, *line);
-		if (last_assignment(after, *line) == *line &&
-		    (old == nullptr || strcmp(old, *line) != 0)) {
-			add_variable(key, *line, old == nullptr ? "added" : "changed", text);
+	for (size_t i = 0; i < new.count; i++) {
+		const char *line = new.items[i], *equals = strchrnul(line, '=');
+		const char *was = env_find(&old, line, (size_t)(equals - line));
+		if (was == nullptr || strcmp(was, equals + 1) != 0) {
+			add_variable(key->name, line, was == nullptr ? "added" : "changed", text);
 		}
 	}
-	for (const char *const *line = before; *line != nullptr; line++) {
-		if (last_assignment(before, *line) == *line &&
-		    last_assignment(after, *line) == nullptr) {
-			add_variable(key, *line, "removed", text);
+	for (size_t i = 0; i < old.count; i++) {
+		if (env_find(&new, old.items[i], strcspn(old.items[i], "=")) == nullptr) {
+			add_variable(key->name, old.items[i], "removed", text);
 		}
 	}
 	return text->length > start;
-}
-
-static const char *const *file_variables(const struct service_config *service) {
-	static const char *const none[] = {nullptr};
-	return service->file_variables.count > 0
-	               ? (const char *const *)service->file_variables.items
-	               : none;
 }
 
 void service_config_diff(const struct service_config *before, const struct service_config *after,
@@ -71,7 +76,7 @@ void service_config_diff(const struct service_config *before, const struct servi
 		}
 		explained |= !(key->flags & KEY_LIVE);
 		if (key->kind == VALUE_ENV) {
-			if (!add_variables(key->name, before->env, after->env, text)) {
+			if (!add_variables(key, before, after, text)) {
 				buf_add_text(text, INDENT
 				             "env: lines that others build on changed or moved\n");
 			}
@@ -87,9 +92,8 @@ void service_config_diff(const struct service_config *before, const struct servi
 		add_value(after, key, text);
 		buf_add_char(text, '\n');
 	}
-	if (!partial) {
-		explained |= add_variables("env_file", file_variables(before),
-		                           file_variables(after), text);
+	if (!partial && before->fingerprint != after->fingerprint) {
+		explained |= add_variables(&config_keys[KEY_ENV_FILE], before, after, text);
 	}
 	if (!explained) {
 		buf_add_text(text,

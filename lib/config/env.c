@@ -6,12 +6,15 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/hash.h"
 #include "config/envfile.h"
 #include "config/words.h"
 
 /* What Linux lets one variable be, and twice what it commonly allows for all of them. */
 constexpr int ENTRY_SIZE_MAX = 128 << 10;
 constexpr int TOTAL_SIZE_MAX = 4 << 20;
+/* For fewer assignments, searching the list costs less than indexing it. */
+constexpr int UNINDEXED_SETS_MAX = 32;
 
 size_t env_name_length(const char *text) {
 	size_t length = 0;
@@ -21,18 +24,39 @@ size_t env_name_length(const char *text) {
 	return isdigit((unsigned char)text[0]) ? 0 : length;
 }
 
-static char *const *find_entry(char *const *list, const char *name, size_t length) {
+static bool has_name(const char *entry, const char *name, size_t length) {
+	return entry[0] == name[0] && strncmp(entry, name, length) == 0 && entry[length] == '=';
+}
+
+static char *const *search_list(char *const *list, const char *name, size_t length) {
 	for (; list != nullptr && *list != nullptr; list++) {
-		if (**list == *name && strncmp(*list, name, length) == 0 &&
-		    (*list)[length] == '=') {
+		if (has_name(*list, name, length)) {
 			return list;
 		}
 	}
 	return nullptr;
 }
 
+/* The slot that holds the name, or the empty one where it belongs. */
+static uint32_t *find_slot(const struct env *env, const char *name, size_t length) {
+	for (size_t at = (size_t)hash_add(HASH_START, name, length);; at++) {
+		uint32_t *slot = &env->slots[at % env->slot_count];
+		if (*slot == 0 || has_name(env->items[*slot - 1], name, length)) {
+			return slot;
+		}
+	}
+}
+
+static char *const *find_entry(const struct env *env, const char *name, size_t length) {
+	if (env->slots == nullptr) {
+		return search_list(env->items, name, length);
+	}
+	uint32_t position = *find_slot(env, name, length);
+	return position > 0 ? &env->items[position - 1] : nullptr;
+}
+
 const char *env_find(const struct env *env, const char *name, size_t length) {
-	char *const *found = env != nullptr ? find_entry(env->items, name, length) : nullptr;
+	char *const *found = env != nullptr ? find_entry(env, name, length) : nullptr;
 	return found != nullptr ? *found + length + 1 : nullptr;
 }
 
@@ -83,15 +107,42 @@ static int reserve(struct env *env, size_t more) {
 	return 0;
 }
 
-/* There must be room for it. */
-static void place(struct env *env, char *entry) {
-	char *const *found = find_entry(env->items, entry, strcspn(entry, "="));
+/* Keeps the index at most half full. Of two inherited entries with one name, the first counts. */
+static int grow_index(struct env *env) {
+	if (env->set_count < UNINDEXED_SETS_MAX || env->count * 2 < env->slot_count) {
+		return 0;
+	}
+	free(env->slots);
+	env->slot_count = env->count * 8 + 1;
+	env->slots = calloc(env->slot_count, sizeof(*env->slots));
+	if (env->slots == nullptr) {
+		env->slot_count = 0;
+		return -ENOMEM;
+	}
+	for (size_t i = env->count; i > 0; i--) {
+		const char *entry = env->items[i - 1];
+		*find_slot(env, entry, strcspn(entry, "=")) = (uint32_t)i;
+	}
+	return 0;
+}
+
+int env_put(struct env *env, char *entry) {
+	if (reserve(env, 1) < 0 || grow_index(env) < 0) {
+		return -ENOMEM;
+	}
+	env->set_count++;
+	size_t length = strcspn(entry, "=");
+	char *const *found = find_entry(env, entry, length);
 	if (found != nullptr) {
 		env->items[found - env->items] = entry;
-	} else {
-		env->items[env->count++] = entry;
-		env->items[env->count] = nullptr;
+		return 0;
 	}
+	if (env->slots != nullptr) {
+		*find_slot(env, entry, length) = (uint32_t)env->count + 1;
+	}
+	env->items[env->count++] = entry;
+	env->items[env->count] = nullptr;
+	return 0;
 }
 
 int env_start(struct env *env, const struct env_layers *layers, struct error *error) {
@@ -105,11 +156,11 @@ int env_start(struct env *env, const struct env_layers *layers, struct error *er
 		env->items[env->count] = layers->inherited[env->count];
 	}
 	env->items[env->count] = nullptr;
-	for (size_t i = 0; i < account; i++) {
-		place(env, layers->account[i]);
-	}
-	for (size_t i = 0; i < given; i++) {
-		place(env, layers->given[i]);
+	for (size_t i = 0; i < account + given; i++) {
+		if (env_put(env, i < account ? layers->account[i] : layers->given[i - account]) <
+		    0) {
+			return error_no_memory(error);
+		}
 	}
 	return 0;
 }
@@ -126,11 +177,9 @@ int env_assign(struct env *env, struct buf *entry, struct error *error) {
 		                 TOTAL_SIZE_MAX >> 20);
 	}
 	char *text = buf_take(entry);
-	if (strv_take(&env->owned, text) < 0 || reserve(env, 1) < 0) {
+	if (strv_take(&env->owned, text) < 0 ||
+	    (search_list(env->given, text, length) == nullptr && env_put(env, text) < 0)) {
 		return error_no_memory(error);
-	}
-	if (find_entry(env->given, text, length) == nullptr) {
-		place(env, text);
 	}
 	return 0;
 }
@@ -168,6 +217,7 @@ int env_build(struct env *env, const struct service_config *service,
 
 void env_finish(struct env *env) {
 	free(env->items);
+	free(env->slots);
 	strv_finish(&env->owned);
 	*env = (struct env){0};
 }

@@ -9,6 +9,9 @@
 struct env {
 	char **items; /* "KEY=value", followed by nullptr: usable as envp */
 	size_t count, capacity;
+	/* A hash table of positions in `items` plus one, made once many have been set. */
+	uint32_t *slots;
+	size_t slot_count, set_count;
 	struct strv owned;
 	size_t owned_size;
 	char *const *given;
@@ -40,6 +43,9 @@ char **env_inherit(void);
 [[nodiscard]] int env_add_line(struct env *env, const char *line, struct error *error);
 /* Takes over the "KEY=value" in `entry`, and leaves that empty. */
 [[nodiscard]] int env_assign(struct env *env, struct buf *entry, struct error *error);
+
+/* Sets the "KEY=value" in `entry`, which the env borrows. Returns 0 or -ENOMEM. */
+[[nodiscard]] int env_put(struct env *env, char *entry);
 
 /* The length of the variable's name that starts `text`; 0 if none does. */
 size_t env_name_length(const char *text);

@@ -98,9 +98,9 @@ uint64_t service_fingerprint_v1(const struct service_config *service) {
 		}
 	}
 	hash = hash_add_number(hash, service->log_stderr.format);
-	for (size_t i = 0; i < service->file_variables.count; i++) {
+	for (const char *variable = nullptr;
+	     (variable = service_next_file_variable(service, variable)) != nullptr;) {
 		/* It overlooked what follows a dollar sign, whose digest is after the colon. */
-		const char *variable = service->file_variables.items[i];
 		hash = hash_add(hash_add(hash, variable, strcspn(variable, ":")), "", 1);
 	}
 	/* Settings that use a later key are not those of any version 1 service. */

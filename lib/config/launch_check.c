@@ -21,6 +21,7 @@ struct rehearsal {
 	struct loader *loader;
 	struct service_config *service;
 	bool looks_around;
+	struct buf file_digests;
 	struct preview preview; /* left empty where there is nothing to expand */
 };
 
@@ -163,8 +164,7 @@ static void check_env_file(struct rehearsal *rehearsal, struct entry *entry, con
 		entry_warn(rehearsal->loader, entry, "%s", error.text);
 	}
 	if (status == 0) {
-		status = envfile_digest(file, buf_text(&text), &rehearsal->service->file_variables,
-		                        &error);
+		status = envfile_digest(file, buf_text(&text), &rehearsal->file_digests, &error);
 	}
 	if (status == 0) {
 		status = envfile_apply(file, buf_text(&text), env, &error);
@@ -278,5 +278,11 @@ void launch_check(struct build *build, struct service_config *service) {
 	if (rehearsal.looks_around) {
 		look_for_places(&rehearsal);
 	}
+	const struct config *config = loader->config;
+	const struct service_config *previous =
+		config->service_count > 0 ? config->services[config->service_count - 1] : nullptr;
+	loader->out_of_memory |=
+		service_set_file_variables(service, &rehearsal.file_digests, previous) < 0;
+	buf_finish(&rehearsal.file_digests);
 	preview_finish(&rehearsal.preview);
 }

@@ -2,7 +2,9 @@
  * How one service's keys must fit together. A key from [defaults] that makes no sense for this
  * service is dropped; the same key in its own section is a mistake.
  */
+#include <signal.h>
 #include <string.h>
+#include <strings.h>
 
 #include "base/units.h"
 #include "config/loader.h"
@@ -169,6 +171,35 @@ static void check_details(struct build *build, const struct service_config *serv
 	}
 }
 
+/* Values that Linux accepts, and that then do nothing. */
+static void check_effects(struct build *build, const struct service_config *service) {
+	struct entry *entry;
+	for (size_t i = 0; service->limit_count > 0 &&
+	                   (entry = loader_entry_for(build->loader, build->section, i)) != nullptr;
+	     i++) {
+		if (entry->key == KEY_LIMIT && strncasecmp(entry->value, "rss", 3) == 0) {
+			entry_warn(build->loader, entry,
+			           "Linux does not enforce rss; use memory_max or recycle_memory");
+		} else if (entry->key == KEY_LIMIT && strncasecmp(entry->value, "nproc", 5) == 0 &&
+		           service->user != nullptr &&
+		           (strcmp(service->user, "root") == 0 ||
+		            strcmp(service->user, "0") == 0)) {
+			entry_warn(build->loader, entry,
+			           "Linux does not hold root to nproc; use tasks_max");
+		}
+	}
+	if (service->stop_signal == SIGSTOP || service->stop_signal == SIGCONT) {
+		entry_warn(build->loader, build->entries[KEY_STOP_SIGNAL],
+		           "this signal ends no process, so each stop waits for the grace and then "
+		           "kills");
+	}
+	const struct service_extra *extra = service->extra;
+	if (extra->memory_max > 0 && extra->recycle_memory >= extra->memory_max) {
+		entry_warn(build->loader, culprit(build, KEY_RECYCLE_MEMORY, KEY_MEMORY_MAX),
+		           "an instance is killed at memory_max before it reaches recycle_memory");
+	}
+}
+
 static void check_times(struct build *build, const struct service_config *service) {
 	bool timed = service->drain_timeout_us != USEC_UNSET;
 	usec_t drain_us = service->drain_delay_us + (timed ? service->drain_timeout_us : 0);
@@ -236,6 +267,7 @@ void rules_apply(struct build *build) {
 	if (build->loader->errors == 0) {
 		check_details(build, service);
 	}
+	check_effects(build, service);
 	check_times(build, service);
 	drop_self(build, KEY_NEEDS);
 	drop_self(build, KEY_AFTER);

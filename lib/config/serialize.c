@@ -44,30 +44,33 @@ void service_config_save_secrets(const struct service_config *service, struct bu
 	for (size_t i = 0; service->argv != nullptr && service->argv[i] != nullptr; i++) {
 		add_line(text, ARGUMENT, service->argv[i]);
 	}
-	for (size_t i = 0; i < service->file_variables.count; i++) {
-		add_line(text, FILE_VARIABLE, service->file_variables.items[i]);
+	for (const char *variable = nullptr;
+	     (variable = service_next_file_variable(service, variable)) != nullptr;) {
+		add_line(text, FILE_VARIABLE, variable);
 	}
 }
 
 struct restoration {
 	struct draft draft;
-	struct strv words, argv, file_variables;
+	struct strv words, argv;
+	struct buf file_variables;
 };
 
 static void restoration_finish(struct restoration *restoration) {
 	draft_finish(&restoration->draft);
 	strv_finish(&restoration->words);
 	strv_finish(&restoration->argv);
-	strv_finish(&restoration->file_variables);
+	buf_finish(&restoration->file_variables);
 }
 
 static int restore_line(struct restoration *restoration, const char *name, const char *value,
                         struct error *error) {
-	struct strv *list = strcmp(name, ARGUMENT) == 0        ? &restoration->argv
-	                    : strcmp(name, FILE_VARIABLE) == 0 ? &restoration->file_variables
-	                                                       : nullptr;
-	if (list != nullptr && value != nullptr) {
-		return strv_add(list, value) < 0 ? error_no_memory(error) : 0;
+	if (value != nullptr && strcmp(name, ARGUMENT) == 0) {
+		return strv_add(&restoration->argv, value) < 0 ? error_no_memory(error) : 0;
+	}
+	if (value != nullptr && strcmp(name, FILE_VARIABLE) == 0) {
+		buf_add(&restoration->file_variables, value, strlen(value) + 1);
+		return 0;
 	}
 	const struct key *key = key_find(name, strlen(name));
 	if (key == nullptr || key->section != SECTION_SERVICE || value == nullptr) {
@@ -98,7 +101,11 @@ int service_config_restore(const char *name, uint64_t fingerprint, const char *t
 	draft_settle(draft);
 	draft->service.fingerprint = draft->service.release = fingerprint;
 	draft->service.argv = (const char *const *)restoration.argv.items;
-	draft->service.file_variables = restoration.file_variables;
 	*service = draft_pack(draft);
+	if (*service != nullptr &&
+	    service_set_file_variables(*service, &restoration.file_variables, nullptr) < 0) {
+		service_config_unref(*service);
+		*service = nullptr;
+	}
 	return *service != nullptr ? 0 : error_no_memory(error);
 }

@@ -1,6 +1,7 @@
 /* A service's settings in memory: the structure and all that it points to are one allocation. */
 #include "config/service.h"
 
+#include <errno.h>
 #include <stdlib.h>
 
 #include "base/packer.h"
@@ -55,7 +56,6 @@ static struct service_config pack(struct packer *packer, const struct service_co
 	}
 	copy.references = 1;
 	copy.pins = nullptr;
-	copy.file_variables = (struct strv){};
 	return copy;
 }
 
@@ -68,13 +68,40 @@ struct service_config *service_config_copy(const struct service_config *service)
 	}
 	packer.block = (char *)copy;
 	*copy = pack(&packer, service);
-	for (size_t i = 0; i < service->file_variables.count; i++) {
-		if (strv_add(&copy->file_variables, service->file_variables.items[i]) < 0) {
-			service_config_unref(copy);
-			return nullptr;
-		}
+	if (copy->file_variables != nullptr) {
+		copy->file_variables->references++;
 	}
 	return copy;
+}
+
+int service_set_file_variables(struct service_config *service, const struct buf *digests,
+                               const struct service_config *other) {
+	if (digests->failed || digests->length == 0) {
+		return digests->failed ? -ENOMEM : 0;
+	}
+	struct file_variables *variables = other != nullptr ? other->file_variables : nullptr;
+	if (variables == nullptr || variables->size != digests->length ||
+	    memcmp(variables->digests, digests->data, digests->length) != 0) {
+		variables = malloc(sizeof(*variables) + digests->length);
+		if (variables == nullptr) {
+			return -ENOMEM;
+		}
+		*variables = (struct file_variables){.size = digests->length};
+		memcpy(variables->digests, digests->data, digests->length);
+	}
+	variables->references++;
+	service->file_variables = variables;
+	return 0;
+}
+
+const char *service_next_file_variable(const struct service_config *service, const char *previous) {
+	const struct file_variables *variables = service->file_variables;
+	if (variables == nullptr) {
+		return nullptr;
+	}
+	const char *next =
+		previous != nullptr ? previous + strlen(previous) + 1 : variables->digests;
+	return next < variables->digests + variables->size ? next : nullptr;
 }
 
 struct service_config *service_config_ref(struct service_config *service) {
@@ -84,7 +111,10 @@ struct service_config *service_config_ref(struct service_config *service) {
 
 void service_config_unref(struct service_config *service) {
 	if (service != nullptr && --service->references == 0) {
-		strv_finish(&service->file_variables);
+		if (service->file_variables != nullptr &&
+		    --service->file_variables->references == 0) {
+			free(service->file_variables);
+		}
 		free(service);
 	}
 }

@@ -89,6 +89,13 @@ struct limit {
 	struct rlimit value;
 };
 
+/* What env files assigned when the config was read. Services with the same files share one. */
+struct file_variables {
+	unsigned references;
+	size_t size;
+	char digests[]; /* for each assignment, "KEY=a hash of its value" and a NUL */
+};
+
 /* Settings that few services have. Those with none share one copy. 0 or nullptr: not set. */
 struct service_extra {
 	uint64_t ignore_signals; /* bit N - 1 for signal N */
@@ -121,8 +128,7 @@ struct service_config {
 	/* Identifies the settings together with their pins. The fingerprint, if there are none. */
 	uint64_t release;
 	struct pins *pins;
-	/* "KEY=a hash" for each assignment in the env files, when the config was read. */
-	struct strv file_variables;
+	struct file_variables *file_variables; /* nullptr if its env files set none */
 	const char *name;
 	const struct service_extra *extra; /* never nullptr */
 
@@ -193,6 +199,15 @@ static inline bool service_can_launch(const struct service_config *service) {
 
 /* A copy with one reference and no pins, which borrows nothing. nullptr without memory. */
 [[nodiscard]] struct service_config *service_config_copy(const struct service_config *service);
+/*
+ * For a service that is still being built. `digests` comes from envfile_digest, and `other`, which
+ * may be nullptr, is a service to share them with if its own are equal. Returns 0 or -ENOMEM.
+ */
+[[nodiscard]] int service_set_file_variables(struct service_config *service,
+                                             const struct buf *digests,
+                                             const struct service_config *other);
+/* Steps through the digests of its env files. Start with nullptr; nullptr ends them. */
+const char *service_next_file_variable(const struct service_config *service, const char *previous);
 struct service_config *service_config_ref(struct service_config *service);
 /* Accepts nullptr. */
 void service_config_unref(struct service_config *service);

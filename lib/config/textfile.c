@@ -6,8 +6,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define BOM "\xef\xbb\xbf"
-
 static bool is_blank(char c) {
 	return c == ' ' || c == '\t' || c == '\f' || c == '\v';
 }
@@ -92,8 +90,8 @@ static int clean(struct textfile *file, struct buf *text, struct error *error) {
 		file->faulty_line = 1;
 		return error_set(error, EILSEQ, "the file is in UTF-16; save it as UTF-8");
 	}
-	if (strncmp(data, BOM, strlen(BOM)) == 0) {
-		buf_consume(text, strlen(BOM));
+	if (strncmp(data, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0) {
+		buf_consume(text, strlen(BYTE_ORDER_MARK));
 	}
 	unify_line_ends(text);
 	if (strlen(data) < text->length) {

@@ -7,6 +7,7 @@
 #include "base/buf.h"
 #include "base/error.h"
 
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define NO_BREAK_SPACE "\xc2\xa0"
 
 struct textfile {

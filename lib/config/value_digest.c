@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "base/hash.h"
+#include "config/envfile.h"
 
 uint64_t digest_add_command(uint64_t hash, const char *command) {
 	if (command == nullptr) {
@@ -34,30 +35,50 @@ uint64_t digest_add_command(uint64_t hash, const char *command) {
 	return hash;
 }
 
-/* Whether `line` sets the same variable as `earlier`, or may use it. */
-static bool builds_on(const char *line, const char *earlier) {
-	size_t length = strcspn(earlier, "=");
-	for (const char *at = line; (at = strchr(at, '$')) != nullptr; at++) {
-		if (strncmp(at + 1 + (at[1] == '{'), earlier, length) == 0) {
-			return true;
-		}
+/* The `env` lines so far that set one variable. */
+struct earlier_lines {
+	uint64_t name_hash, sum;
+	size_t counted_for; /* the number of the last line whose digest took them in */
+};
+
+static struct earlier_lines *find_earlier(struct earlier_lines *table, size_t size,
+                                          uint64_t name_hash) {
+	size_t at = (size_t)(name_hash % size);
+	while (table[at].name_hash != 0 && table[at].name_hash != name_hash) {
+		at = (at + 1) % size;
 	}
-	return strncmp(line, earlier, length + 1) == 0;
+	return &table[at];
 }
 
-/* A sum, so that the order of two lines counts only where one builds on the other. */
+static uint64_t count_once(struct earlier_lines *earlier, size_t number) {
+	uint64_t sum = earlier->counted_for != number ? earlier->sum : 0;
+	earlier->counted_for = number;
+	return sum;
+}
+
+/* A sum, so that the order of two lines counts only where one sets or may use the other's variable.
+ */
 static uint64_t digest_env(const char *const *lines) {
+	struct earlier_lines table[2 * SERVICE_ENV_MAX + 1];
+	size_t size = 2 * texts_count(lines) + 1;
+	memset(table, 0, size * sizeof(*table));
 	uint64_t sum = 0;
-	for (size_t i = 0; lines[i] != nullptr; i++) {
-		uint64_t hash = hash_text(lines[i]), bases = 0;
-		bool has_variables = strchr(lines[i], '$') != nullptr;
-		for (size_t j = 0; j < i; j++) {
-			if ((has_variables || lines[i][0] == lines[j][0]) &&
-			    builds_on(lines[i], lines[j])) {
-				bases += hash_text(lines[j]);
+	for (size_t number = 1; *lines != nullptr; lines++, number++) {
+		uint64_t name_hash = hash_add(HASH_START, *lines, strcspn(*lines, "="));
+		struct earlier_lines *own = find_earlier(table, size, name_hash);
+		uint64_t bases = count_once(own, number);
+		for (const char *at = *lines; (at = strchr(at, '$')) != nullptr;) {
+			at += 1 + (at[1] == '{');
+			/* Any name that the text starts with. */
+			uint64_t prefix_hash = HASH_START;
+			for (const char *end = at + envfile_name_length(at); at < end; at++) {
+				prefix_hash = hash_add(prefix_hash, at, 1);
+				bases += count_once(find_earlier(table, size, prefix_hash), number);
 			}
 		}
-		sum += hash_add_number(hash, bases);
+		sum += hash_add_number(hash_text(*lines), bases);
+		own->name_hash = name_hash;
+		own->sum += hash_text(*lines);
 	}
 	return sum;
 }
@@ -153,6 +174,9 @@ uint64_t service_fingerprint(const struct service_config *service,
 	sum += digest_choice(&config_keys[KEY_LOG_FORMAT], service->log_stderr.format);
 	uint64_t hash =
 		hash_add_texts(hash_add_number(hash_text(service->name), sum), service->argv);
-	hash = hash_add_texts(hash, (const char *const *)service->file_variables.items);
+	if (service->file_variables != nullptr) {
+		hash = hash_add(hash, service->file_variables->digests,
+		                service->file_variables->size);
+	}
 	return hash != 0 ? hash : 1;
 }

@@ -271,7 +271,7 @@ static int parse_env(struct draft *draft, const char *text, struct error *error)
 
 static int parse_env_file(struct draft *draft, const char *text, struct error *error) {
 	const char *file = nullptr;
-	int status = parse_path(draft, text, text[0] == '-', &file, error);
+	int status = parse_path(draft, text, (size_t)(envfile_path(text) - text), &file, error);
 	return status < 0 ? status
 	                  : gather(&draft->lists[KEY_ENV_FILE], file, SERVICE_ENV_FILES_MAX, error);
 }

@@ -21,7 +21,8 @@ struct scan {
 	bool quoted;            /* the word had quotes, so it counts even if it is empty */
 	unsigned depth;
 	size_t expanded;
-	struct buf *out; /* nullptr inside a default that is not used */
+	struct buf *out;    /* nullptr inside a default that is not used */
+	struct strv *words; /* nullptr unless the text is being split into words */
 	struct error *error;
 };
 
@@ -120,12 +121,42 @@ static int scan_default(struct scan *scan, bool used, bool in_quotes) {
 	return status;
 }
 
-static int emit_value(struct scan *scan, const char *value) {
+/* As in a shell, an empty variable with no quotes round it makes no word. */
+static int end_word(struct scan *scan) {
+	bool counts = scan->out->length > 0 || scan->quoted;
+	if (scan->out->failed || (counts && strv_add(scan->words, buf_text(scan->out)) < 0)) {
+		return error_no_memory(scan->error);
+	}
+	buf_clear(scan->out);
+	scan->quoted = false;
+	return 0;
+}
+
+/* Splits by blanks, quotes and backslashes. Nothing in the value is expanded. */
+static int emit_words(struct scan *scan, const char *value) {
+	struct scan inner = *scan;
+	inner.expands = false;
+	int status = 0;
+	for (inner.at = value; status == 0 && *inner.at != '\0';) {
+		size_t blanks = strspn(inner.at, BLANKS);
+		inner.at += blanks;
+		status = blanks > 0 ? end_word(&inner) : scan_piece(&inner);
+	}
+	scan->quoted = inner.quoted;
+	return status < 0
+	               ? error_wrap(scan->error, -status, "in a variable that is split into words")
+	               : 0;
+}
+
+static int emit_value(struct scan *scan, const char *value, bool splits) {
 	size_t size = scan->out != nullptr ? strlen(value) : 0;
 	scan->expanded += size;
 	if (scan->expanded > EXPANSION_MAX) {
 		return error_set(scan->error, E2BIG, "the variables expand to more than %d MiB",
 		                 EXPANSION_MAX >> 20);
+	}
+	if (splits && scan->words != nullptr && scan->out != nullptr) {
+		return emit_words(scan, value);
 	}
 	emit(scan, value, size);
 	return 0;
@@ -141,12 +172,14 @@ static int scan_variable(struct scan *scan, bool in_quotes) {
 		return pass(scan, 1);
 	}
 	const char *value = env_find(scan->env, name, length), *end = name + length;
+	bool splits = braced && strncmp(end, "[@]", 3) == 0;
+	end += splits ? 3 : 0;
 	bool colon = end[0] == ':';
 	if (braced && length > 0 && end[colon] == '-') {
 		bool used = value == nullptr || (colon && value[0] == '\0');
 		scan->at = end + colon + 1;
 		int status = scan_default(scan, used, in_quotes);
-		return status < 0 || used ? status : emit_value(scan, value);
+		return status < 0 || used ? status : emit_value(scan, value, splits);
 	}
 	if (braced && (length == 0 || end[0] != '}')) {
 		return error_set(scan->error, EINVAL,
@@ -155,7 +188,7 @@ static int scan_variable(struct scan *scan, bool in_quotes) {
 	}
 	if (value != nullptr) {
 		scan->at = end + braced;
-		return emit_value(scan, value);
+		return emit_value(scan, value, splits);
 	}
 	if (scan->out == nullptr || (scan->env != nullptr && scan->env->incomplete)) {
 		return pass(scan, (size_t)(end + braced - start));
@@ -202,15 +235,11 @@ static int scan_word(struct scan *scan) {
 static int scan_words(struct scan scan, struct strv *words) {
 	[[gnu::cleanup(buf_finish)]] struct buf word = {0};
 	scan.out = &word;
-	for (scan.at = scan.text; *(scan.at += strspn(scan.at, BLANKS)) != '\0'; buf_clear(&word)) {
+	scan.words = words;
+	for (scan.at = scan.text; *(scan.at += strspn(scan.at, BLANKS)) != '\0';) {
 		int status = scan_word(&scan);
-		if (status < 0) {
+		if (status < 0 || (status = end_word(&scan)) < 0) {
 			return status;
-		}
-		/* As in a shell, an empty variable with no quotes round it makes no word. */
-		bool counts = word.length > 0 || scan.quoted;
-		if (word.failed || (counts && strv_add(words, buf_text(&word)) < 0)) {
-			return error_no_memory(scan.error);
 		}
 	}
 	return 0;

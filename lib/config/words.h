@@ -8,8 +8,10 @@
 
 struct env;
 
-/* Splits a command and expands its variables. A variable's value is never split. A variable that is
- * not set gives -ENOKEY. */
+/*
+ * Splits a command and expands its variables. Only ${NAME[@]} splits a value into words. A variable
+ * that is not set gives -ENOKEY.
+ */
 [[nodiscard]] int words_expand(const char *command, const struct env *env, struct strv *words,
                                struct error *error);
 /*

@@ -6,7 +6,8 @@
 #include "config/env.h"
 #include "rig.h"
 
-static char *variables[] = {"A=one two", "EMPTY=", "SECRET=hunter2", nullptr};
+static char *variables[] = {"A=one two", "EMPTY=", "SECRET=hunter2", "OPTS= -a 'b c' \"\" $A;",
+                            "OPEN=it's", nullptr};
 static const struct env outer = {.items = variables};
 static struct error error;
 static struct buf result;
@@ -39,6 +40,10 @@ static void test_commands(void) {
 	CHECK_TEXT(command("x ${NO:-a b} ${EMPTY:-${NO:-$A}} ${A:-$NO} ${EMPTY-c}d"),
 	           "<x><a b><one two><one two><d>");
 	CHECK_TEXT(command("sh -c \"a; $(b) | `c`\""), "<sh><-c><a; $(b) | `c`>");
+	CHECK_TEXT(command("x ${OPTS[@]} y${A[@]}z ${EMPTY[@]} ${NO[@]:-}"),
+	           "<x><-a><b c><><$A;><yone><twoz>");
+	CHECK_HAS(command("x ${NO[@]}"), "NO is not set");
+	CHECK_HAS(command("x ${OPEN[@]}"), "never closed");
 	CHECK_HAS(command("a; b"), "sh -c 'a; b'");
 	const char *operators[] = {"a|b", "a &", "a <b", "a 2>b", "a $(b)", "a `b`"};
 	for (size_t i = 0; i < COUNT_OF(operators); i++) {
@@ -82,17 +87,77 @@ static void test_quoting_reads_back(void) {
 }
 
 /* The value that a file gives to V, or the error. */
-static const char *from_file(const char *contents) {
+static const char *read_as(const char *file, const char *contents) {
 	write_file("env", contents);
 	[[gnu::cleanup(env_finish)]] struct env env = {0};
 	CHECK(env_start(&env, &(struct env_layers){.inherited = variables}, &error) == 0);
-	if (env_add_file(&env, "env", &error) < 0) {
+	if (env_add_file(&env, file, &error) < 0) {
 		CHECK(strstr(error.text, "hunter2") == nullptr);
 		return error.text;
 	}
 	buf_clear(&result);
-	buf_add_text(&result, env_get(&env, "V"));
+	buf_add_text(&result, env_get(&env, "V") != nullptr ? env_get(&env, "V") : "(unset)");
 	return buf_text(&result);
+}
+
+static const char *from_file(const char *contents) {
+	return read_as("env", contents);
+}
+
+static void test_dotenv_dialects(void) {
+	static const char *const meant[][2] = {
+		{"V=-Xmx1g \\\n-Dmode=fast\n", "-Xmx1g -Dmode=fast"},
+		{"V=one\\\ntwo\\\nthree\nW=1", "onetwothree"},
+		{"V=a=1,\\\nb=2 \\\nc=3", "a=1,b=2 c=3"},
+		{"V=\"one \\\ntwo\"", "one two"},
+		{"V=C:\\dir\\\nW=1", "C:\\dir\\"},
+		{"W=C:\\dir\\\nexport V=1", "1"},
+		{"V='C:\\dir\\' # note\nW='1'", "C:\\dir\\"},
+		{"V='it\\'s'", "it's"},
+		{"V='a \\'b\\'\nc'", "a 'b'\nc"},
+		{"V=pa\\$A\\ b\\n", "pa$A b\\n"},
+		{"V={\"color\": \"dark #333\"} # note", "{\"color\": \"dark #333\"}"},
+		{"V=5\" # the \"size\"", "5\""},
+		{"V=a\xc2\xa0# note", "a"},
+		{"V=`x$(1$(y", "`x$(1$(y"},
+		{"V='$(date) `date`'", "$(date) `date`"},
+		{"V=host=a User=b", "host=a User=b"},
+		{"W=1\n\xef\xbb\xbfV=2", "2"},
+	};
+	for (size_t i = 0; i < COUNT_OF(meant); i++) {
+		CHECK_TEXT(from_file(meant[i][0]), meant[i][1]);
+	}
+	static const char *const unclear[] = {
+		"\nV=`hunter2 #1`",      "\nV=`hunter2\nW=1`", "\nV=$(cat hunter2)",
+		"\nV=\"a $(hunter2)\"",  "\nV=“hunter2”",      "\nexport V=1 W=hunter2",
+		"\nV=hunter2; export V", "V=a\n-Db=hunter2",
+	};
+	for (size_t i = 0; i < COUNT_OF(unclear); i++) {
+		CHECK_HAS(from_file(unclear[i]), "env:2: ");
+	}
+}
+
+static void test_systemd_env_files(void) {
+	static const char *const meant[][2] = {
+		{"V = x  #y \n", "x  #y"},
+		{"V=one \\\nW=two", "one W=two"},
+		{"V=$A ${A} `a` \\\\ \\n it's", "$A ${A} `a` \\ n it's"},
+		{"V=\"a\\n \\\" \\$ \\\nb\nc\" 'd\\'e", "a\\n \" $ b\ncd\\e"},
+		{"V=1\nset -a\nexport V=2\n;V=3\n", "1"},
+		{"not-a-name='\nV=1\n'", "(unset)"},
+	};
+	for (size_t i = 0; i < COUNT_OF(meant); i++) {
+		CHECK_TEXT(read_as("-systemd:env", meant[i][0]), meant[i][1]);
+	}
+}
+
+/* Enough of them that the env is indexed, and that its index grows. */
+static void test_many_variables(void) {
+	[[gnu::cleanup(buf_finish)]] struct buf file = {};
+	for (int i = 0; i < 2000; i++) {
+		buf_printf(&file, "V%d=%d\nV=$V%d $A\n", i, i, i / 2);
+	}
+	CHECK_TEXT(from_file(file.data), "999 one two");
 }
 
 static void test_env_files(void) {
@@ -150,6 +215,9 @@ int main(void) {
 	test_texts();
 	test_quoting_reads_back();
 	test_env_files();
+	test_dotenv_dialects();
+	test_systemd_env_files();
+	test_many_variables();
 	test_layers();
 	buf_finish(&result);
 	return 0;
