@@ -1,0 +1,27 @@
+/* What release.c and release_resolve.c share. */
+#ifndef CONFIG_RELEASE_INTERNAL_H
+#define CONFIG_RELEASE_INTERNAL_H
+
+#include "config/release.h"
+#include "config/symlinks.h"
+
+struct release_contents {
+	struct symlinks symlinks;
+	struct strv env_texts; /* one for each of the env files */
+};
+
+struct pins {
+	struct service_config config; /* it borrows all that it points to from `settings` */
+	struct service_config *settings;
+	struct release_contents contents;
+	size_t main_pin; /* the one that names it, if it has any */
+};
+
+void release_contents_finish(struct release_contents *contents);
+/* A new reference, or nullptr if no such release exists. */
+struct service_config *release_find(struct service_config *settings, uint64_t id);
+/* A new reference, or nullptr without memory. It may take what `contents` has. */
+struct service_config *release_make(struct service_config *settings,
+                                    struct release_contents *contents);
+
+#endif

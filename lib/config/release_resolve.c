@@ -1,0 +1,152 @@
+/* Looks at the links and env files that a launch would use, and makes a release of them. */
+#include <errno.h>
+#include <string.h>
+
+#include "config/envfile.h"
+#include "config/release_internal.h"
+#include "config/words.h"
+
+struct resolver {
+	const struct service_config *config;
+	const struct release_query *query;
+	struct release_contents contents;
+	bool out_of_memory;
+};
+
+static void pin_text(struct resolver *resolver, const char *text) {
+	if (text != nullptr && !resolver->out_of_memory) {
+		resolver->out_of_memory =
+			symlinks_find(&resolver->contents.symlinks, resolver->config->directory,
+		                      text, &resolver->query->cache->plain_paths) < 0;
+	}
+}
+
+static void pin_words(struct resolver *resolver, const char *const *words, const struct env *env) {
+	if (strchr(words[0], '/') == nullptr && resolver->config->argv == nullptr) {
+		pin_text(resolver, env_get(env, "PATH"));
+	}
+	for (; *words != nullptr; words++) {
+		pin_text(resolver, *words);
+	}
+}
+
+/* A fault in a command is for its launch to report. */
+static void pin_command(struct resolver *resolver, const char *command, const struct env *env) {
+	[[gnu::cleanup(strv_finish)]] struct strv words = {0};
+	struct error error;
+	int status = command != nullptr ? words_expand(command, env, &words, &error) : 0;
+	resolver->out_of_memory |= status == -ENOMEM;
+	if (status == 0 && words.count > 0) {
+		pin_words(resolver, (const char *const *)words.items, env);
+	}
+}
+
+static void pin_commands_and_variables(struct resolver *resolver) {
+	const struct service_config *config = resolver->config;
+	[[gnu::cleanup(env_finish)]] struct env env = {0};
+	struct error error;
+	resolver->out_of_memory |= env_start(&env, &resolver->query->layers, &error) < 0;
+	env.incomplete = true;
+	for (size_t i = 0; !resolver->out_of_memory && config->env_files[i] != nullptr; i++) {
+		const char *text = resolver->contents.env_texts.items[i];
+		resolver->out_of_memory =
+			envfile_apply(config->env_files[i], text, &env, &error) == -ENOMEM;
+	}
+	for (size_t i = 0; !resolver->out_of_memory && config->env[i] != nullptr; i++) {
+		resolver->out_of_memory = env_add_line(&env, config->env[i], &error) == -ENOMEM;
+	}
+	if (config->argv != nullptr) {
+		pin_words(resolver, config->argv, &env);
+	}
+	pin_command(resolver, config->command, &env);
+	pin_command(resolver, config->on_shutdown, &env);
+	pin_command(resolver, config->ready.kind == CHECK_EXEC ? config->ready.target : nullptr,
+	            &env);
+	pin_command(resolver, config->health.kind == CHECK_EXEC ? config->health.target : nullptr,
+	            &env);
+	for (size_t i = 0; i < env.owned.count; i++) {
+		pin_text(resolver, strchr(env.owned.items[i], '=') + 1);
+	}
+}
+
+static bool was_rejected(const struct service_config *rejected, const char *file,
+                         const char *text) {
+	for (size_t i = 0; rejected != nullptr && rejected->env_files[i] != nullptr; i++) {
+		const char *theirs = release_env_text(rejected, i);
+		if (theirs != nullptr && strcmp(rejected->env_files[i], file) == 0 &&
+		    strcmp(theirs, text) == 0) {
+			return true;
+		}
+	}
+	return false;
+}
+
+static int read_env_file(struct resolver *resolver, size_t index, struct error *error) {
+	const struct service_config *config = resolver->config;
+	const char *file = config->env_files[index];
+	[[gnu::cleanup(buf_finish)]] struct buf pinned = {0};
+	[[gnu::cleanup(buf_finish)]] struct buf text = {0};
+	buf_add(&pinned, file, (size_t)(envfile_path(file) - file));
+	symlinks_apply(&resolver->contents.symlinks, config->directory, envfile_path(file),
+	               &pinned);
+	int status =
+		pinned.failed ? error_no_memory(error) : envfile_read(pinned.data, &text, error);
+	if (status < 0) {
+		return status;
+	}
+	const char *own = resolver->query->follow ? nullptr : release_env_text(config, index);
+	bool keeps =
+		own != nullptr && was_rejected(resolver->query->rejected, file, buf_text(&text));
+	return strv_add(&resolver->contents.env_texts, keeps ? own : buf_text(&text)) < 0
+	               ? error_no_memory(error)
+	               : 0;
+}
+
+static int gather(struct resolver *resolver, bool follow, struct error *error) {
+	const struct service_config *config = resolver->config;
+	if (follow) {
+		pin_text(resolver, config->directory);
+	} else {
+		resolver->out_of_memory = symlinks_copy(&resolver->contents.symlinks,
+		                                        &config->pins->contents.symlinks) < 0;
+	}
+	for (size_t i = 0; config->env_files[i] != nullptr; i++) {
+		pin_text(resolver, follow ? envfile_path(config->env_files[i]) : nullptr);
+		int status = read_env_file(resolver, i, error);
+		if (status < 0) {
+			return status;
+		}
+	}
+	if (follow) {
+		pin_commands_and_variables(resolver);
+	}
+	return resolver->out_of_memory ? error_no_memory(error) : 0;
+}
+
+int release_resolve(struct service_config *config, const struct release_query *query,
+                    struct service_config **release, struct error *error) {
+	struct service_config *settings = release_settings(config);
+	struct release_cache *cache = query->cache;
+	bool afresh = query->follow || config == settings;
+	if (afresh && cache->settings == settings) {
+		*release = cache->release == settings->release
+		                   ? service_config_ref(settings)
+		                   : release_find(settings, cache->release);
+		if (*release != nullptr) {
+			return 0;
+		}
+	}
+	struct resolver resolver = {.config = config, .query = query};
+	/* With no link to keep, it looks for one that has appeared since. */
+	int status = gather(&resolver, afresh || release_folder(config) == nullptr, error);
+	*release = status == 0 ? release_make(settings, &resolver.contents) : nullptr;
+	release_contents_finish(&resolver.contents);
+	if (*release == nullptr) {
+		return status < 0 ? status : error_no_memory(error);
+	}
+	if (afresh) {
+		cache->settings = settings;
+		cache->release = (*release)->release;
+	}
+	return 0;
+}
