@@ -113,7 +113,7 @@ client only: the operation goes on.
 	over. Services keep running. Other clients are disconnected with exit code 5,
 	and their operations go on.
 
-*import* [*--from* supervisord|systemd|procfile] _FILE_
+*import* [*--from* supervisord|systemd|procfile|crontab|system-crontab] _FILE_
 	Prints the equivalent config; see *lastcall-import*(1).
 
 *help* [_COMMAND_]

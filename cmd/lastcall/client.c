@@ -126,7 +126,7 @@ static int flush_output(struct buf *out) {
 }
 
 /* Takes the whole lines out of `in`, of which the last `fresh` bytes are new. */
-static int take_lines(struct buf *in, size_t fresh, struct buf *out) {
+static int take_lines(struct buf *in, size_t fresh, struct buf *out, bool keep) {
 	int result = NO_RESULT_YET;
 	char *line = in->data;
 	char *limit = in->data + in->length;
@@ -137,16 +137,17 @@ static int take_lines(struct buf *in, size_t fresh, struct buf *out) {
 			buf_add(out, line + 1, (size_t)(end - line) - (line[0] == CHANNEL_UNENDED));
 			continue;
 		}
-		result = flush_output(out);
+		result = keep ? NO_RESULT_YET : flush_output(out);
 		if (result == NO_RESULT_YET) {
 			result = take_line(line, (size_t)(end - line));
 		}
 	}
 	buf_consume(in, (size_t)(line - in->data));
-	return result == NO_RESULT_YET ? flush_output(out) : result;
+	return result == NO_RESULT_YET && !keep ? flush_output(out) : result;
 }
 
-static int read_reply(int fd) {
+/* Output is printed, unless there is a `kept` to add it to. */
+static int read_reply(int fd, struct buf *kept) {
 	[[gnu::cleanup(buf_finish)]] struct buf in = {0};
 	[[gnu::cleanup(buf_finish)]] struct buf out = {0};
 	int result = NO_RESULT_YET;
@@ -164,7 +165,8 @@ static int read_reply(int fd) {
 			             : CLIENT_CUT_OFF;
 		}
 		buf_commit(&in, (size_t)got);
-		result = take_lines(&in, (size_t)got, &out);
+		result = take_lines(&in, (size_t)got, kept != nullptr ? kept : &out,
+		                    kept != nullptr);
 	}
 	return result;
 }
@@ -199,6 +201,11 @@ static void await_exit(int fd, int pidfd) {
 	}
 }
 
+int client_fetch(int fd, struct invocation *invocation, struct buf *out) {
+	int result = send_request(fd, invocation);
+	return result == RESULT_OK ? read_reply(fd, out) : result;
+}
+
 int client_run(int fd, struct invocation *invocation) {
 	bool awaits_exit =
 		invocation->id == COMMAND_SHUTDOWN && !invocation_has(invocation, OPTION_NO_WAIT);
@@ -216,7 +223,7 @@ int client_run(int fd, struct invocation *invocation) {
 	catch_interrupt(invocation);
 	int result = send_request(fd, invocation);
 	if (result == RESULT_OK) {
-		result = read_reply(fd);
+		result = read_reply(fd, nullptr);
 	}
 	if (awaits_exit && (result == RESULT_OK || result == RESULT_KILLED)) {
 		await_exit(fd, pidfd);

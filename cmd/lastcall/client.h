@@ -9,5 +9,7 @@ constexpr int CLIENT_CUT_OFF = -2;
 
 /* `fd` is connected. Returns the exit code, having reported any error. */
 int client_run(int fd, struct invocation *invocation);
+/* The same, but the output is added to `out` and not printed. */
+int client_fetch(int fd, struct invocation *invocation, struct buf *out);
 
 #endif

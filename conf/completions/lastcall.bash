@@ -47,7 +47,7 @@ _lastcall() {
 	'') ;;
 	--for) _lastcall_match stopped ready; return ;;
 	--since) _lastcall_match today yesterday; return ;;
-	--from) _lastcall_match supervisord systemd procfile; return ;;
+	--from) _lastcall_match supervisord systemd procfile crontab system-crontab; return ;;
 	-c | --config | -s | --socket) compopt -o default 2>/dev/null; return 0 ;;
 	*) return 0 ;;
 	esac

@@ -55,7 +55,7 @@ __lastcall_command events 'Stream state changes'
 __lastcall_command history 'Show past starts, exits and deploys'
 __lastcall_command shutdown 'Stop everything, then the supervisor'
 __lastcall_command reexec 'Replace the supervisor by the binary on disk'
-__lastcall_command import 'Convert a supervisord config, systemd unit or Procfile'
+__lastcall_command import 'Convert a supervisord config, unit, Procfile or crontab'
 __lastcall_command help 'Describe a command'
 
 set -l named status start terminate stop kill wait restart upgrade promote rollback signal logs \
@@ -87,4 +87,4 @@ complete -c lastcall -n '__lastcall_in wait' -l timeout -x -d 'Give up after thi
 complete -c lastcall -n '__lastcall_in reload' -l dry-run -d 'Change nothing'
 complete -c lastcall -n '__lastcall_in logs' -s f -l follow -d 'Go on showing output'
 complete -c lastcall -n '__lastcall_in logs' -s n -l lines -x -d 'Start with this many lines'
-complete -c lastcall -n '__lastcall_in import' -l from -xa 'supervisord systemd procfile' -d 'The format'
+complete -c lastcall -n '__lastcall_in import' -l from -xa 'supervisord systemd procfile crontab system-crontab' -d 'The format'

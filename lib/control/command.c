@@ -181,7 +181,7 @@ const struct command commands[COMMAND_COUNT] = {
 	[COMMAND_IMPORT] = {
 		.name = "import",
 		.synopsis = "FILE",
-		.summary = "Convert a supervisord config, systemd unit or Procfile",
+		.summary = "Convert a supervisord config, unit, Procfile or crontab",
 		.details = "The config goes to stdout, and what has no equivalent to stderr.",
 		.operands = OPERANDS_ONE,
 		.options = OPTION_BIT(FROM),
@@ -219,7 +219,8 @@ const struct command_option command_options[OPTION_COUNT] = {
 	[OPTION_NAMES] = {"names", 0, nullptr, "Print only the services' names"},
 	[OPTION_USAGE] = {"usage", 0, nullptr, "Add each instance's memory and CPU time"},
 	[OPTION_SHOW_ENV] = {"show-env", 0, nullptr, "With --json, add variables and their values"},
-	[OPTION_FROM] = {"from", 0, "FORMAT", "supervisord, systemd or procfile (guessed)"},
+	[OPTION_FROM] = {"from", 0, "FORMAT",
+                         "supervisord, systemd, procfile, crontab or system-crontab (guessed)"},
 	/* `reexec` asks a new binary whether it can read this socket's saved state. */
 	[OPTION_STATE] = {"state", 0, "SOCKET", nullptr},
 	[OPTION_CONFIG] = {"config", 'c', "FILE",
