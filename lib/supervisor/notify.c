@@ -15,13 +15,16 @@
 #include "supervisor/logging.h"
 #include "supervisor/notify_message.h"
 #include "supervisor/run.h"
+#include "supervisor/spawning.h"
 #include "supervisor/supervisor.h"
+#include "supervisor/systemd.h"
 
 /* For one loop turn. The kernel queues fewer than this by default. */
 constexpr int MESSAGES_AT_ONCE = 64;
 
 bool notify_wanted(const struct service_config *config) {
-	return config->ready.kind == CHECK_NOTIFY || config->watchdog_us > 0;
+	return config->ready.kind == CHECK_NOTIFY || config->watchdog_us > 0 ||
+	       systemd_hears_command(config);
 }
 
 /* An abstract name, which any user can reach and which needs no writable folder. */
@@ -30,6 +33,19 @@ struct notify_name notify_name_of(const struct run *run) {
 	snprintf(name.text, sizeof(name.text), "@lastcall/notify/%016" PRIx64,
 	         hash_add(HASH_START, &run->record->marker, sizeof(run->record->marker)));
 	return name;
+}
+
+void notify_add_variables(const struct run *run, struct program *program) {
+	const struct service_config *config = run->instance->config;
+	if (!notify_wanted(config)) {
+		return;
+	}
+	program_setenv(program, "NOTIFY_SOCKET=%s", notify_name_of(run).text);
+	usec_t period =
+		config->watchdog_us > 0 ? config->watchdog_us : systemd_command_watchdog(config);
+	if (period > 0) {
+		program_setenv(program, "WATCHDOG_USEC=%" PRId64, period);
+	}
 }
 
 int notify_open(struct run *run, struct error *error) {
@@ -45,8 +61,7 @@ int notify_open(struct run *run, struct error *error) {
 
 static bool may_speak(struct run *run, const struct ucred *sender) {
 	if (sender->pid > 0 && process_marker(sender->pid) == 0) {
-		/* It has exited already, as a helper in a script does: only its user is left to go
-		 * by. */
+		/* It has exited already, as systemd-notify does, so only its user is known. */
 		uid_t uid = capture_spec_of(run->instance).uid;
 		return sender->uid == (uid != (uid_t)-1 ? uid : geteuid());
 	}
@@ -87,8 +102,7 @@ static void obey(struct run *run, const struct message *message) {
 /* It is taken off the queue only once it has had its effect, so that a crash cannot lose it. */
 static bool receive(struct run *run, int fd) {
 	char text[MESSAGE_BYTES_MAX + 1];
-	/* With room for credentials alone, the kernel closes any descriptor: BARRIER=1 asks for
-	 * that. */
+	/* With no room for it, the kernel closes a passed descriptor, as BARRIER=1 asks. */
 	union {
 		struct cmsghdr header;
 		char bytes[CMSG_SPACE(sizeof(struct ucred))];
@@ -110,6 +124,8 @@ static bool receive(struct run *run, int fd) {
 		text[size] = '\0';
 		struct message message = message_parse(text);
 		obey(run, &message);
+		systemd_pass_on(&supervisor_of(run->instance)->systemd, run->instance->config,
+		                &message);
 	}
 	recv(fd, nullptr, 0, 0);
 	return true;

@@ -7,6 +7,7 @@
 #include "config/service.h"
 
 struct run;
+struct program;
 
 struct notify {
 	ev_io socket, pipe;
@@ -17,6 +18,8 @@ struct notify_name {
 };
 struct notify_name notify_name_of(const struct run *run);
 bool notify_wanted(const struct service_config *config);
+/* NOTIFY_SOCKET and WATCHDOG_USEC, where they apply. */
+void notify_add_variables(const struct run *run, struct program *program);
 [[nodiscard]] int notify_open(struct run *run, struct error *error);
 /* Starts listening on whichever channels the record holds. */
 void notify_listen(struct run *run);

@@ -15,6 +15,10 @@ static void assign(struct message *message, const char *key, char *value) {
 	bool set = strcmp(value, "1") == 0;
 	if (strcmp(key, "READY") == 0) {
 		message->ready |= set;
+	} else if (strcmp(key, "RELOADING") == 0) {
+		message->reloading |= set;
+	} else if (strcmp(key, "WATCHDOG_USEC") == 0) {
+		message->watchdog_us = number_or_zero(value, DURATION_MAX);
 	} else if (strcmp(key, "STOPPING") == 0) {
 		message->stopping |= set;
 	} else if (strcmp(key, "WATCHDOG") == 0) {
