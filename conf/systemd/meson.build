@@ -1,0 +1,22 @@
+installed_paths = [
+	'-e', 's|/usr/libexec/lastcall/|@0@/|'.format(libexec_dir),
+	'-e', 's|\([= ]\)/usr/bin/|\1@0@/|'.format(get_option('prefix') / get_option('bindir')),
+]
+changes = {
+	'system': [],
+	'user': ['-e', 's|/etc/|%E/|', '-e', 's/multi-user/default/', '-e', '/^After=/d'],
+}
+foreach manager, change : changes
+	install_data(
+		configure_file(
+			input: 'lastcall.service',
+			output: manager + '.service',
+			command: ['sed', installed_paths, change, '@INPUT@'],
+			capture: true,
+		),
+		rename: 'lastcall.service',
+		install_dir: 'lib/systemd' / manager,
+	)
+endforeach
+install_data('stop-post', install_dir: libexec_dir, install_mode: 'rwxr-xr-x')
+install_data('wrapper.service', install_dir: examples_dir)
