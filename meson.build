@@ -23,6 +23,7 @@ add_project_arguments(
 	'-D_GNU_SOURCE',
 	'-DLASTCALL_VERSION="@0@"'.format(meson.project_version()),
 	'-DLASTCALL_LIBEXEC="@0@"'.format(libexec_dir),
+	'-DLASTCALL_STATIC=@0@'.format(get_option('static').to_int()),
 	cc.get_supported_arguments(
 		'-Wshadow',
 		'-Wvla',
@@ -41,7 +42,8 @@ add_project_arguments(
 	language: 'c',
 )
 if get_option('optimization') not in ['0', 'g', 'plain'] and get_option('b_sanitize') == 'none'
-	add_project_arguments('-U_FORTIFY_SOURCE', '-D_FORTIFY_SOURCE=2', language: 'c')
+	# With the flags above, this is all of -fhardened but the zeroing of every local buffer.
+	add_project_arguments('-U_FORTIFY_SOURCE', '-D_FORTIFY_SOURCE=3', language: 'c')
 endif
 if get_option('fuzz')
 	add_project_arguments('-fsanitize=fuzzer-no-link', language: 'c')

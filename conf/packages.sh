@@ -51,9 +51,38 @@ install_needs() {
 	install_packages "${packages[@]}"
 }
 
+is_new_compiler() {
+	have "$1" && printf '#if __GNUC__ < 16 && __clang_major__ < 22\n#error\n#endif\n' |
+		"$1" -E -x c - >/dev/null 2>&1
+}
+
+# Sets $CC, unless it is set: meson then checks that one.
+choose_compiler() {
+	local compiler
+	[ -z "${CC:-}" ] || return 0
+	for compiler in cc gcc gcc-16 clang-22; do
+		if is_new_compiler $compiler; then
+			export CC=$compiler
+			return
+		fi
+	done
+	update_lists
+	for compiler in gcc-16 clang-22; do
+		if is_packaged $compiler; then
+			install_packages $compiler
+			export CC=$compiler
+			return
+		fi
+	done
+	echo "lastcall needs GCC 16 or clang 22, which this system does not package:" \
+		"install one, such as conda-forge's gcc, and name it in \$CC." >&2
+	exit 1
+}
+
 # What building lastcall takes, and any further needs.
 install_build_needs() {
-	install_needs cc=gcc /usr/include/stdio.h=libc6-dev meson=meson ninja=ninja-build \
+	choose_compiler
+	install_needs /usr/include/stdio.h=libc6-dev meson=meson ninja=ninja-build \
 		pkg-config=pkg-config /usr/include/ev.h=libev-dev /usr/include/ini.h=libinih-dev "$@"
 	if pkg-config --exists libllhttp || have /usr/share/llhttp/llhttp.c; then
 		return

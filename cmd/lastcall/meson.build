@@ -1,6 +1,19 @@
+sources = run_command('sh', '-c', 'cd "$0" && ls *.c', meson.current_source_dir(), check: true).stdout().split()
+link_args = []
+if get_option('static')
+	link_args += get_option('b_pie') ? '-static-pie' : '-static'
+endif
+if get_option('static') and cc.has_header('nss.h')
+	sources += 'static/nss.c'
+	foreach lookup : ['getpwnam', 'getpwuid', 'getgrnam', 'getgrouplist', 'getaddrinfo']
+		link_args += '-Wl,--wrap=' + lookup
+	endforeach
+endif
+
 executable(
 	'lastcall',
-	run_command('sh', '-c', 'cd "$0" && ls *.c', meson.current_source_dir(), check: true).stdout().split(),
-	dependencies: [control, supervisor, importer],
+	sources,
+	dependencies: [control, supervisor, importer, relay],
+	link_args: link_args,
 	install: true,
 )
