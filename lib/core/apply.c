@@ -6,23 +6,26 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/deploy.h"
 #include "core/internal.h"
 
 struct plan {
 	struct service **services, **ordered;
 	struct edge *edges;
+	struct deploy *deploy;
 	size_t kept_count, new_slot_count, slot_total;
 };
 
 /* A slot that the config no longer has is kept, out of sight, until the next config. */
 static bool slot_finished(const struct slot *slot) {
-	return slot->record.retired && !slot_alive(slot) && list_empty(&slot->watches);
+	return slot->record.retired && !slot_alive(slot) && list_empty(&slot->watches) &&
+	       slot->deploy_count == 0;
 }
 
 static void drop_finished_slots(struct service *service) {
 	while (service->slot_count > 0 && slot_finished(service->slots[service->slot_count - 1])) {
 		struct slot *slot = service->slots[--service->slot_count];
-		slot_come_to_rest(slot, STATE_STOPPED);
+		slot_give_up(slot, OUTCOME_NONE);
 		slot_commit(slot);
 		slot->wake_us = USEC_NEVER;
 		timers_update(service->core, slot);
@@ -65,6 +68,7 @@ static void discard(struct plan *plan, const struct config *config) {
 	free(plan->services);
 	free(plan->ordered);
 	free(plan->edges);
+	deploy_free(plan->deploy);
 }
 
 static bool prepare(struct core *core, struct config *config, struct plan *plan) {
@@ -108,6 +112,11 @@ static bool prepare(struct core *core, struct config *config, struct plan *plan)
 		}
 		core->timers = timers;
 		core->timer_capacity = plan->slot_total;
+	}
+	size_t old_slot_count = plan->slot_total - plan->new_slot_count;
+	if (old_slot_count > 0 &&
+	    (plan->deploy = deploy_create(DEPLOY_RELOAD, old_slot_count)) == nullptr) {
+		return false;
 	}
 	return plan->edges != nullptr;
 }
@@ -179,7 +188,8 @@ int core_apply(struct core *core, struct config *config, struct request *request
 		return result;
 	}
 	commit(core, config, &plan);
-	slots_reconcile(core, request);
+	deploys_resume(core);
+	slots_reconcile(core, request, plan.deploy);
 	if (request != nullptr) {
 		list_append(&core->requests, &request->link);
 	}

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/deploy.h"
 #include "core/internal.h"
 
 void core_init(struct core *core, void *host) {
@@ -12,6 +13,7 @@ void core_init(struct core *core, void *host) {
 	list_init(&core->dirty_services);
 	list_init(&core->launch_queue);
 	list_init(&core->requests);
+	list_init(&core->deploys);
 }
 
 void slot_free(struct slot *slot) {
@@ -22,6 +24,9 @@ void slot_free(struct slot *slot) {
 	}
 	list_remove(&slot->dirty);
 	service_config_unref(slot->config);
+	service_config_unref(slot->previous);
+	service_config_unref(slot->pending);
+	service_config_unref(slot->rejected);
 	free(slot->failure);
 	free(slot);
 }
@@ -40,6 +45,9 @@ void core_finish(struct core *core) {
 	list_for_each_safe (link, &core->requests) {
 		core_forget(CONTAINER_OF(link, struct request, link));
 	}
+	list_for_each_safe (link, &core->deploys) {
+		deploy_free(CONTAINER_OF(link, struct deploy, link));
+	}
 	for (size_t i = 0; i < core->service_count; i++) {
 		service_free(core->services[i]);
 	}
@@ -52,26 +60,26 @@ void core_finish(struct core *core) {
 	}
 }
 
-void config_replace(struct service_config **place, struct service_config *config) {
-	struct service_config *old = *place;
-	*place = service_config_ref(config);
+void config_replace(struct service_config **field, struct service_config *config) {
+	struct service_config *old = *field;
+	*field = config != nullptr ? service_config_ref(config) : nullptr;
 	service_config_unref(old);
 }
 
-void text_replace(char **place, const char *text) {
-	char *old = *place;
-	*place = text != nullptr ? strdup(text) : nullptr;
+void text_replace(char **field, const char *text) {
+	char *old = *field;
+	*field = text != nullptr ? strdup(text) : nullptr;
 	free(old);
 }
 
-void text_format(char **place, const char *format, ...) {
+void text_format(char **field, const char *format, ...) {
 	struct buf text = {0};
 	va_list args;
 	va_start(args, format);
 	buf_vprintf(&text, format, args);
 	va_end(args);
-	free(*place);
-	*place = buf_take(&text);
+	free(*field);
+	*field = buf_take(&text);
 }
 
 void core_tick(struct core *core) {
@@ -124,7 +132,7 @@ usec_t core_run(struct core *core) {
 		struct slot *slot = next_slot(core, began_us);
 		if (slot != nullptr) {
 			slot_settle(slot);
-		} else if (!shutdown_advance(core)) {
+		} else if (!deploys_advance(core) && !shutdown_advance(core)) {
 			break;
 		}
 	}

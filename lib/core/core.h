@@ -8,36 +8,66 @@
 
 #include "base/list.h"
 #include "config/config.h"
+#include "core/error_rate.h"
 #include "state/slot.h"
 
-/* A run this long resets the backoff, and proves an upgrade that has no better sign of life. */
+/* A run this long is a start that worked, where there is no better sign of life. */
 constexpr usec_t STABLE_RUN_US = USEC_PER_SEC;
+/* Failures after shorter runs than this are in quick succession. */
+constexpr usec_t LONG_RUN_US = 10 * USEC_PER_SEC;
 constexpr usec_t UPGRADE_READY_TIMEOUT_US = 60 * USEC_PER_SEC;
+/* A share of all connections, in hundredths of a percent. */
+constexpr unsigned SHARE_WHOLE = 10000;
+/* A longer grace is no deadline at all. */
+constexpr usec_t GRACE_LONGEST_US = 3650LL * 24 * 3600 * USEC_PER_SEC;
 /* How long a process may survive SIGKILL before the stop ends without it. */
 constexpr usec_t ABANDON_AFTER_US = 5 * USEC_PER_SEC;
+
+/* What users see. */
+enum state {
+	STATE_STOPPED,
+	STATE_WAITING,
+	STATE_STARTING,
+	STATE_READY,
+	STATE_DRAINING,
+	STATE_STOPPING,
+	STATE_BACKOFF,
+	STATE_DONE,
+	STATE_FAILED,
+	STATE_SCHEDULED, /* a job between runs; the slot's `outcome` is the last one's */
+	STATE_COUNT,
+};
 
 /* Exists while its record's phase is not PHASE_NONE. */
 struct instance {
 	struct slot *slot;
 	struct instance_record *record;
-	struct service_config *config; /* as it was started */
+	struct service_config *config; /* the release that it was started from */
 	void *host;                    /* the host's own */
 	char *failure;                 /* why it is being stopped or has ended, if that is known */
 	char *status;                  /* its last STATUS= */
-	usec_t extended_until_us, watchdog_at_us;
-	usec_t probe_at_us; /* the next probe, or the end of the one under way */
-	int pid;            /* of the main process; 0 when there is none */
+	usec_t patient_until_us;       /* it is not given up on before this */
+	usec_t watchdog_at_us;
+	usec_t probe_us;   /* when the probe under way began, or the last one ended; 0: none yet */
+	usec_t healthy_us; /* when a health check last passed, or 0 */
+	int pid;           /* of the main process; 0 when there is none */
 	unsigned connections;
 	uint16_t probe_failures;
 	bool acted; /* this supervisor has done what the phase begins with */
 	bool started, probing, hook_done, lingering, gone;
 	bool counted, queue_empty; /* `connections` is known; none of them awaits accept() */
 	bool launch_failed, stranded, abandoned;
+	bool relayed, out_of_memory, signal_denied;
+	bool hinted;                         /* `status` says why it is not becoming ready */
+	bool refused;                        /* it must not be started again as it is */
+	bool probe_timed_out, probe_skipped; /* the last one */
+	bool blamed;                         /* for the failure of its deploy */
 };
 
 struct slot {
 	struct service *service;
-	struct service_config *config; /* what it starts with: the last settings that worked */
+	/* The releases that its record names. All but `config`, its own, may be nullptr. */
+	struct service_config *config, *previous, *pending, *rejected;
 	struct slot_record record;
 	struct instance *instances[2];
 	char *failure; /* why it is in backoff or has failed */
@@ -47,9 +77,11 @@ struct slot {
 	uint32_t host_row; /* the host's own */
 	uint16_t facts;    /* what it counts as in its service's tally */
 	uint16_t host_noise;
+	uint16_t deploy_count; /* that have it as a member, waiting ones included */
 	uint8_t listen_states_sent[2];
 	bool selected; /* by the request being set up */
 	bool was_up;   /* when its last upgrade began */
+	bool upgraded; /* its last deploy has launched an instance */
 	bool fresh;    /* nothing is wanted of it yet, and it is not saved */
 };
 
@@ -62,6 +94,7 @@ enum fact {
 	FACT_LEAVING, /* has processes, and is to stop after what needs it */
 	FACT_QUEUED,  /* awaits its upgrade */
 	FACT_UPGRADING,
+	FACT_REVERTING,
 	FACT_STRANDED,
 	FACT_STARTING, /* is launched, and not yet up */
 	FACT_COUNT,
@@ -70,9 +103,11 @@ enum fact {
 /* What a service means to its neighbours in the dependency graph. */
 enum influence {
 	INFLUENCE_DELAYS_START,
+	INFLUENCE_DELAYS_RESTART,
 	INFLUENCE_FAILS_START,
 	INFLUENCE_NEED_STOPPED,
 	INFLUENCE_DELAYS_UPGRADE,
+	INFLUENCE_DELAYS_REVERT,
 	INFLUENCE_DELAYS_STOP,
 	INFLUENCE_COUNT,
 };
@@ -98,13 +133,15 @@ struct service {
 	struct service_config *config; /* as the config has it now, or last had it */
 	struct slot **slots;           /* by index, retired ones included */
 	struct edge *edges;            /* what it follows, then what follows it */
+	struct deploy *deploy;         /* under way; there is one at most */
+	struct traffic baseline;       /* of the instance that a soak compares with */
 	uint32_t slot_count, before_count, edge_count;
 	uint32_t stocked;      /* slots made for a config that is not yet applied */
 	uint32_t next_upgrade; /* no slot before this one is queued */
 	uint16_t tally[FACT_COUNT];
 	uint16_t influenced[INFLUENCE_COUNT]; /* by how many neighbours */
 	uint8_t exerted[2];                   /* what its neighbours have been told */
-	bool removed, upgrades_cancelled;
+	bool removed;
 	bool named, marked; /* by the request being set up: itself, or through its edges */
 	struct list dirty;
 	struct service_stats stats;
@@ -121,11 +158,14 @@ struct core {
 	size_t service_count;
 	unsigned tally[FACT_COUNT];
 	struct list dirty_slots, dirty_services, launch_queue, requests;
+	struct list deploys; /* in the order asked for */
+	uint32_t last_deploy;
 	struct slot **timers;
 	size_t timer_count, timer_capacity;
 	struct edge *edges;
 	usec_t now_us;
 	int stop_signal; /* stands in for a stop_signal that was not given, if set */
+	bool deploys_changed, deploys_may_begin;
 	bool start_anew; /* the shutdown under way is a dead supervisor's */
 };
 
@@ -135,9 +175,14 @@ void core_finish(struct core *core);
 
 struct saved_slot {
 	const struct slot_record *record;
-	/* The service's latest settings, the slot's own, and those of its instances or nullptr. */
-	struct service_config *latest, *own, *instances[2];
+	struct service_config *latest; /* the service's settings */
+	/* The releases that the record names. All but `own` may be nullptr. */
+	struct service_config *own, *instances[2], *previous, *pending, *rejected;
 };
+
+constexpr int SLOT_RELEASES_MAX = 6;
+/* Lists the releases that saved state must keep for this slot, perhaps twice. Returns how many. */
+size_t slot_releases(const struct slot *slot, struct service_config *out[SLOT_RELEASES_MAX]);
 
 /*
  * Recovery, before the first core_apply: brings back one slot. Those of a service come together, by
@@ -164,6 +209,14 @@ void core_launch_failed(struct instance *instance, int exit_code, const char *wh
 void core_ready(struct instance *instance);
 /* `why` is nullptr if the probe succeeded. */
 void core_probed(struct instance *instance, const char *why);
+/* The probe could not be made, which says nothing about the service. */
+void core_probe_skipped(struct instance *instance, const char *why);
+/* Whether a relay stands in front of it. */
+void core_handoff(struct instance *instance, bool relayed);
+/* Why it is not becoming ready, and what to change. nullptr takes that back. */
+void core_start_hint(struct instance *instance, const char *hint);
+/* Its start has failed in a way that no retry can mend. */
+void core_start_refused(struct instance *instance, const char *why);
 void core_watchdog(struct instance *instance);
 void core_unhealthy(struct instance *instance, const char *why);
 void core_extend_start(struct instance *instance, usec_t by_us);
@@ -172,11 +225,21 @@ void core_set_status(struct instance *instance, const char *status);
 void core_stopping(struct instance *instance);
 void core_connections(struct instance *instance, unsigned waiting, unsigned open);
 void core_hook_done(struct instance *instance);
+/* The kernel has killed one of its processes for lack of memory. It comes before core_exited. */
+void core_out_of_memory(struct instance *instance);
+void core_signal_denied(struct instance *instance);
 void core_exited(struct instance *instance, enum exit_kind kind, int value);
 /* One of these answers host_sweep at once: some of its processes still exist, or none does. */
 void core_lingering(struct instance *instance);
 void core_gone(struct instance *instance);
 /* Its listeners or its output were lost with the keeper, so it has to be replaced. */
 void core_stranded(struct instance *instance);
+
+/* Saves when a job's next run is due, on the wall clock. */
+void core_set_due(struct slot *slot, usec_t due_us);
+/* Saves that together with the order to run now, or skips this run if the last one still goes. */
+void core_run_job(struct slot *slot, usec_t next_due_us);
+/* Replaces a ready instance on the same release. False if its service is busy: ask again later. */
+bool core_recycle(struct instance *instance, const char *why);
 
 #endif

@@ -31,6 +31,31 @@ void core_ready(struct instance *instance) {
 	}
 }
 
+void core_handoff(struct instance *instance, bool relayed) {
+	instance->relayed = relayed;
+	slot_touch(instance->slot);
+}
+
+void core_start_hint(struct instance *instance, const char *hint) {
+	if (instance->hinted || (hint != nullptr && in_phase(instance, PHASE_STARTING))) {
+		text_replace(&instance->status, hint);
+		instance->hinted = instance->status != nullptr;
+	}
+}
+
+void core_start_refused(struct instance *instance, const char *why) {
+	instance->refused = instance_running(instance);
+	core_unhealthy(instance, why);
+}
+
+void core_out_of_memory(struct instance *instance) {
+	instance->out_of_memory = true;
+}
+
+void core_signal_denied(struct instance *instance) {
+	instance->signal_denied = true;
+}
+
 void core_watchdog(struct instance *instance) {
 	if (instance->watchdog_at_us != 0) {
 		instance->watchdog_at_us =
@@ -38,35 +63,34 @@ void core_watchdog(struct instance *instance) {
 	}
 }
 
-static void begin_stop_now(struct instance *instance, enum stop_reason reason) {
-	core_tick(slot_core(instance->slot));
-	stop_begin(instance, reason, USEC_UNSET);
-	slot_commit(instance->slot);
-	slot_touch(instance->slot);
-}
-
 void core_unhealthy(struct instance *instance, const char *why) {
 	if (!instance_stopping(instance)) {
 		text_replace(&instance->failure, why);
-		begin_stop_now(instance, STOP_UNHEALTHY);
+		core_tick(slot_core(instance->slot));
+		instance_condemn(instance);
+		slot_changed(instance->slot);
 	}
 }
 
 void core_stopping(struct instance *instance) {
 	if (in_phase(instance, PHASE_READY)) {
-		begin_stop_now(instance, STOP_EXITED);
+		core_tick(slot_core(instance->slot));
+		stop_begin(instance, STOP_EXITED, USEC_UNSET);
+		slot_changed(instance->slot);
 		report(instance->slot, instance, WEIGHT_ROUTINE, "it says so");
 	}
 }
 
 void core_extend_start(struct instance *instance, usec_t by_us) {
-	usec_t until = host_now(slot_core(instance->slot)) + usec_min(by_us, USEC_NEVER / 2);
-	if (in_phase(instance, PHASE_STARTING) && until > instance->extended_until_us) {
-		instance->extended_until_us = until;
+	usec_t until = host_now(slot_core(instance->slot)) + usec_min(by_us, USEC_NEVER / 4);
+	if (in_phase(instance, PHASE_STARTING) && until > instance->record->deadline_us) {
+		instance->record->deadline_us = until;
+		host_save_slot(instance->slot);
 	}
 }
 
 void core_set_status(struct instance *instance, const char *status) {
+	instance->hinted = false;
 	text_replace(&instance->status, status[0] != '\0' ? status : nullptr);
 }
 
@@ -96,7 +120,7 @@ void core_gone(struct instance *instance) {
 
 void core_stranded(struct instance *instance) {
 	/* A oneshot is never run again unasked. */
-	instance->stranded = instance->config->type != TYPE_ONESHOT;
+	instance->stranded = !instance->config->completes;
 	slot_recount(instance->slot);
 	slot_touch(instance->slot);
 }

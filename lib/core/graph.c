@@ -7,6 +7,9 @@
 #include "core/internal.h"
 
 #define BIT(influence) (1U << (influence))
+/* Stops and reverts go against the order of starts, and all else along it. */
+constexpr unsigned FROM_DEPENDENTS = BIT(INFLUENCE_DELAYS_STOP) | BIT(INFLUENCE_DELAYS_REVERT);
+static_assert(INFLUENCE_COUNT <= 8, "a service keeps its influences in a byte");
 
 size_t graph_edge_bound(struct service_config *config) {
 	return 2 * (texts_count(config->needs) + texts_count(config->after));
@@ -66,7 +69,7 @@ static bool stuck(const struct service *service) {
 
 static unsigned influence_as_need(const struct service *service) {
 	const uint16_t *tally = service->tally;
-	bool oneshot = service->config->type == TYPE_ONESHOT;
+	bool oneshot = service->config->completes;
 	bool lacking = tally[FACT_PENDING] + tally[FACT_BACKOFF] > 0;
 	bool coming = lacking && !stuck(service);
 	/* A server can do with some of its instances. A oneshot's work is done only by all. */
@@ -86,11 +89,18 @@ static unsigned influence_of(const struct service *service, bool needed) {
 	if (tally[FACT_PENDING] > 0 && !stuck(service)) {
 		bits |= BIT(INFLUENCE_DELAYS_START);
 	}
-	/* These two pass through a service that has nothing to do itself. */
+	/* What has run already is restarted whatever a oneshot does later. */
+	if ((bits & BIT(INFLUENCE_DELAYS_START)) != 0 && !service->config->completes) {
+		bits |= BIT(INFLUENCE_DELAYS_RESTART);
+	}
+	/* These three pass through a service that has nothing to do itself. */
 	if (tally[FACT_QUEUED] + tally[FACT_UPGRADING] +
 	            service->influenced[INFLUENCE_DELAYS_UPGRADE] >
 	    0) {
 		bits |= BIT(INFLUENCE_DELAYS_UPGRADE);
+	}
+	if (tally[FACT_REVERTING] + service->influenced[INFLUENCE_DELAYS_REVERT] > 0) {
+		bits |= BIT(INFLUENCE_DELAYS_REVERT);
 	}
 	if (tally[FACT_LEAVING] + service->influenced[INFLUENCE_DELAYS_STOP] > 0) {
 		bits |= BIT(INFLUENCE_DELAYS_STOP);
@@ -126,15 +136,14 @@ void service_advance(struct service *service) {
 	}
 	for (size_t i = 0; i < service->edge_count; i++) {
 		struct edge *edge = &service->edges[i];
-		/* Stops are held up against the order of starts, and all else along it. */
-		unsigned mask = BIT(INFLUENCE_DELAYS_STOP) ^ (i < service->before_count ? 0 : ~0U);
+		unsigned mask = FROM_DEPENDENTS ^ (i < service->before_count ? 0 : ~0U);
 		tell(edge->service, service->exerted[edge->needs] & mask, now[edge->needs] & mask);
 	}
 	memcpy(service->exerted, now, sizeof(now));
 }
 
 const struct service *service_influencer(const struct service *service, enum influence influence) {
-	bool from_dependents = influence == INFLUENCE_DELAYS_STOP;
+	bool from_dependents = (BIT(influence) & FROM_DEPENDENTS) != 0;
 	size_t end = from_dependents ? service->edge_count : service->before_count;
 	for (size_t i = from_dependents ? service->before_count : 0; i < end; i++) {
 		const struct edge *edge = &service->edges[i];

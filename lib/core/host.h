@@ -12,6 +12,7 @@
 #include "core/core.h"
 
 usec_t host_now(struct core *core);
+usec_t host_wall_time(struct core *core);
 
 /* Finds room in saved state for `count` more slots, so that host_slot_added cannot fail. */
 [[nodiscard]] int host_reserve(struct core *core, size_t count, struct error *error);
@@ -20,6 +21,16 @@ void host_slot_removed(struct slot *slot);
 /* Each saves a record whole or not at all. */
 void host_save_slot(struct slot *slot);
 void host_save_core(struct core *core);
+
+/*
+ * A new reference to the release to launch, saved already. `config` itself if nothing differs, or
+ * on any failure. With `follow`, links lead where they do now. Env files are read again, unless
+ * they hold what `rejected`, which may be nullptr, holds.
+ */
+struct service_config *host_resolve(struct core *core, struct service_config *config, bool follow,
+                                    const struct service_config *rejected);
+/* The slot's `scheduled` or its settings may have changed. It may call core_set_due. */
+void host_schedule_changed(struct slot *slot);
 
 /* False while enough launches are under way. The host runs the core again when they are not. */
 bool host_can_launch(struct core *core);
@@ -30,7 +41,13 @@ bool host_can_launch(struct core *core);
 [[nodiscard]] int host_launch(struct instance *instance, struct error *error);
 /* For one of the slot's two positions. LISTEN_STANDBY tries to open what is not open. */
 void host_set_listen_state(struct slot *slot, unsigned position, enum listen_state listen_state);
-/* core_probed follows. */
+/* The way that connections reach it, by name. nullptr without `listen`, or until it is known. */
+const char *host_handoff(const struct instance *instance);
+/* Whether its listeners can give a canary a share of the connections. */
+bool host_can_share(struct core *core, const struct service_config *config);
+/* What its relay has passed since it began. False if nothing counts them. */
+bool host_traffic(const struct instance *instance, struct traffic *counts);
+/* core_probed or core_probe_skipped follows. */
 void host_probe(struct instance *instance, const struct check *check);
 /* core_connections follows whenever the counts change. A relay starts ending its connections. */
 void host_drain(struct instance *instance);
@@ -41,8 +58,11 @@ void host_cancel(struct instance *instance);
 void host_run_hook(struct instance *instance);
 /* To the main process. If none was ever started, core_exited follows. */
 void host_signal(struct instance *instance, int signal);
+/* The same, but also to all the rest of its processes, except its hook and its relay. */
+void host_signal_all(struct instance *instance, int signal);
 /* To every process of the instance. core_lingering follows if there are any, and then core_gone. */
 void host_sweep(struct instance *instance, int signal);
+void host_last_output(const struct instance *instance, struct buf *text);
 /* The instance is about to be freed. */
 void host_release(struct instance *instance);
 
@@ -52,12 +72,32 @@ enum weight {
 	WEIGHT_TROUBLE,
 };
 
+/* What raises an alarm. */
+enum failure {
+	FAILURE_NONE,
+	FAILURE_CRASH, /* or a oneshot's bad exit */
+	FAILURE_HEALTH,
+	FAILURE_START,
+	FAILURE_TIMEOUT,
+	FAILURE_DEADLINE,
+	FAILURE_REVERT,
+	FAILURE_COUNT,
+};
+
 struct event {
 	struct slot *slot;
 	const struct instance *instance; /* nullptr if it concerns none */
 	enum state state;
 	enum weight weight;
 	const char *reason;
+	/* "old" or "new" where `state` is only that instance's, as the slot has another. */
+	const char *role;
+	bool deploy; /* it tells of a deploy, and `state` has not changed */
+
+	enum failure failure;
+	struct exit_status exit;        /* of what failed, if it has exited */
+	const struct instance *culprit; /* for host_last_output, or nullptr */
+	const char *output;             /* the culprit's, if that has gone; else nullptr */
 };
 
 void host_event(const struct event *event);

@@ -32,7 +32,7 @@ void instance_enter(struct instance *instance, enum phase phase) {
 	}
 	instance->record->phase = (uint8_t)phase;
 	instance->acted = instance->probing = false;
-	instance->probe_at_us = instance->watchdog_at_us = 0;
+	instance->probe_us = instance->watchdog_at_us = 0;
 	instance->probe_failures = 0;
 }
 
@@ -42,18 +42,37 @@ bool instance_act(struct instance *instance) {
 	return first;
 }
 
+[[gnu::format(printf, 2, 0)]] static void send_event(struct event *event, const char *format,
+                                                     va_list args) {
+	const struct instance *instance = event->instance;
+	const struct slot *slot = event->slot;
+	struct error reason;
+	vsnprintf(reason.text, sizeof(reason.text), format, args);
+	event->state = instance != nullptr ? instance_state(instance) : slot_state(slot);
+	for (unsigned position = 0; instance != nullptr && position < 2; position++) {
+		const struct instance *sibling = slot->instances[position];
+		if (sibling != nullptr && sibling != instance) {
+			bool newer = instance->record->generation > sibling->record->generation;
+			event->role = newer ? "new" : "old";
+		}
+	}
+	event->reason = reason.text;
+	host_event(event);
+	event->reason = nullptr;
+}
+
 void report(struct slot *slot, const struct instance *instance, enum weight weight,
             const char *format, ...) {
-	struct error reason;
 	va_list args;
 	va_start(args, format);
-	vsnprintf(reason.text, sizeof(reason.text), format, args);
+	send_event(&(struct event){.slot = slot, .instance = instance, .weight = weight}, format,
+	           args);
 	va_end(args);
-	host_event(&(struct event){
-		.slot = slot,
-		.instance = instance,
-		.state = instance != nullptr ? instance_state(instance) : slot_state(slot),
-		.weight = weight,
-		.reason = reason.text,
-	});
+}
+
+void report_event(struct event event, const char *format, ...) {
+	va_list args;
+	va_start(args, format);
+	send_event(&event, format, args);
+	va_end(args);
 }

@@ -27,13 +27,26 @@ static inline bool slot_alive(const struct slot *slot) {
 }
 
 static inline bool slot_wanted(const struct slot *slot) {
-	return slot->record.rest == STATE_WAITING || slot->record.rest == STATE_BACKOFF;
+	return slot->record.wanted;
+}
+
+/* It is not wanted up, and has neither done its work nor failed. */
+static inline bool slot_stopped(const struct slot *slot) {
+	return !slot->record.wanted && slot->record.outcome == OUTCOME_NONE;
+}
+
+static inline bool slot_reverting(const struct slot *slot) {
+	return slot->record.deploy_stage == DEPLOY_REJECTED;
+}
+
+static inline bool is_job(const struct service_config *config) {
+	return config->schedule != nullptr;
 }
 
 /* Whether an order to stop would change anything. */
 static inline bool slot_active(const struct slot *slot) {
-	return slot_wanted(slot) || slot_alive(slot) || slot->record.upgrade_queued ||
-	       slot->record.upgrade != UPGRADE_NONE;
+	return slot_wanted(slot) || slot_alive(slot) || slot->deploy_count > 0 ||
+	       slot->record.scheduled;
 }
 
 static inline bool slot_has(const struct slot *slot, enum fact fact) {
@@ -48,11 +61,22 @@ static inline bool instance_stopping(const struct instance *instance) {
 	return instance->record->phase > PHASE_READY;
 }
 
+/* Accepts nullptr. */
+static inline bool instance_running(const struct instance *instance) {
+	return instance != nullptr && !instance_stopping(instance);
+}
+
+static inline bool stopping_unasked(const struct instance *instance) {
+	return instance != nullptr && instance_stopping(instance) &&
+	       instance->record->reason <= STOP_UNHEALTHY;
+}
+
 static inline bool instance_exited(const struct instance *instance) {
 	return instance->record->exit.kind != EXIT_KIND_NONE;
 }
 
-/* Whether a stop has connections of its own to see out, so that a successor needs another door. */
+/* Whether a stop has connections of its own to see out, so that a successor needs another listener.
+ */
 static inline bool stop_drains(const struct instance_record *record) {
 	return record->was_ready && record->reason != STOP_EXITED;
 }
@@ -65,10 +89,11 @@ void service_touch(struct service *service);
 bool slot_due(struct slot *slot, usec_t when);
 void service_free(struct service *service);
 void slot_free(struct slot *slot);
-void config_replace(struct service_config **place, struct service_config *config);
+/* `config` may be nullptr. */
+void config_replace(struct service_config **field, struct service_config *config);
 /* nullptr clears it. Without memory the text is lost, and nothing else. */
-void text_replace(char **place, const char *text);
-[[gnu::format(printf, 2, 3)]] void text_format(char **place, const char *format, ...);
+void text_replace(char **field, const char *text);
+[[gnu::format(printf, 2, 3)]] void text_format(char **field, const char *format, ...);
 
 /* timers.c */
 void timers_update(struct core *core, struct slot *slot);
@@ -85,9 +110,28 @@ void graph_mark(struct core *core, bool needs);
 void slot_init(struct slot *slot, struct service *service);
 void slot_settle(struct slot *slot);
 void slot_recount(struct slot *slot);
-/* Saves the record and brings doors and tallies in line with it. */
+/* Saves the record and brings listeners and tallies in line with it. */
 void slot_commit(struct slot *slot);
-void slot_use(struct slot *slot, struct service_config *config);
+/* The same, from outside the slot's own advance. */
+void slot_changed(struct slot *slot);
+
+/* launch.c */
+bool launch_advance(struct slot *slot);
+
+/* release.c */
+/* Sets one of the slot's releases, and its number in the record. `release` may be nullptr. */
+void release_set(struct slot *slot, struct service_config **field, struct service_config *release);
+bool same_folder(const struct service_config *a, const struct service_config *b);
+/* Makes `release` the slot's own. The one that it had becomes the previous one, if it was good. */
+void release_adopt(struct slot *slot, struct service_config *release);
+/* Judges the slot's own release by the instance that runs now, which is about to be replaced. */
+void release_note_running(struct slot *slot);
+/* Settles, and returns, what the next launch starts from. */
+struct service_config *release_for_launch(struct slot *slot, bool candidate);
+/* Gives new slots their siblings' release, unless a deploy has yet to decide which that is. */
+void release_share(struct service *service);
+/* Applies reloaded settings to those of the service's releases that they do not outdate. */
+void release_refresh(struct service *service);
 
 /* instance.c */
 struct instance *instance_create(struct slot *slot, unsigned position,
@@ -98,11 +142,19 @@ void instance_enter(struct instance *instance, enum phase phase);
 bool instance_act(struct instance *instance);
 [[gnu::format(printf, 4, 5)]] void report(struct slot *slot, const struct instance *instance,
                                           enum weight weight, const char *format, ...);
+/* The same, with more of the event filled in. */
+[[gnu::format(printf, 2, 3)]] void report_event(struct event event, const char *format, ...);
 
 /* ready.c */
 /* Whether replacing it should wait a moment, until it is known to be ready. Accepts nullptr. */
 bool starting_may_be_serving(struct instance *instance);
 bool starting_advance(struct instance *instance);
+
+/* health.c */
+/* Begins the next probe or times out the one under way, when that is due. */
+void probe_advance(struct instance *instance, const struct check *check);
+/* Whether it has passed a health check since `when`, or has none to pass. */
+bool healthy_since(const struct instance *instance, usec_t when);
 bool ready_advance(struct instance *instance);
 
 /* stop.c */
@@ -113,25 +165,44 @@ bool stop_advance(struct instance *instance);
 
 /* outcome.c */
 void instance_end(struct instance *instance);
+/* It has just been found unhealthy. Its replacement need not wait for its stop. */
+void instance_condemn(struct instance *instance);
+bool instance_succeeded(const struct instance *instance);
+/* Why it has ended or is stopping: "exited with status 1 before it was ready". */
+void instance_explain(const struct instance *instance, struct error *why);
 /* Leaves the slot stopped, done or failed until someone asks for it again. */
-void slot_come_to_rest(struct slot *slot, enum state state);
+void slot_give_up(struct slot *slot, enum outcome outcome);
 
 /* orders.c */
 void order_start(struct slot *slot);
 void order_restart(struct slot *slot);
 void order_stop(struct slot *slot, enum stop_reason reason, usec_t grace_us);
 void order_kill(struct slot *slot, enum stop_reason reason);
-void order_upgrade(struct slot *slot);
+void slot_want_up(struct slot *slot);
 /* Whether a slot is started for the sake of what needs it, without being named. */
 bool slot_starts_unnamed(const struct slot *slot);
 bool order_advance(struct slot *slot);
 
 /* upgrade.c */
+/* Whether its deploy has come far enough for its queued upgrade to take its turn. */
+bool upgrade_due(const struct slot *slot);
 void upgrade_schedule(struct service *service);
+/* Notices that a new instance has failed. */
+bool upgrade_check(struct slot *slot);
 bool upgrade_advance(struct slot *slot);
-void upgrade_proven(struct instance *instance);
+void upgrade_ready(struct instance *instance);
+void upgrade_pass(struct instance *instance);
 void upgrade_fail(struct slot *slot, struct instance *culprit, const char *why);
-void upgrade_abandon(struct slot *slot);
+/* Turns the slot around, toward the release that it had. */
+void upgrade_revert(struct slot *slot);
+
+/* soak.c */
+void soak_note_baseline(struct slot *slot);
+bool soak_advance(struct instance *candidate);
+
+/* job.c */
+/* Turns a job's schedule on or off. The caller saves the record. */
+void job_schedule(struct slot *slot, bool on);
 
 /* shutdown.c */
 void shutdown_for_essential(struct slot *slot);
@@ -142,8 +213,9 @@ bool shutdown_advance(struct core *core);
 /* reconcile.c */
 /* Returns a slot that has no process to where a first start begins. */
 void slot_renew(struct slot *slot);
-/* Brings every slot in line with the config. `request` may be nullptr. */
-void slots_reconcile(struct core *core, struct request *request);
+/* Brings every slot in line with the config. `request` may be nullptr, and so may
+ * `deploy`, an empty one that it takes over, if no slot can be outdated. */
+void slots_reconcile(struct core *core, struct request *request, struct deploy *deploy);
 
 /* request.c */
 /* `request` may be nullptr. */
@@ -155,21 +227,22 @@ enum awaits {
 	AWAITS_START,
 	AWAITS_READY,
 	AWAITS_STOP, /* the end of the stop that is ordered */
-	AWAITS_REST,
-	AWAITS_UPGRADE_BEGIN,
-	AWAITS_UPGRADE_END,
+	AWAITS_IDLE, /* neither running nor wanted up */
+	AWAITS_DEPLOY,
+	AWAITS_REVERT,
 };
 
 [[nodiscard]] int request_reserve(struct request *request, size_t watch_count, struct error *error);
 void request_watch(struct request *request, struct slot *slot, enum awaits awaits);
-[[gnu::format(printf, 4, 5)]] void request_answer(struct request *request, enum result result,
-                                                  struct instance *culprit, const char *format,
-                                                  ...);
+void request_watch_deploy(struct request *request, struct slot *slot, enum awaits awaits,
+                          struct deploy *deploy);
 void requests_advance(struct core *core);
 void watches_review(struct slot *slot);
-/* Moves the watches that await one thing on to the next, or to AWAITS_NOTHING. */
-void watches_pass(struct slot *slot, enum awaits from, enum awaits to);
+void watches_satisfy(struct slot *slot, enum awaits awaits);
 void watches_fail(struct slot *slot, enum awaits awaits, struct instance *culprit, const char *why);
+/* `failure` is nullptr if the deploy has succeeded. */
+void watches_end_deploy(struct slot *slot, const struct deploy *deploy, const char *failure);
 void watches_note_kill(struct slot *slot);
+void watches_note_cut(struct slot *slot, unsigned connections);
 
 #endif

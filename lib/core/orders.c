@@ -1,56 +1,82 @@
 /* Changes to what is wanted of a slot, and the carrying out of an order to stop. */
+#include "core/deploy.h"
 #include "core/internal.h"
 
-static void changed(struct slot *slot) {
-	slot_commit(slot);
-	slot_touch(slot);
+void slot_want_up(struct slot *slot) {
+	struct slot_record *record = &slot->record;
+	record->wanted = true;
+	record->outcome = OUTCOME_NONE;
+	record->retry_at_us = 0;
+	record->failures = record->short_runs = 0;
 }
 
-static void want_up(struct slot *slot) {
-	slot_use(slot, slot->service->config);
-	slot->record.rest = STATE_WAITING;
-	slot->record.retry_at_us = 0;
-	slot->record.failures = 0;
+/* In a deploy, the deploy says which release it takes. */
+static void want_latest(struct slot *slot) {
+	if (slot->record.deploy == 0) {
+		release_note_running(slot);
+		if (slot->config->fingerprint != slot->service->config->fingerprint) {
+			release_adopt(slot, slot->service->config);
+		}
+		slot->record.follow = FOLLOW_LINKS;
+	}
+	slot_want_up(slot);
 }
 
 bool slot_starts_unnamed(const struct slot *slot) {
 	/* One that failed only for want of a need has not had its run. */
-	bool has_run = slot->record.rest == STATE_DONE ||
-	               (slot->record.rest == STATE_FAILED && slot->record.generation > 0);
-	return !slot->record.retired && !(slot->service->config->type == TYPE_ONESHOT && has_run);
+	bool has_run = slot->record.outcome == OUTCOME_DONE ||
+	               (slot->record.outcome == OUTCOME_FAILED && slot->record.generation > 0);
+	return !slot->record.retired && !(slot->service->config->completes && has_run);
 }
 
 void order_start(struct slot *slot) {
-	if (slot->record.rest != STATE_WAITING) {
-		want_up(slot);
-		changed(slot);
+	if (!slot_wanted(slot) || slot->record.outcome == OUTCOME_BACKOFF) {
+		slot->record.restarting &= slot_wanted(slot);
+		slot->record.was_stopped = false;
+		want_latest(slot);
+		slot_changed(slot);
 		report(slot, nullptr, WEIGHT_DETAIL, "it is to start");
 	}
 }
 
 static void place_order(struct slot *slot, enum stop_reason reason, usec_t grace_us) {
 	struct slot_record *record = &slot->record;
-	upgrade_abandon(slot);
 	if (reason > record->stop_reason) {
-		record->stop_reason = (uint8_t)reason;
+		record->stop_reason = reason;
 	}
 	if (grace_us != USEC_UNSET &&
 	    (record->stop_grace_us == USEC_UNSET || grace_us < record->stop_grace_us)) {
 		record->stop_grace_us = grace_us;
 	}
-	changed(slot);
+	slot_changed(slot);
+}
+
+static bool follows_pending_oneshot(const struct service *service) {
+	for (size_t i = 0; i < service->before_count; i++) {
+		const struct service *before = service->edges[i].service;
+		if (before->config->completes && before->tally[FACT_PENDING] > 0) {
+			return true;
+		}
+	}
+	return false;
 }
 
 void order_restart(struct slot *slot) {
-	want_up(slot);
+	deploys_leave(slot, "was restarted");
+	slot->record.restarting &= slot_wanted(slot) && !follows_pending_oneshot(slot->service);
+	want_latest(slot);
 	place_order(slot, STOP_RESTART, USEC_UNSET);
 }
 
 void order_stop(struct slot *slot, enum stop_reason reason, usec_t grace_us) {
+	deploys_leave(slot, slot->record.retired ? nullptr : "was told to stop");
 	bool was_waiting = slot_wanted(slot) && !slot_alive(slot);
-	if (slot->record.rest != STATE_DONE) {
-		slot_come_to_rest(slot, STATE_STOPPED);
+	if (slot->record.outcome != OUTCOME_DONE) {
+		slot_give_up(slot, OUTCOME_NONE);
 		text_replace(&slot->failure, nullptr);
+	}
+	if (slot->record.scheduled) {
+		job_schedule(slot, false);
 	}
 	if (was_waiting) {
 		report(slot, nullptr, WEIGHT_ROUTINE, "%s, while it was not running",
@@ -61,16 +87,9 @@ void order_stop(struct slot *slot, enum stop_reason reason, usec_t grace_us) {
 }
 
 void order_kill(struct slot *slot, enum stop_reason reason) {
+	deploys_leave(slot, "was killed");
 	slot->record.stop_now = true;
 	order_stop(slot, reason, USEC_UNSET);
-}
-
-void order_upgrade(struct slot *slot) {
-	slot->record.upgrade_queued = true;
-	if (slot->service->next_upgrade > slot->record.index) {
-		slot->service->next_upgrade = slot->record.index;
-	}
-	changed(slot);
 }
 
 static bool carry_out(struct instance *instance) {
@@ -102,8 +121,8 @@ static bool carry_out(struct instance *instance) {
 bool order_advance(struct slot *slot) {
 	struct slot_record *record = &slot->record;
 	if (record->stop_reason == STOP_NONE) {
-		if (slot_has(slot, FACT_STRANDED) && slot_current(slot) != nullptr &&
-		    !instance_stopping(slot_current(slot))) {
+		if (slot_has(slot, FACT_STRANDED) && instance_running(slot_current(slot))) {
+			deploys_leave(slot, "lost its listeners or its output");
 			place_order(slot, STOP_RESTART, USEC_UNSET);
 			return true;
 		}

@@ -1,28 +1,33 @@
 /* What a config, first or new, asks of each slot: to start, to go, or to be replaced. */
+#include "core/deploy.h"
 #include "core/internal.h"
 
 void slot_renew(struct slot *slot) {
 	slot->record =
 		(struct slot_record){.index = slot->record.index, .stop_grace_us = USEC_UNSET};
-	slot_use(slot, slot->service->config);
+	config_replace(&slot->previous, nullptr);
+	config_replace(&slot->rejected, nullptr);
+	release_set(slot, &slot->config, slot->service->config);
 	text_replace(&slot->failure, nullptr);
 	slot->fresh = true;
 	slot_recount(slot);
 }
 
-/* The settings that it runs or is trying, or else those that it would start with. */
+/* The settings that it is moving to, or runs, or else would start with. */
 static const struct service_config *newest_config(const struct slot *slot) {
-	const struct instance *other = slot_other(slot);
-	const struct instance *newest =
-		other != nullptr && other->record->candidate ? other : slot_current(slot);
-	bool stays = newest != nullptr && (newest->record->candidate || !instance_stopping(newest));
-	return stays ? newest->config : slot->config;
+	if (slot->record.deploy != 0) {
+		return slot_reverting(slot) ? slot->config : slot->pending;
+	}
+	return instance_running(slot_current(slot)) && slot->record.stop_reason == STOP_NONE
+	               ? slot_current(slot)->config
+	               : slot->config;
 }
 
 bool slot_outdated(const struct slot *slot, const struct service_config *config) {
 	const struct service_config *newest = newest_config(slot);
-	bool oneshot = config->type == TYPE_ONESHOT && newest->type == TYPE_ONESHOT;
-	bool meant_to_run = slot_wanted(slot) || slot->record.rest == STATE_FAILED;
+	bool oneshot = config->completes && (newest->completes || is_job(config));
+	bool meant_to_run = slot_wanted(slot) || slot->record.outcome == OUTCOME_FAILED ||
+	                    (slot->record.upgrade_queued && !slot_reverting(slot));
 	return meant_to_run && !oneshot && newest->fingerprint != config->fingerprint;
 }
 
@@ -32,7 +37,7 @@ static bool new_slots_start(const struct service *service) {
 	for (size_t i = 0; i < service->slot_count; i++) {
 		const struct slot *slot = service->slots[i];
 		if (!slot->fresh && !slot->record.retired) {
-			if (slot->record.rest != STATE_STOPPED) {
+			if (!slot_stopped(slot) || slot->record.scheduled) {
 				return true;
 			}
 			siblings = true;
@@ -45,13 +50,16 @@ static size_t instances_wanted(const struct service *service) {
 	return service->removed ? 0 : service->config->instances;
 }
 
-static void name_if_starting(struct service *service) {
+static void name_if_starting(struct service *service, bool takeover) {
 	bool starts = new_slots_start(service);
 	service->named = false;
 	for (size_t i = 0; i < instances_wanted(service); i++) {
 		struct slot *slot = service->slots[i];
 		bool added = slot->fresh || slot->record.retired;
-		slot->selected = added ? starts : slot_outdated(slot, service->config);
+		/* Only a user's reload tries again what has been turned down. */
+		bool refused = takeover && slot->rejected != nullptr &&
+		               slot->rejected->fingerprint == service->config->fingerprint;
+		slot->selected = added ? starts : slot_outdated(slot, service->config) && !refused;
 		service->named |= slot->selected;
 	}
 	/* A running service may have come to need a new one that would not start by itself. */
@@ -63,43 +71,65 @@ static void name_if_starting(struct service *service) {
 	}
 }
 
-/* Settings that a running process need not know of apply to it at once. */
-static void refresh(struct service_config **place, struct service_config *config) {
-	if ((*place)->fingerprint == config->fingerprint) {
-		config_replace(place, config);
-	}
+static bool has_siblings_up(const struct service *service) {
+	return service->tally[FACT_ALIVE] + service->tally[FACT_BACKOFF] > 0 &&
+	       !service->config->completes;
 }
 
-static void reconcile_slot(struct slot *slot, struct request *request) {
-	struct service_config *config = slot->service->config;
-	bool added = slot->fresh || slot->record.retired;
-	refresh(&slot->config, config);
-	for (unsigned position = 0; position < 2; position++) {
-		if (slot->instances[position] != nullptr) {
-			refresh(&slot->instances[position]->config, config);
-		}
+/* A job's settings are taken up by its next run. */
+static void reconcile_job(struct slot *slot, bool added) {
+	bool was_job = is_job(slot->config);
+	bool on = added     ? slot->selected
+	          : was_job ? slot->record.scheduled
+	                    : slot->service->config->autostart;
+	if (!slot->config->completes && slot_active(slot)) {
+		order_stop(slot, STOP_TERMINATE, USEC_UNSET);
 	}
-	slot->record.retired = false;
-	if (slot->selected && !added) {
-		order_upgrade(slot);
-		request_watch(request, slot, AWAITS_UPGRADE_BEGIN);
-		return;
+	if (!was_job) {
+		release_adopt(slot, slot->service->config);
 	}
-	if (!slot_alive(slot) || config->type == TYPE_ONESHOT) {
-		slot_use(slot, config);
+	job_schedule(slot, on && !slot_core(slot)->record.shutting_down);
+}
+
+static void reconcile_slot(struct slot *slot, struct request *request, struct deploy *deploy) {
+	struct service *service = slot->service;
+	struct service_config *config = service->config;
+	struct slot_record *record = &slot->record;
+	bool added = slot->fresh || record->retired;
+	record->retired = false;
+	if (record->retry_at_us != 0) {
+		record->retry_at_us =
+			usec_min(record->retry_at_us,
+		                 service->core->now_us + slot->config->restart_max_delay_us);
 	}
-	if (slot->selected) {
+	if (is_job(config)) {
+		reconcile_job(slot, added);
+		slot->selected = false;
+	} else if (record->scheduled) {
+		job_schedule(slot, false);
+	}
+	/* A oneshot is not run again for a change, but a retry takes it. */
+	if (config->completes && slot->config->completes && record->deploy == 0 &&
+	    !slot->selected && slot->config->fingerprint != config->fingerprint) {
+		release_adopt(slot, config);
+	}
+	if (slot->selected && added) {
+		bool joins = has_siblings_up(service) && !slot_alive(slot);
 		order_start(slot);
 		request_watch(request, slot, AWAITS_START);
-	} else if (slot->record.upgrade != UPGRADE_NONE) {
-		request_watch(request, slot, AWAITS_UPGRADE_END);
-	} else if (slot->service->marked) {
+		if (!joins) {
+			return;
+		}
+		record->follow = FOLLOW_SIBLINGS;
+	} else if (slot->selected) {
+		deploy_add(deploy, slot);
+		request_watch_deploy(request, slot, AWAITS_DEPLOY, deploy);
+	} else if (record->deploy_kind == DEPLOY_RELOAD && !slot_reverting(slot)) {
+		request_watch_deploy(request, slot, AWAITS_DEPLOY, service->deploy);
+	} else if (service->marked) {
 		start_as_need(request, slot);
 	}
-	if (!slot->selected) {
-		slot_commit(slot);
-		slot_touch(slot);
-	}
+	slot_changed(slot);
 }
 
 /* Those retired before are told again: what held their stop back may have left the graph. */
@@ -113,13 +143,14 @@ static void retire_surplus(struct service *service, struct request *request) {
 	}
 }
 
-void slots_reconcile(struct core *core, struct request *request) {
+void slots_reconcile(struct core *core, struct request *request, struct deploy *deploy) {
 	bool starting = !core->record.shutting_down;
 	for (size_t i = 0; i < core->service_count; i++) {
 		core->services[i]->marked = core->services[i]->named = false;
+		release_refresh(core->services[i]);
 	}
 	for (size_t i = 0; starting && i < core->service_count; i++) {
-		name_if_starting(core->services[i]);
+		name_if_starting(core->services[i], request == nullptr);
 	}
 	graph_mark(core, true);
 	for (size_t i = core->service_count; i-- > 0;) {
@@ -129,8 +160,14 @@ void slots_reconcile(struct core *core, struct request *request) {
 		struct service *service = core->ordered[i];
 		for (size_t at = 0; at < instances_wanted(service); at++) {
 			struct slot *slot = service->slots[at];
-			reconcile_slot(slot, request);
+			reconcile_slot(slot, request, deploy);
 			slot->selected = slot->fresh = false;
 		}
+		release_share(service);
 	}
+	if (deploy != nullptr) {
+		deploy->soak_us = request != nullptr ? request->soak_us : USEC_UNSET;
+		deploy->skip_rejected = request == nullptr;
+	}
+	deploy_submit(core, deploy);
 }

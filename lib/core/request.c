@@ -4,7 +4,10 @@
  */
 #include <errno.h>
 
+#include "core/deploy.h"
 #include "core/internal.h"
+
+constexpr size_t DEPENDENTS_LISTED_MAX = 20;
 
 static void select_targets(const struct target *targets, size_t count) {
 	for (size_t i = 0; i < count; i++) {
@@ -17,21 +20,28 @@ static void select_targets(const struct target *targets, size_t count) {
 	}
 }
 
+static bool deploys(enum verb verb) {
+	return verb == VERB_UPGRADE || verb == VERB_ROLLBACK || verb == VERB_PROMOTE;
+}
+
 static bool brings_up(enum verb verb) {
-	return verb == VERB_START || verb == VERB_RESTART || verb == VERB_UPGRADE;
+	return verb == VERB_START || verb == VERB_RESTART || deploys(verb);
 }
 
 /* What `--all` stands for: it runs no oneshot again, and replaces only what is meant to run. */
 static bool among_all(const struct slot *slot, enum verb verb) {
 	if (verb == VERB_WAIT_READY) {
-		return slot->record.rest != STATE_STOPPED;
+		return !slot_stopped(slot) && !is_job(slot->service->config);
 	}
 	if (!brings_up(verb)) {
 		return true;
 	}
-	bool oneshot = slot->service->config->type == TYPE_ONESHOT;
+	const struct service_config *config = slot->service->config;
+	if (is_job(config)) {
+		return verb != VERB_RESTART;
+	}
 	return verb == VERB_START ? slot_starts_unnamed(slot)
-	                          : !oneshot && slot->record.rest != STATE_STOPPED;
+	                          : !config->completes && !slot_stopped(slot);
 }
 
 /* Marks the services whose needs, or whose dependents, the request reaches too. */
@@ -55,8 +65,25 @@ static void mark_service(struct service *service, const struct request *request)
 	service->named = any && spreads;
 }
 
-static void order_selected(struct request *request, struct slot *slot) {
+/* What a request has found out, on its way through the services. */
+struct orders {
+	struct request *request;
+	struct deploy *deploy;
+	bool oneshots_named;
+	size_t dependents;
+};
+
+static void order_selected(struct orders *orders, struct slot *slot) {
+	struct request *request = orders->request;
 	enum awaits awaits = AWAITS_START;
+	if (is_job(slot->service->config) &&
+	    (request->verb == VERB_START || request->verb == VERB_RESTART)) {
+		job_schedule(slot, true);
+		slot_changed(slot);
+		if (request->all) {
+			return;
+		}
+	}
 	switch (request->verb) {
 	case VERB_START:
 		order_start(slot);
@@ -65,9 +92,15 @@ static void order_selected(struct request *request, struct slot *slot) {
 		order_restart(slot);
 		break;
 	case VERB_UPGRADE:
-		order_upgrade(slot);
-		awaits = AWAITS_UPGRADE_BEGIN;
-		break;
+	case VERB_ROLLBACK:
+	case VERB_PROMOTE:
+		/* Oneshots run before any server is upgraded, and may need this one. */
+		if (orders->oneshots_named && slot->service->marked &&
+		    !slot->service->config->completes) {
+			start_as_need(nullptr, slot);
+		}
+		deploy_order(request, slot, orders->deploy);
+		return;
 	case VERB_TERMINATE:
 		order_stop(slot, STOP_TERMINATE, request->grace_us);
 		awaits = AWAITS_STOP;
@@ -77,28 +110,42 @@ static void order_selected(struct request *request, struct slot *slot) {
 		awaits = AWAITS_STOP;
 		break;
 	default:
-		awaits = request->verb == VERB_WAIT_READY ? AWAITS_READY : AWAITS_REST;
+		awaits = request->verb == VERB_WAIT_READY ? AWAITS_READY : AWAITS_IDLE;
 		break;
 	}
 	request_watch(request, slot, awaits);
 }
 
-static void order_service(struct request *request, struct service *service) {
+static void note_dependent(struct orders *orders, const struct service *service) {
+	if (++orders->dependents <= DEPENDENTS_LISTED_MAX) {
+		buf_printf(&orders->request->notes, "%s%s",
+		           orders->dependents == 1 ? "also stopping what needs it: " : ", ",
+		           service->config->name);
+	}
+}
+
+static void order_service(struct orders *orders, struct service *service) {
+	struct request *request = orders->request;
+	bool unnamed = false;
 	for (size_t i = 0; i < service->slot_count; i++) {
 		struct slot *slot = service->slots[i];
 		bool dependent = service->marked && request->verb == VERB_TERMINATE;
 		if (slot->selected || (dependent && slot_active(slot))) {
-			order_selected(request, slot);
+			unnamed |= !slot->selected;
+			order_selected(orders, slot);
 		} else if (service->marked && !dependent) {
 			start_as_need(request, slot);
 		}
 		slot->selected = false;
 	}
+	if (unnamed) {
+		note_dependent(orders, service);
+	}
 }
 
 void start_as_need(struct request *request, struct slot *slot) {
 	/* An instance that was terminated alone stays so while its siblings do the work. */
-	bool spare = slot->record.rest == STATE_STOPPED && slot->service->tally[FACT_UP] > 0;
+	bool spare = slot_stopped(slot) && slot->service->tally[FACT_UP] > 0;
 	if (slot_starts_unnamed(slot) && !slot_has(slot, FACT_UP) && !spare) {
 		order_start(slot);
 		request_watch(request, slot, AWAITS_START);
@@ -114,23 +161,38 @@ static int order_slots(struct core *core, struct request *request, const struct 
 	bool upward = brings_up(request->verb);
 	graph_mark(core, upward);
 	size_t reached = 0;
+	struct orders orders = {.request = request};
 	for (size_t i = 0; i < core->service_count; i++) {
 		const struct service *service = core->services[i];
+		orders.oneshots_named |=
+			service->named && service->config->completes && !is_job(service->config);
 		for (size_t at = 0; at < service->slot_count; at++) {
 			reached += service->marked || service->slots[at]->selected;
 		}
 	}
-	int result = request_reserve(request, reached, error);
+	int result =
+		deploys(request->verb) ? deploy_prepare(core, request, &orders.deploy, error) : 0;
+	if (result == 0) {
+		result = request_reserve(request, reached, error);
+	}
 	for (size_t i = 0; i < core->service_count; i++) {
 		struct service *service = core->ordered[upward ? i : core->service_count - 1 - i];
 		if (result == 0) {
-			order_service(request, service);
+			order_service(&orders, service);
 			continue;
 		}
 		for (size_t at = 0; at < service->slot_count; at++) {
 			service->slots[at]->selected = false;
 		}
 	}
+	if (orders.dependents > DEPENDENTS_LISTED_MAX) {
+		buf_printf(&request->notes, " and %zu more",
+		           orders.dependents - DEPENDENTS_LISTED_MAX);
+	}
+	if (orders.dependents > 0) {
+		buf_add_char(&request->notes, '\n');
+	}
+	deploy_submit(core, orders.deploy);
 	return result;
 }
 

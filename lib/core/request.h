@@ -11,6 +11,8 @@ enum verb {
 	VERB_KILL,
 	VERB_RESTART,
 	VERB_UPGRADE,
+	VERB_ROLLBACK,
+	VERB_PROMOTE,
 	VERB_WAIT_STOPPED,
 	VERB_WAIT_READY,
 	VERB_RELOAD,
@@ -24,8 +26,10 @@ struct target {
 
 struct answer {
 	enum result result;
-	const char *message;      /* nullptr with RESULT_OK */
-	struct instance *culprit; /* whose last output explains a failure, or nullptr */
+	const char
+		*message; /* lines, with no newline at the end; with RESULT_OK it may be nullptr */
+	const char *output; /* what explains a failure, under a heading; or nullptr */
+	struct instance *culprit;
 };
 
 /* Ties a request to one slot whose news it awaits. */
@@ -33,6 +37,7 @@ struct watch {
 	struct list link; /* in the slot's list until the news has come */
 	struct request *request;
 	struct slot *slot;
+	struct deploy *deploy; /* whose end it awaits, or nullptr */
 	uint8_t awaits;
 };
 
@@ -40,6 +45,8 @@ struct watch {
 struct request {
 	enum verb verb;
 	usec_t grace_us; /* USEC_UNSET: each service's own */
+	usec_t soak_us;  /* the same */
+	uint16_t share;  /* of new connections for a canary, in hundredths of a percent; 0: none */
 	bool all;        /* every service, with none of them named */
 	/* Called from core_run. It may free the request, and must not call the core. */
 	void (*answered)(struct request *request, const struct answer *answer);
@@ -47,8 +54,9 @@ struct request {
 	struct list link;
 	struct watch *watches;
 	size_t watch_count, pending;
-	char *killed; /* the first whose stop came to SIGKILL */
-	bool any_killed;
+	struct buf notes; /* lines for the answer; the caller may take them sooner */
+	char *killed;     /* the first whose stop came to SIGKILL */
+	unsigned kill_count, connections_cut;
 };
 
 /*

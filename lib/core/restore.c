@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "core/deploy.h"
 #include "core/internal.h"
 
 /* Time to see that an instance became ready while no supervisor was looking. */
@@ -22,11 +23,20 @@ static bool instance_valid(const struct instance_record *record) {
 	       instant_valid(record->drain_until_us) && instant_valid(record->deadline_us);
 }
 
+static bool deploy_valid(const struct slot_record *record) {
+	bool upgrading = record->upgrade != UPGRADE_NONE || record->upgrade_queued;
+	return record->deploy_stage < DEPLOY_STAGE_COUNT &&
+	       record->deploy_kind < DEPLOY_KIND_COUNT &&
+	       (record->deploy != 0) == (record->deploy_stage != DEPLOY_WAITING) &&
+	       (record->deploy != 0 || !upgrading) && record->share <= SHARE_WHOLE;
+}
+
 bool slot_record_valid(const struct slot_record *record) {
-	bool at_rest = record->rest == STATE_STOPPED || record->rest == STATE_DONE ||
-	               record->rest == STATE_FAILED;
-	bool wanted = record->rest == STATE_WAITING || record->rest == STATE_BACKOFF;
-	return (at_rest || (wanted && !record->retired)) && record->index < CONFIG_INSTANCES_MAX &&
+	bool outcome_fits = record->wanted ? record->outcome <= OUTCOME_BACKOFF && !record->retired
+	                                   : record->outcome != OUTCOME_BACKOFF;
+	return outcome_fits && record->outcome < OUTCOME_COUNT && record->wanted <= 1 &&
+	       record->follow < FOLLOW_COUNT && record->track_record < RELEASE_TRACK_COUNT &&
+	       deploy_valid(record) && record->index < CONFIG_INSTANCES_MAX &&
 	       record->current <= 1 && record->stop_reason < STOP_REASON_COUNT &&
 	       record->upgrade < UPGRADE_STAGE_COUNT && record->last_exit.kind < EXIT_KIND_COUNT &&
 	       instant_valid(record->retry_at_us) &&
@@ -73,7 +83,7 @@ static int restore_instances(struct slot *slot, const struct saved_slot *saved) 
 			return -ENOMEM;
 		}
 		instance->started = record->was_ready;
-		instance->extended_until_us = slot_core(slot)->now_us + LOOK_AGAIN_US;
+		instance->patient_until_us = slot_core(slot)->now_us + LOOK_AGAIN_US;
 	}
 	return 0;
 }
@@ -98,7 +108,13 @@ int core_restore(struct core *core, const struct saved_slot *saved, struct slot 
 	slot_init(*slot, service);
 	(*slot)->record = *saved->record;
 	(*slot)->config = service_config_ref(saved->own);
+	config_replace(&(*slot)->previous, saved->previous);
+	config_replace(&(*slot)->pending, saved->pending);
+	config_replace(&(*slot)->rejected, saved->rejected);
 	int result = restore_instances(*slot, saved);
+	if (result == 0 && saved->record->deploy != 0) {
+		result = deploy_restore(*slot);
+	}
 	slot_recount(*slot);
 	return result;
 }

@@ -11,6 +11,7 @@ static usec_t full_grace(const struct service *service) {
 		const struct instance *instance = service->slots[i / 2]->instances[i % 2];
 		if (instance != nullptr) {
 			usec_t grace = given != USEC_UNSET ? given : instance->config->grace_us;
+			grace = usec_min(grace, GRACE_LONGEST_US);
 			longest = grace > longest ? grace : longest;
 		}
 	}
@@ -109,24 +110,17 @@ void core_kill_all(struct core *core) {
 	}
 }
 
-int slot_exit_code(const struct slot *slot) {
-	struct exit_status exit = slot->record.last_exit;
-	int code = exit.kind == EXIT_KIND_SIGNAL ? 128 + exit.value : exit.value;
-	bool failed = slot->record.rest == STATE_FAILED || exit.kind == EXIT_KIND_UNKNOWN;
-	return code == 0 && failed ? RESULT_FAILED : code;
-}
-
 void shutdown_for_essential(struct slot *slot) {
 	struct service *service = slot->service;
 	struct core *core = service->core;
 	if (!service->config->essential || core->record.shutting_down || slot->record.retired ||
-	    slot_wanted(slot) || slot_alive(slot)) {
+	    slot_wanted(slot) || slot_alive(slot) || slot->record.scheduled) {
 		return;
 	}
 	slot_recount(slot);
 	const uint16_t *tally = service->tally;
 	bool last = tally[FACT_ALIVE] + tally[FACT_PENDING] + tally[FACT_BACKOFF] == 0;
-	if (!last && slot->record.rest != STATE_FAILED) {
+	if (!last && slot->record.outcome != OUTCOME_FAILED) {
 		return;
 	}
 	core->record.ended_itself = true;
@@ -137,7 +131,7 @@ void shutdown_for_essential(struct slot *slot) {
 }
 
 bool shutdown_advance(struct core *core) {
-	if (!core->start_anew || core->tally[FACT_ALIVE] > 0) {
+	if (!core->start_anew || core->tally[FACT_ALIVE] > 0 || !list_empty(&core->deploys)) {
 		return false;
 	}
 	/* The mark goes last: until then, another crash only leads here again. */
@@ -148,7 +142,7 @@ bool shutdown_advance(struct core *core) {
 			slot_renew(core->services[i]->slots[at]);
 		}
 	}
-	slots_reconcile(core, nullptr);
+	slots_reconcile(core, nullptr, nullptr);
 	host_save_core(core);
 	return true;
 }

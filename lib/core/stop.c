@@ -4,20 +4,35 @@
 #include "base/units.h"
 #include "core/internal.h"
 
+constexpr usec_t GRACE_USUAL_US = 10 * USEC_PER_SEC;
+
 struct schedule {
 	usec_t delay_until_us, drain_until_us, deadline_us;
 };
 
+static bool gives_way_to_older(const struct instance *instance) {
+	const struct instance *current = slot_current(instance->slot);
+	return in_phase(current, PHASE_READY) &&
+	       current->record->generation < instance->record->generation;
+}
+
 static struct schedule schedule_from_now(const struct instance *instance, usec_t grace_us) {
 	const struct service_config *config = instance->config;
 	usec_t grace = grace_us != USEC_UNSET ? grace_us : config->grace_us;
-	double share = grace < config->grace_us ? (double)grace / (double)config->grace_us : 1;
+	grace = usec_min(grace, GRACE_LONGEST_US);
+	/* With no deadline, the first steps last as long as they would with the usual grace. */
+	usec_t usual = config->drain_delay_us + GRACE_USUAL_US +
+	               (config->drain_timeout_us != USEC_UNSET ? config->drain_timeout_us : 0);
+	usec_t full = config->grace_us < GRACE_LONGEST_US ? config->grace_us : usual;
+	usec_t bound = grace < GRACE_LONGEST_US ? grace : usual;
+	double share = bound < full ? (double)bound / (double)full : 1;
 	usec_t delay = (usec_t)((double)config->drain_delay_us * share);
 	usec_t drain = config->drain_timeout_us != USEC_UNSET
 	                       ? (usec_t)((double)config->drain_timeout_us * share)
-	                       : (grace - delay) / 2;
-	/* No load balancer needs time to notice one that was never ready. */
-	delay = instance->record->was_ready ? delay : 0;
+	                       : (bound - delay) / 2;
+	/* No load balancer needs time to notice one that was never ready, or that is turned down.
+	 */
+	delay = instance->record->was_ready && !gives_way_to_older(instance) ? delay : 0;
 	usec_t now = slot_core(instance->slot)->now_us;
 	return (struct schedule){now + delay, now + delay + drain, now + grace};
 }
@@ -29,7 +44,8 @@ static bool make_way(struct instance *instance) {
 	if (instance == other || !slot_wanted(slot)) {
 		return false;
 	}
-	bool vacant = other != nullptr ? other->record->candidate && !instance_stopping(other)
+	bool vacant = other != nullptr ? other->record->candidate && !instance_stopping(other) &&
+	                                         slot->record.share == 0
 	                               : stop_drains(instance->record);
 	if (vacant) {
 		slot->record.current ^= 1;
@@ -41,7 +57,7 @@ static bool make_way(struct instance *instance) {
 void stop_begin(struct instance *instance, enum stop_reason reason, usec_t grace_us) {
 	struct instance_record *record = instance->record;
 	struct schedule schedule = schedule_from_now(instance, grace_us);
-	record->reason = (uint8_t)reason;
+	record->reason = reason;
 	make_way(instance);
 	record->stop_began_us = slot_core(instance->slot)->now_us;
 	record->delay_until_us = schedule.delay_until_us;
@@ -53,9 +69,21 @@ void stop_begin(struct instance *instance, enum stop_reason reason, usec_t grace
 	}
 	instance_enter(instance, PHASE_DELAY);
 	bool unhealthy = reason == STOP_UNHEALTHY && instance->failure != nullptr;
-	report(instance->slot, instance, unhealthy ? WEIGHT_TROUBLE : WEIGHT_ROUTINE,
-	       "%s, with %s of grace", unhealthy ? instance->failure : stop_reason_name(reason),
-	       format_duration(record->deadline_us - record->stop_began_us).text);
+	bool alarm = reason == STOP_UNHEALTHY && record->was_ready && !record->candidate;
+	usec_t grace = record->deadline_us - record->stop_began_us;
+	struct event event = {
+		.slot = instance->slot,
+		.instance = instance,
+		.weight = unhealthy ? WEIGHT_TROUBLE : WEIGHT_ROUTINE,
+		.failure = alarm ? FAILURE_HEALTH : FAILURE_NONE,
+		.culprit = instance,
+	};
+	const char *why = unhealthy ? instance->failure : stop_reason_name(reason);
+	if (grace < GRACE_LONGEST_US) {
+		report_event(event, "%s, with %s of grace", why, format_duration(grace).text);
+	} else {
+		report_event(event, "%s, with no deadline", why);
+	}
 }
 
 bool stop_hasten(struct instance *instance, usec_t grace_us) {
@@ -79,7 +107,7 @@ static bool next_step(struct instance *instance, enum phase phase, const char *w
 	return true;
 }
 
-/* Step 1. It no longer counts as ready; when the delay ends, its door follows its phase. */
+/* Step 1. It no longer counts as ready; when the delay ends, its listener follows its phase. */
 static bool stop_accepting(struct instance *instance) {
 	const struct instance_record *record = instance->record;
 	/* While another is still leaving, the successor's listener cannot open and queue. */
@@ -99,8 +127,7 @@ static bool drain(struct instance *instance) {
 	if (counting && instance_act(instance)) {
 		host_drain(instance);
 	}
-	bool signals =
-		config->drain_signal != 0 && (record->was_ready || config->type == TYPE_ONESHOT);
+	bool signals = config->drain_signal != 0 && (record->was_ready || config->completes);
 	bool late = slot_due(instance->slot, record->drain_until_us);
 	/* A server that closes its listener on this signal would strand the queue. */
 	if (signals && !record->drain_signalled && (!counting || instance->queue_empty || late)) {
@@ -113,6 +140,7 @@ static bool drain(struct instance *instance) {
 		return false;
 	}
 	if (counting && instance->connections > 0) {
+		watches_note_cut(instance->slot, instance->connections);
 		report(instance->slot, instance, WEIGHT_ROUTINE,
 		       "its time to drain is over, with %u connection%s open",
 		       instance->connections, instance->connections == 1 ? "" : "s");
@@ -139,10 +167,11 @@ static bool signal_main(struct instance *instance) {
 		return false;
 	}
 	int stand_in = slot_core(instance->slot)->stop_signal;
-	host_signal(instance, stand_in != 0 && !instance->config->stop_signal_given
-	                              ? stand_in
-	                              : instance->config->stop_signal);
-	host_signal(instance, SIGCONT);
+	auto deliver = instance->config->stop_group ? host_signal_all : host_signal;
+	deliver(instance, stand_in != 0 && !instance->config->stop_signal_given
+	                          ? stand_in
+	                          : instance->config->stop_signal);
+	deliver(instance, SIGCONT);
 	record->stop_signalled = true;
 	return true;
 }
@@ -179,17 +208,22 @@ static bool deadline_passed(struct instance *instance) {
 	stop_kill(instance);
 	record->exit.overdue = true;
 	instance->slot->service->stats.deadline_kills++;
-	report(instance->slot, instance, WEIGHT_TROUBLE, "sending SIGKILL: after %s, %s",
-	       format_elapsed(record->deadline_us - record->stop_began_us).text, what);
+	struct event event = {.slot = instance->slot,
+	                      .instance = instance,
+	                      .weight = WEIGHT_TROUBLE,
+	                      .failure = FAILURE_DEADLINE,
+	                      .culprit = instance};
+	report_event(event, "sending SIGKILL: after %s, %s",
+	             format_elapsed(record->deadline_us - record->stop_began_us).text, what);
 	return true;
 }
 
 static bool kill_everything(struct instance *instance) {
 	if (instance_act(instance)) {
 		host_sweep(instance, SIGKILL);
-		instance->extended_until_us = slot_core(instance->slot)->now_us + ABANDON_AFTER_US;
+		instance->patient_until_us = slot_core(instance->slot)->now_us + ABANDON_AFTER_US;
 	}
-	if (!slot_due(instance->slot, instance->extended_until_us)) {
+	if (!slot_due(instance->slot, instance->patient_until_us)) {
 		return false;
 	}
 	instance->abandoned = true;

@@ -1,7 +1,7 @@
 /* A binary heap of the slots that wait for some instant, soonest first. */
 #include "core/internal.h"
 
-static void place(struct core *core, struct slot *slot, size_t at) {
+static void put(struct core *core, struct slot *slot, size_t at) {
 	core->timers[at] = slot;
 	slot->timer = (uint32_t)at + 1;
 }
@@ -9,7 +9,7 @@ static void place(struct core *core, struct slot *slot, size_t at) {
 static void sift(struct core *core, struct slot *slot, size_t at) {
 	struct slot **heap = core->timers;
 	while (at > 0 && heap[(at - 1) / 2]->wake_us > slot->wake_us) {
-		place(core, heap[(at - 1) / 2], at);
+		put(core, heap[(at - 1) / 2], at);
 		at = (at - 1) / 2;
 	}
 	for (size_t child = 2 * at + 1; child < core->timer_count; child = 2 * at + 1) {
@@ -20,10 +20,10 @@ static void sift(struct core *core, struct slot *slot, size_t at) {
 		if (heap[child]->wake_us >= slot->wake_us) {
 			break;
 		}
-		place(core, heap[child], at);
+		put(core, heap[child], at);
 		at = child;
 	}
-	place(core, slot, at);
+	put(core, slot, at);
 }
 
 void timers_update(struct core *core, struct slot *slot) {

@@ -1,36 +1,33 @@
-/* Replacing a service's instances one at a time, and calling it off at the first failure. */
+/*
+ * One slot's part in a deploy: its instance is replaced by one of the pending release, and if the
+ * deploy is rejected, by one of its own release again. A service's slots take turns.
+ */
+#include "base/units.h"
+#include "core/deploy.h"
 #include "core/internal.h"
 
-static void cancel_queued(struct service *service) {
-	service->upgrades_cancelled = false;
-	for (size_t i = 0; i < service->slot_count && service->tally[FACT_QUEUED] > 0; i++) {
-		struct slot *slot = service->slots[i];
-		if (slot->record.upgrade_queued) {
-			slot->record.upgrade_queued = false;
-			slot_commit(slot);
-			slot_touch(slot);
-		}
-	}
-	for (size_t i = service->before_count; i < service->edge_count; i++) {
-		struct service *dependent = service->edges[i].service;
-		if (!dependent->upgrades_cancelled) {
-			dependent->upgrades_cancelled = true;
-			service_touch(dependent);
-		}
-	}
+static struct service_config *target(const struct slot *slot) {
+	return slot_reverting(slot) ? slot->config : slot->pending;
+}
+
+bool upgrade_due(const struct slot *slot) {
+	const struct slot_record *record = &slot->record;
+	return record->upgrade_queued &&
+	       record->deploy_stage >= (slot->pending->completes ? DEPLOY_ONESHOTS
+	                                : record->share > 0      ? DEPLOY_CANARY
+	                                                         : DEPLOY_SERVERS);
 }
 
 static bool may_upgrade(const struct service *service) {
+	bool reverting = service->tally[FACT_REVERTING] > 0;
 	return service->tally[FACT_QUEUED] > 0 && service->tally[FACT_UPGRADING] == 0 &&
-	       service->influenced[INFLUENCE_DELAYS_UPGRADE] == 0 && !service->upgrades_cancelled;
+	       service->influenced[reverting ? INFLUENCE_DELAYS_REVERT
+	                                     : INFLUENCE_DELAYS_UPGRADE] == 0;
 }
 
 void upgrade_schedule(struct service *service) {
-	if (service->upgrades_cancelled) {
-		cancel_queued(service);
-	}
 	if (may_upgrade(service)) {
-		while (!service->slots[service->next_upgrade]->record.upgrade_queued) {
+		while (!slot_has(service->slots[service->next_upgrade], FACT_QUEUED)) {
 			service->next_upgrade++;
 		}
 		slot_touch(service->slots[service->next_upgrade]);
@@ -39,28 +36,28 @@ void upgrade_schedule(struct service *service) {
 
 static void begin(struct slot *slot) {
 	struct slot_record *record = &slot->record;
-	struct service_config *config = slot->service->config;
 	struct instance *old = slot_current(slot);
 	slot->was_up = slot_has(slot, FACT_UP);
 	record->upgrade_queued = false;
 	record->upgrade = UPGRADE_STARTING;
-	record->rest = STATE_WAITING;
-	record->retry_at_us = 0;
-	record->failures = 0;
-	watches_pass(slot, AWAITS_UPGRADE_BEGIN, AWAITS_UPGRADE_END);
-	if (!in_phase(old, PHASE_READY)) {
-		slot_use(slot, config); /* there is nothing better to fall back on */
-	} else if (config->overlap && old->config->overlap) {
+	if (record->share > 0 || record->soak_ms > 0) {
+		slot->service->baseline = (struct traffic){};
+		soak_note_baseline(slot);
+	}
+	if (record->share > 0) {
 		return;
 	}
-	if (old != nullptr && !instance_stopping(old)) {
+	record->restarting &= slot_wanted(slot);
+	slot_want_up(slot);
+	bool overlaps = in_phase(old, PHASE_READY) && old->config->overlap && target(slot)->overlap;
+	if (instance_running(old) && !overlaps) {
 		stop_begin(old, STOP_UPGRADE, USEC_UNSET);
 	}
 }
 
-static void close_trial(struct slot *slot) {
-	slot->record.upgrade = UPGRADE_NONE;
-	slot->record.instances[0].candidate = slot->record.instances[1].candidate = false;
+static bool runs_own_release(const struct slot *slot) {
+	const struct instance *current = slot_current(slot);
+	return instance_running(current) && current->config->release == slot->config->release;
 }
 
 bool upgrade_advance(struct slot *slot) {
@@ -70,19 +67,24 @@ bool upgrade_advance(struct slot *slot) {
 		return false;
 	}
 	if (record->upgrade == UPGRADE_RETIRING &&
-	    (current == nullptr || !instance_stopping(current))) {
-		close_trial(slot);
-		slot->service->stats.upgrades++;
-		watches_pass(slot, AWAITS_UPGRADE_END, AWAITS_NOTHING);
+	    (current == nullptr || instance_running(current))) {
+		record->upgrade = UPGRADE_NONE;
+		record->instances[record->current].candidate = false;
 		return true;
 	}
-	/* A reload may have turned overlap off while the new instance waited for its launch. */
-	if (record->upgrade == UPGRADE_STARTING && in_phase(current, PHASE_READY) &&
-	    !slot->service->config->overlap) {
+	/* The old instance of a canary may have been starting when that was promoted. */
+	if (record->upgrade == UPGRADE_STARTING && record->share == 0 &&
+	    in_phase(current, PHASE_STARTING) && !current->record->candidate &&
+	    !starting_may_be_serving(current)) {
 		stop_begin(current, STOP_UPGRADE, USEC_UNSET);
 		return true;
 	}
-	if (record->upgrade_queued && slot->service->next_upgrade == record->index &&
+	/* A crash has already taken it back. */
+	if (record->upgrade_queued && slot_reverting(slot) && runs_own_release(slot)) {
+		record->upgrade_queued = false;
+		return true;
+	}
+	if (slot_has(slot, FACT_QUEUED) && slot->service->next_upgrade == record->index &&
 	    may_upgrade(slot->service) && !starting_may_be_serving(current)) {
 		begin(slot);
 		return true;
@@ -90,35 +92,129 @@ bool upgrade_advance(struct slot *slot) {
 	return false;
 }
 
-void upgrade_proven(struct instance *instance) {
+void upgrade_ready(struct instance *instance) {
 	struct slot *slot = instance->slot;
-	slot_use(slot, instance->config);
-	slot->record.upgrade = UPGRADE_RETIRING;
-	if (instance == slot_other(slot)) {
-		slot->record.current ^= 1;
-		if (in_phase(slot_other(slot), PHASE_READY)) {
-			stop_begin(slot_other(slot), STOP_UPGRADE, USEC_UNSET);
-		}
+	const struct slot_record *record = &slot->record;
+	struct event event = {.slot = slot, .weight = WEIGHT_ROUTINE, .deploy = true};
+	if (record->share == 0 && record->soak_ms == 0) {
+		upgrade_pass(instance);
+		return;
+	}
+	slot->record.upgrade = UPGRADE_SOAKING;
+	if (record->share > 0) {
+		report_event(event, "the canary gets %g%% of new connections",
+		             record->share * 100.0 / SHARE_WHOLE);
+	} else {
+		report_event(event, "the new instance soaks for %s%s",
+		             format_duration(record->soak_ms * USEC_PER_MS).text,
+		             instance == slot_other(slot) ? ", while the old one stands by" : "");
 	}
 }
 
-void upgrade_fail(struct slot *slot, struct instance *culprit, const char *why) {
-	struct error message;
-	bool kept = in_phase(slot_current(slot), PHASE_READY) &&
-	            slot->record.upgrade == UPGRADE_STARTING;
-	error_set(&message, 0, "was not upgraded%s: %s%s",
-	          kept ? ", and the old instance stays" : "",
-	          culprit != nullptr ? "the new one " : "it ", why);
-	close_trial(slot);
-	slot->record.upgrade_queued = false;
-	slot->service->stats.failed_upgrades++;
-	slot->service->upgrades_cancelled = true;
-	service_touch(slot->service);
-	report(slot, nullptr, WEIGHT_TROUBLE, "%s", message.text);
-	watches_fail(slot, AWAITS_UPGRADE_END, culprit, message.text);
+void upgrade_pass(struct instance *instance) {
+	struct slot *slot = instance->slot;
+	instance->record->candidate = false;
+	slot->record.upgrade = UPGRADE_RETIRING;
+	slot->record.soak_ms = 0;
+	slot->record.current = instance->record != slot->record.instances;
+	slot_want_up(slot);
+	if (instance_running(slot_other(slot)) && !instance_exited(slot_other(slot))) {
+		stop_begin(slot_other(slot), STOP_UPGRADE, USEC_UNSET);
+	}
 }
 
-void upgrade_abandon(struct slot *slot) {
-	close_trial(slot);
-	slot->record.upgrade_queued = false;
+static void drop_candidate(struct slot *slot) {
+	slot->record.upgrade = UPGRADE_NONE;
+	slot->record.instances[0].candidate = slot->record.instances[1].candidate = false;
+}
+
+void upgrade_fail(struct slot *slot, struct instance *culprit, const char *why) {
+	bool oneshot = slot->pending->completes;
+	if (culprit != nullptr) {
+		culprit->blamed = !slot_reverting(slot);
+	}
+	if (!slot_reverting(slot)) {
+		deploy_reject(slot, culprit, why);
+	} else if (!oneshot) {
+		deploy_note_stuck(slot, why);
+		drop_candidate(slot);
+	}
+	if (oneshot) {
+		drop_candidate(slot);
+	}
+}
+
+/* One that has passed already: it may end cleanly, as a worker does, but not fail. */
+static bool passed_and_failed(const struct slot *slot, const struct instance *instance) {
+	const struct slot_record *record = &slot->record;
+	return stopping_unasked(instance) && instance->record->generation == record->generation &&
+	       !record->upgrade_queued && !instance->config->completes && !slot_reverting(slot) &&
+	       (record->upgrade == UPGRADE_NONE || record->upgrade == UPGRADE_RETIRING) &&
+	       instance->config->release == slot->pending->release &&
+	       (instance->record->reason == STOP_UNHEALTHY ||
+	        (instance_exited(instance) && !instance_succeeded(instance)));
+}
+
+bool upgrade_check(struct slot *slot) {
+	enum deploy_stage stage = slot->record.deploy_stage;
+	if (stage < DEPLOY_ONESHOTS || stage == DEPLOY_ACCEPTED) {
+		return false;
+	}
+	for (unsigned position = 0; position < 2; position++) {
+		struct instance *instance = slot->instances[position];
+		/* A oneshot is judged when all of it has gone. */
+		if ((stopping_unasked(instance) && instance->record->candidate &&
+		     !instance->config->completes) ||
+		    passed_and_failed(slot, instance)) {
+			struct error why;
+			instance_explain(instance, &why);
+			upgrade_fail(slot, instance, why.text);
+			return true;
+		}
+	}
+	if (slot->record.share > 0 && !slot_wanted(slot)) {
+		deploy_reject(slot, nullptr, "lost the old instance beside its canary");
+		return true;
+	}
+	return false;
+}
+
+void upgrade_revert(struct slot *slot) {
+	struct slot_record *record = &slot->record;
+	bool begun = !record->upgrade_queued;
+	bool canary = record->share > 0;
+	record->upgrade_queued = false;
+	record->soak_ms = record->share = 0;
+	if (slot->pending->release != slot->config->release) {
+		release_set(slot, &slot->rejected, slot->pending);
+	}
+	/* A oneshot that is running goes on to its end. */
+	if (slot->pending->completes && slot_candidate(slot) != nullptr) {
+		return;
+	}
+	bool ran = record->upgrade != UPGRADE_STARTING || slot_candidate(slot) != nullptr;
+	drop_candidate(slot);
+	struct instance *current = slot_current(slot);
+	bool old_stays =
+		instance_running(current) && current->config->release == slot->config->release;
+	if (!begun || !slot_wanted(slot) ||
+	    (slot->pending->completes && (ran || slot->config->completes)) || canary) {
+		return;
+	}
+	if (record->was_stopped && !slot->service->config->essential) {
+		slot_give_up(slot, OUTCOME_NONE);
+		record->stop_reason = STOP_TERMINATE;
+	} else if (old_stays || slot->pending->release == slot->config->release) {
+		return;
+	} else if (record->track_record == RELEASE_UNTRIED) {
+		/* There is nothing better to go back to. */
+		release_adopt(slot, slot->pending);
+		release_set(slot, &slot->rejected, nullptr);
+	} else if (in_phase(current, PHASE_READY)) {
+		record->upgrade_queued = true;
+	} else {
+		/* It is not serving, so it need not wait for its turn. */
+		record->upgrade = UPGRADE_STARTING;
+		slot_want_up(slot);
+	}
 }

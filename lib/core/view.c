@@ -11,7 +11,7 @@ const char *state_name(enum state state) {
 		[STATE_STARTING] = "starting", [STATE_READY] = "ready",
 		[STATE_DRAINING] = "draining", [STATE_STOPPING] = "stopping",
 		[STATE_BACKOFF] = "backoff",   [STATE_DONE] = "done",
-		[STATE_FAILED] = "failed",
+		[STATE_FAILED] = "failed",     [STATE_SCHEDULED] = "scheduled",
 	};
 	return names[state];
 }
@@ -24,6 +24,16 @@ const char *stop_reason_name(enum stop_reason reason) {
 		[STOP_SHUTDOWN] = "shutdown",
 	};
 	return names[reason];
+}
+
+const char *failure_name(enum failure failure) {
+	static const char *const names[FAILURE_COUNT] = {
+		[FAILURE_NONE] = "none",       [FAILURE_CRASH] = "crash",
+		[FAILURE_HEALTH] = "health",   [FAILURE_START] = "start",
+		[FAILURE_TIMEOUT] = "timeout", [FAILURE_DEADLINE] = "deadline",
+		[FAILURE_REVERT] = "revert",
+	};
+	return names[failure];
 }
 
 struct label slot_label(const struct slot *slot) {
@@ -70,7 +80,7 @@ bool slot_visible(const struct slot *slot) {
 }
 
 enum state instance_state(const struct instance *instance) {
-	switch ((enum phase)instance->record->phase) {
+	switch (instance->record->phase) {
 	case PHASE_NONE:
 		return STATE_STOPPED;
 	case PHASE_STARTING:
@@ -92,7 +102,53 @@ enum state instance_state(const struct instance *instance) {
 enum state slot_state(const struct slot *slot) {
 	const struct instance *instance =
 		slot_current(slot) != nullptr ? slot_current(slot) : slot_other(slot);
-	return instance != nullptr ? instance_state(instance) : (enum state)slot->record.rest;
+	if (instance != nullptr) {
+		return instance_state(instance);
+	}
+	if (slot_wanted(slot)) {
+		return slot->record.outcome == OUTCOME_BACKOFF ? STATE_BACKOFF : STATE_WAITING;
+	}
+	return slot->record.scheduled                   ? STATE_SCHEDULED
+	       : slot->record.outcome == OUTCOME_DONE   ? STATE_DONE
+	       : slot->record.outcome == OUTCOME_FAILED ? STATE_FAILED
+	                                                : STATE_STOPPED;
+}
+
+unsigned slot_recent_failures(const struct slot *slot, usec_t now_us) {
+	const struct instance *current = slot_current(slot);
+	bool recovered = in_phase(current, PHASE_READY) &&
+	                 now_us - current->record->started_us >= LONG_RUN_US;
+	return recovered ? 0 : slot->record.failures;
+}
+
+struct instance *slot_candidate(const struct slot *slot) {
+	for (unsigned position = 0; position < 2; position++) {
+		if (slot->instances[position] != nullptr &&
+		    slot->record.instances[position].candidate) {
+			return slot->instances[position];
+		}
+	}
+	return nullptr;
+}
+
+static bool soaking(const struct instance *instance) {
+	return in_phase(instance, PHASE_READY) && instance->record->candidate;
+}
+
+bool instance_standing_by(const struct instance *instance) {
+	const struct slot *slot = instance->slot;
+	return instance == slot_current(slot) && in_phase(instance, PHASE_READY) &&
+	       soaking(slot_other(slot)) && slot->record.share == 0;
+}
+
+usec_t instance_soak_end(const struct instance *instance) {
+	return soaking(instance)
+	               ? instance->record->ready_us + instance->slot->record.soak_ms * USEC_PER_MS
+	               : 0;
+}
+
+unsigned instance_share(const struct instance *instance) {
+	return soaking(instance) ? instance->slot->record.share : 0;
 }
 
 int instance_step(const struct instance *instance) {
@@ -105,12 +161,15 @@ int instance_step(const struct instance *instance) {
 
 const struct service *slot_blocker(const struct slot *slot) {
 	const struct instance *current = slot_current(slot);
-	bool running = current != nullptr && !instance_stopping(current);
+	bool running = instance_running(current);
 	if (slot->record.stop_reason != STOP_NONE) {
 		return running ? service_influencer(slot->service, INFLUENCE_DELAYS_STOP) : nullptr;
 	}
-	if (slot->record.upgrade_queued) {
-		return service_influencer(slot->service, INFLUENCE_DELAYS_UPGRADE);
+	if (slot_has(slot, FACT_QUEUED) &&
+	    (slot_alive(slot) || !slot_wanted(slot) || slot->config->completes)) {
+		return service_influencer(slot->service, slot_reverting(slot)
+		                                                 ? INFLUENCE_DELAYS_REVERT
+		                                                 : INFLUENCE_DELAYS_UPGRADE);
 	}
 	bool launching = slot_other(slot) == nullptr &&
 	                 (current == nullptr ? slot_wanted(slot)
@@ -134,15 +193,17 @@ bool service_ready(const struct service *service) {
 static bool ever_asked_for(const struct service *service) {
 	bool asked = service->config->autostart;
 	for (size_t i = 0; !asked && i < service->slot_count; i++) {
-		asked = service->slots[i]->record.rest != STATE_STOPPED ||
-		        slot_alive(service->slots[i]);
+		asked = !slot_stopped(service->slots[i]) || slot_alive(service->slots[i]);
 	}
 	return asked;
 }
 
 bool core_all_ready(const struct core *core) {
 	for (size_t i = 0; i < core->config->service_count; i++) {
-		if (!service_ready(core->services[i]) && ever_asked_for(core->services[i])) {
+		/* A oneshot matters only to what waits for it, and that is not ready either. */
+		const struct service *service = core->services[i];
+		if (!service->config->completes && !service_ready(service) &&
+		    ever_asked_for(service)) {
 			return false;
 		}
 	}

@@ -1,8 +1,7 @@
 /* How requests wait for slots, and get their one answer. */
-#include <stdarg.h>
-#include <stdio.h>
 #include <stdlib.h>
 
+#include "core/deploy.h"
 #include "core/internal.h"
 
 #define watch_of(at) CONTAINER_OF(at, struct watch, link)
@@ -10,19 +9,26 @@
 int request_reserve(struct request *request, size_t watch_count, struct error *error) {
 	request->watches = calloc(watch_count + 1, sizeof(struct watch));
 	request->watch_count = request->pending = 0;
-	request->any_killed = false;
+	request->kill_count = request->connections_cut = 0;
 	return request->watches != nullptr ? 0 : error_no_memory(error);
 }
 
-void request_watch(struct request *request, struct slot *slot, enum awaits awaits) {
+void request_watch_deploy(struct request *request, struct slot *slot, enum awaits awaits,
+                          struct deploy *deploy) {
 	if (request != nullptr) {
 		struct watch *watch = &request->watches[request->watch_count++];
-		*watch =
-			(struct watch){.request = request, .slot = slot, .awaits = (uint8_t)awaits};
+		*watch = (struct watch){.request = request,
+		                        .slot = slot,
+		                        .deploy = deploy,
+		                        .awaits = (uint8_t)awaits};
 		list_append(&slot->watches, &watch->link);
 		request->pending++;
 		slot_touch(slot);
 	}
+}
+
+void request_watch(struct request *request, struct slot *slot, enum awaits awaits) {
+	request_watch_deploy(request, slot, awaits, nullptr);
 }
 
 void core_forget(struct request *request) {
@@ -32,22 +38,61 @@ void core_forget(struct request *request) {
 	list_remove(&request->link);
 	free(request->watches);
 	free(request->killed);
+	buf_finish(&request->notes);
 	request->watches = nullptr;
 	request->killed = nullptr;
 	request->watch_count = request->pending = 0;
 }
 
-void request_answer(struct request *request, enum result result, struct instance *culprit,
-                    const char *format, ...) {
-	struct error message;
-	va_list args;
-	va_start(args, format);
-	vsnprintf(message.text, sizeof(message.text), format, args);
-	va_end(args);
+static bool asks_for_stop(const struct request *request) {
+	return request->verb == VERB_TERMINATE || request->verb == VERB_WAIT_STOPPED;
+}
+
+static void add_notes(struct request *request, struct buf *text) {
+	buf_add(text, request->notes.data, request->notes.length);
+	if (request->connections_cut > 0) {
+		buf_printf(text,
+		           "%u open connection%s had to be cut, when drain_timeout was over\n",
+		           request->connections_cut, request->connections_cut == 1 ? "" : "s");
+	}
+	if (request->kill_count > 0 && !asks_for_stop(request)) {
+		buf_printf(text,
+		           "an instance of %s did not stop in time, and was killed by SIGKILL",
+		           request->killed != nullptr ? request->killed : "a service");
+		if (request->kill_count > 1) {
+			buf_printf(text, ", as were %u more", request->kill_count - 1);
+		}
+		buf_add_char(text, '\n');
+	}
+}
+
+/* `subject` begins the message. It may be nullptr, and so may `message` and `output`. */
+static void answer(struct request *request, enum result result, const char *subject,
+                   const char *message, const char *output) {
+	[[gnu::cleanup(buf_finish)]] struct buf text = {};
+	add_notes(request, &text);
+	if (message != nullptr) {
+		buf_printf(&text, "%s%s%s\n", subject != nullptr ? subject : "",
+		           subject != nullptr ? " " : "", message);
+	}
+	if (text.length > 0 && !text.failed) {
+		text.data[text.length - 1] = '\0';
+		message = text.data;
+	}
 	core_forget(request);
-	request->answered(
-		request,
-		&(struct answer){result, result != RESULT_OK ? message.text : nullptr, culprit});
+	request->answered(request,
+	                  &(struct answer){.result = result, .message = message, .output = output});
+}
+
+static void answer_failure(struct request *request, const char *subject, const char *message,
+                           const struct slot *speaker, const struct buf *output) {
+	[[gnu::cleanup(buf_finish)]] struct buf text = {};
+	if (speaker != nullptr && output->length > 0) {
+		buf_printf(&text, "Last output of %s:\n%s", slot_label(speaker).text,
+		           buf_text(output));
+	}
+	answer(request, RESULT_FAILED, subject, message,
+	       text.length > 0 && !text.failed ? text.data : nullptr);
 }
 
 static void satisfy(struct watch *watch) {
@@ -57,15 +102,14 @@ static void satisfy(struct watch *watch) {
 
 static void note_kill(struct watch *watch) {
 	struct request *request = watch->request;
-	request->any_killed = true;
+	request->kill_count++;
 	if (request->killed == nullptr) {
 		text_replace(&request->killed, slot_label(watch->slot).text);
 	}
 }
 
-static void fail(struct watch *watch, enum result result, struct instance *culprit,
-                 const char *why) {
-	request_answer(watch->request, result, culprit, "%s %s", slot_label(watch->slot).text, why);
+static void fail(struct watch *watch, enum result result, const char *why) {
+	answer(watch->request, result, slot_label(watch->slot).text, why, nullptr);
 }
 
 static const char *why_down(const struct slot *slot) {
@@ -84,10 +128,10 @@ static void review(struct watch *watch) {
 		if (slot_has(slot, FACT_UP)) {
 			satisfy(watch);
 		} else if (record->retired) {
-			fail(watch, RESULT_NO_SERVICE, nullptr, "was removed from the config");
+			fail(watch, RESULT_NO_SERVICE, "was removed from the config");
 		} else if (watch->awaits == AWAITS_START ? !slot_wanted(slot)
-		                                         : record->rest == STATE_FAILED) {
-			fail(watch, RESULT_FAILED, nullptr, why_down(slot));
+		                                         : record->outcome == OUTCOME_FAILED) {
+			fail(watch, RESULT_FAILED, why_down(slot));
 		}
 		break;
 	case AWAITS_STOP:
@@ -95,7 +139,7 @@ static void review(struct watch *watch) {
 			satisfy(watch);
 		}
 		break;
-	case AWAITS_REST:
+	case AWAITS_IDLE:
 		if (!slot_alive(slot) && !slot_wanted(slot)) {
 			if (record->last_exit.overdue) {
 				note_kill(watch);
@@ -103,17 +147,8 @@ static void review(struct watch *watch) {
 			satisfy(watch);
 		}
 		break;
-	case AWAITS_UPGRADE_BEGIN:
-	case AWAITS_UPGRADE_END:
-		if (record->stop_reason != STOP_NONE && !record->upgrade_queued) {
-			fail(watch, RESULT_FAILED, nullptr,
-			     "was not upgraded: it was told to stop");
-		} else if (watch->awaits == AWAITS_UPGRADE_BEGIN
-		                   ? !record->upgrade_queued
-		                   : record->upgrade == UPGRADE_NONE) {
-			fail(watch, RESULT_FAILED, nullptr,
-			     "was not upgraded: an upgrade before it failed");
-		}
+	case AWAITS_DEPLOY:
+	case AWAITS_REVERT:
 		break;
 	case AWAITS_NOTHING:
 		satisfy(watch);
@@ -128,10 +163,10 @@ void watches_review(struct slot *slot) {
 	}
 }
 
-void watches_pass(struct slot *slot, enum awaits from, enum awaits to) {
+void watches_satisfy(struct slot *slot, enum awaits awaits) {
 	list_for_each (link, &slot->watches) {
-		if (watch_of(link)->awaits == from) {
-			watch_of(link)->awaits = (uint8_t)to;
+		if (watch_of(link)->awaits == awaits) {
+			watch_of(link)->awaits = AWAITS_NOTHING;
 		}
 	}
 }
@@ -140,29 +175,65 @@ void watches_fail(struct slot *slot, enum awaits awaits, struct instance *culpri
                   const char *why) {
 	list_for_each_safe (link, &slot->watches) {
 		if (watch_of(link)->awaits == awaits) {
-			fail(watch_of(link), RESULT_FAILED, culprit, why);
+			[[gnu::cleanup(buf_finish)]] struct buf output = {};
+			if (culprit != nullptr) {
+				host_last_output(culprit, &output);
+			}
+			answer_failure(watch_of(link)->request, slot_label(slot).text, why, slot,
+			               &output);
 		}
 	}
 }
 
+void watches_end_deploy(struct slot *slot, const struct deploy *deploy, const char *failure) {
+	list_for_each_safe (link, &slot->watches) {
+		struct watch *watch = watch_of(link);
+		if (watch->deploy != deploy) {
+			continue;
+		}
+		if (failure == nullptr ||
+		    (watch->awaits == AWAITS_REVERT && deploy->stuck == nullptr)) {
+			satisfy(watch);
+		} else {
+			answer_failure(watch->request, nullptr, failure, deploy->blamed,
+			               &deploy->output);
+		}
+	}
+}
+
+/* Whether the request is what stops an instance of the slot now. */
+static bool causes_stop(const struct watch *watch) {
+	enum verb verb = watch->request->verb;
+	return watch->deploy != nullptr
+	               ? takes_part(watch->slot, watch->deploy)
+	               : verb == VERB_TERMINATE || verb == VERB_RESTART || verb == VERB_RELOAD;
+}
+
 void watches_note_kill(struct slot *slot) {
 	list_for_each (link, &slot->watches) {
-		if (watch_of(link)->request->verb == VERB_TERMINATE) {
+		if (causes_stop(watch_of(link))) {
 			note_kill(watch_of(link));
+		}
+	}
+}
+
+void watches_note_cut(struct slot *slot, unsigned connections) {
+	list_for_each (link, &slot->watches) {
+		if (causes_stop(watch_of(link))) {
+			watch_of(link)->request->connections_cut += connections;
 		}
 	}
 }
 
 static void conclude(struct core *core, struct request *request) {
 	if (request->verb == VERB_SHUTDOWN && core->record.killed) {
-		request_answer(request, RESULT_KILLED, nullptr,
-		               "everything has stopped, but some of it only by SIGKILL");
-	} else if (request->any_killed) {
-		request_answer(request, RESULT_KILLED, nullptr,
-		               "%s has stopped, but only by SIGKILL",
-		               request->killed != nullptr ? request->killed : "it");
+		answer(request, RESULT_KILLED, nullptr,
+		       "everything has stopped, but some of it only by SIGKILL", nullptr);
+	} else if (request->kill_count > 0 && asks_for_stop(request)) {
+		answer(request, RESULT_KILLED, request->killed != nullptr ? request->killed : "it",
+		       "has stopped, but only by SIGKILL", nullptr);
 	} else {
-		request_answer(request, RESULT_OK, nullptr, "ok");
+		answer(request, RESULT_OK, nullptr, nullptr, nullptr);
 	}
 }
 
@@ -173,8 +244,8 @@ void requests_advance(struct core *core) {
 		if (request->verb == VERB_SHUTDOWN ? finished : request->pending == 0) {
 			conclude(core, request);
 		} else if (finished) {
-			request_answer(request, RESULT_FAILED, nullptr,
-			               "the supervisor has shut down");
+			answer(request, RESULT_FAILED, nullptr, "the supervisor has shut down",
+			       nullptr);
 		}
 	}
 }

@@ -1,101 +1,162 @@
-/*
- * What the core must remember across the supervisor's death. These are stored as they are, so a
- * change to a layout or to an enum's numbers is a new STATE_VERSION.
- */
+/* What the core must remember across the supervisor's death. */
 #ifndef STATE_SLOT_H
 #define STATE_SLOT_H
 
 #include "base/util.h"
 #include "state/listen.h"
 
-/* What users see. */
-enum state {
-	STATE_STOPPED,
-	STATE_WAITING,
-	STATE_STARTING,
-	STATE_READY,
-	STATE_DRAINING,
-	STATE_STOPPING,
-	STATE_BACKOFF,
-	STATE_DONE,
-	STATE_FAILED,
-	STATE_COUNT,
-};
-
 /* An instance only ever moves down this list, and then back to PHASE_NONE. */
-enum phase {
-	PHASE_NONE,
-	PHASE_STARTING,
-	PHASE_READY,
-	PHASE_DELAY,  /* step 1 */
-	PHASE_DRAIN,  /* step 2 */
-	PHASE_HOOK,   /* step 3 */
-	PHASE_SIGNAL, /* step 4, until the main process exits */
-	PHASE_SWEEP,  /* step 4, for what it left behind */
-	PHASE_KILL,   /* step 5 */
+enum phase : uint8_t {
+	PHASE_NONE = 0,
+	PHASE_STARTING = 1,
+	PHASE_READY = 2,
+	PHASE_DELAY = 3,  /* step 1 */
+	PHASE_DRAIN = 4,  /* step 2 */
+	PHASE_HOOK = 5,   /* step 3 */
+	PHASE_SIGNAL = 6, /* step 4, until the main process exits */
+	PHASE_SWEEP = 7,  /* step 4, for what it left behind */
+	PHASE_KILL = 8,   /* step 5 */
 	PHASE_COUNT,
 };
 
-enum stop_reason {
-	STOP_NONE,
-	STOP_EXITED, /* the main process ended unasked */
-	STOP_UNHEALTHY,
-	STOP_UPGRADE,
-	STOP_RESTART,
-	STOP_TERMINATE,
-	STOP_SHUTDOWN,
+/* A higher one overrides a lower. No one asked for those up to STOP_UNHEALTHY. */
+enum stop_reason : uint8_t {
+	STOP_NONE = 0,
+	STOP_EXITED = 1,
+	STOP_UNHEALTHY = 2, /* or too slow to start or to finish */
+	STOP_UPGRADE = 3,
+	STOP_RESTART = 4,
+	STOP_TERMINATE = 5,
+	STOP_SHUTDOWN = 6,
 	STOP_REASON_COUNT,
 };
 
-enum upgrade_stage {
-	UPGRADE_NONE,
-	UPGRADE_STARTING, /* the new instance has yet to prove itself */
-	UPGRADE_RETIRING, /* it has; the old one is stopping */
+/* How a slot's last instance ended. */
+enum outcome : uint8_t {
+	OUTCOME_NONE = 0,
+	OUTCOME_BACKOFF = 1, /* only while the slot is wanted up */
+	OUTCOME_DONE = 2,    /* these two only while it is not */
+	OUTCOME_FAILED = 3,
+	OUTCOME_COUNT,
+};
+
+/* The replacement of one slot's instance. */
+enum upgrade_stage : uint8_t {
+	UPGRADE_NONE = 0,
+	UPGRADE_STARTING = 1, /* the new instance is not ready yet */
+	UPGRADE_RETIRING = 2, /* it has passed; the old one is stopping */
+	UPGRADE_SOAKING = 3,  /* between those two: it serves, and the old one stands by */
 	UPGRADE_STAGE_COUNT,
 };
 
-enum exit_kind {
-	EXIT_KIND_NONE,
-	EXIT_KIND_CODE,
-	EXIT_KIND_SIGNAL,
-	EXIT_KIND_UNKNOWN,
+/*
+ * A deploy only ever moves down this list. Each of its slots saves the stage, one after another, so
+ * after a crash the furthest stage that any of them has is the deploy's.
+ */
+enum deploy_stage : uint8_t {
+	DEPLOY_WAITING = 0,  /* for another deploy of the same service; this is not saved */
+	DEPLOY_PREPARED = 1, /* its slots are being marked, and a crash drops it */
+	DEPLOY_ONESHOTS = 2,
+	DEPLOY_CANARY = 3,
+	DEPLOY_SERVERS = 4,
+	DEPLOY_ACCEPTED = 5, /* it ends in one of these two */
+	DEPLOY_REJECTED = 6,
+	DEPLOY_STAGE_COUNT,
+};
+
+enum deploy_kind : uint8_t {
+	DEPLOY_UPGRADE = 0,
+	DEPLOY_RELOAD = 1,
+	DEPLOY_ROLLBACK = 2,
+	DEPLOY_RECYCLE = 3,
+	DEPLOY_KIND_COUNT,
+};
+
+/* Which release a slot's next launch takes. */
+enum follow : uint8_t {
+	FOLLOW_NOTHING = 0,  /* its own */
+	FOLLOW_LINKS = 1,    /* the latest settings, wherever their links lead by then */
+	FOLLOW_SIBLINGS = 2, /* theirs, once their deploy has ended */
+	FOLLOW_SCHEDULE = 3, /* as FOLLOW_LINKS, unless a deploy has turned that down */
+	FOLLOW_COUNT,
+};
+
+/* How a slot's own release has done. */
+enum track_record : uint8_t {
+	RELEASE_UNTRIED = 0,
+	RELEASE_GOOD = 1,
+	RELEASE_FAILING = 2, /* it has worked, but now keeps crashing */
+	RELEASE_TRACK_COUNT,
+};
+
+enum exit_kind : uint8_t {
+	EXIT_KIND_NONE = 0,
+	EXIT_KIND_CODE = 1,
+	EXIT_KIND_SIGNAL = 2,
+	EXIT_KIND_UNKNOWN = 3,
 	EXIT_KIND_COUNT,
 };
 
 struct exit_status {
-	uint8_t kind, value;
+	enum exit_kind kind;
+	uint8_t value;
 	uint8_t killed;  /* the stop came to SIGKILL */
 	uint8_t overdue; /* and that was for the deadline, not on request */
 };
 
-/* One generation: the processes of one launch. Only `door` outlasts them. */
+/* One generation: the processes of one launch. Only `listen_state` outlasts them. */
 struct instance_record {
-	uint64_t fingerprint; /* of the settings that it was started with */
-	usec_t started_us;
-	usec_t stop_began_us, delay_until_us, drain_until_us, deadline_us;
+	uint64_t fingerprint; /* the release that it was started from */
+	usec_t started_us, stop_began_us;
+	union {
+		usec_t ready_us; /* until its stop begins */
+		usec_t delay_until_us;
+	};
+	usec_t drain_until_us;
+	usec_t deadline_us; /* of its stop; while it starts, what EXTEND_TIMEOUT_USEC asked for */
 	uint32_t generation;
 	struct exit_status exit;
-	uint8_t phase, listen_state, reason;
+	enum phase phase;
+	uint8_t listen_state;
+	enum stop_reason reason;
 	uint8_t announced; /* it has said, or shown, that it is ready */
 	uint8_t was_ready;
 	uint8_t drain_signalled, stop_signalled;
 	uint8_t candidate; /* the upgrade under way stands or falls with it */
 };
 
-/* One of a service's numbered places, such as web:0. */
+/* One of a service's numbered copies, such as web:0. */
 struct slot_record {
-	uint64_t fingerprint; /* of the settings that it starts with; never 0 */
+	uint64_t fingerprint; /* its own release, which a crash restarts; never 0 */
 	usec_t retry_at_us;
 	usec_t stop_grace_us; /* USEC_UNSET: the service's own */
-	uint32_t index, generation, restarts, failures;
+	uint32_t index, generation, restarts;
+	uint32_t failures; /* in quick succession */
 	struct exit_status last_exit;
-	uint8_t rest; /* enum state, while it has no instance; waiting or backoff if wanted up */
-	uint8_t stop_reason; /* an order for every instance present to go */
-	uint8_t stop_now;    /* by SIGKILL, and out of turn */
-	uint8_t upgrade, upgrade_queued;
+	enum outcome outcome;
+	enum stop_reason stop_reason; /* an order for every instance present to go */
+	uint8_t stop_now;             /* by SIGKILL, and out of turn */
+	enum upgrade_stage upgrade;
+	uint8_t upgrade_queued;
 	uint8_t retired; /* the config no longer has it */
-	uint8_t current; /* which instance serves, or will; the other is on trial or leaving */
-	uint8_t unused[5];
+	uint8_t current; /* which instance serves, or will; the other is a candidate or leaving */
+	uint8_t wanted;  /* up */
+	uint8_t short_runs; /* in a row, clean exits included; the backoff doubles with each */
+	uint8_t restarting; /* it has run since it was asked to start */
+	enum follow follow;
+	enum track_record track_record;
+
+	/* Releases, or 0: the good one before its own, a deploy's, and the last one turned down. */
+	uint64_t previous, pending, rejected;
+	usec_t due_us, succeeded_us; /* of a oneshot, on the wall clock; 0: none */
+	uint32_t deploy;             /* the same in all slots of one deploy; 0: none */
+	uint32_t soak_ms;
+	uint16_t share; /* of a canary, in hundredths of a percent */
+	enum deploy_stage deploy_stage;
+	enum deploy_kind deploy_kind;
+	uint8_t was_stopped; /* when its deploy began */
+	uint8_t scheduled;   /* it is a job, and has not been terminated */
+	uint8_t unused[2];
 	struct instance_record instances[2];
 };
 

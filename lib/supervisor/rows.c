@@ -9,6 +9,10 @@ usec_t host_now(struct core *core) {
 	return clock_now();
 }
 
+usec_t host_wall_time(struct core *core) {
+	return clock_wall_ms() * USEC_PER_MS;
+}
+
 int rows_reserve(struct supervisor *supervisor, size_t count, struct error *error) {
 	int result = table_reserve(&supervisor->saved.rows, count, error);
 	size_t rows = supervisor->saved.rows.row_count;

@@ -44,6 +44,7 @@ static void run_begins(struct place *place, struct run *run, struct instance *in
 	*run = (struct run){
 		.place = place,
 		.config = *instance->config,
+		.folder = settings_of(instance->config)->folder,
 		.contact.instance = instance,
 		.generation = instance->record->generation,
 		.born_tick = ++world.tick,
@@ -165,6 +166,7 @@ static void run_goes_on(struct run *run, const struct instance_record *before,
 	if (after->phase == PHASE_READY && !run->counted_ready) {
 		REQUIRE(run_serves(run), run->place, "nothing counts as ready before it is");
 		run->counted_ready = true;
+		run->ready_us = world.now_us;
 		run->place->good_born_tick = run->born_tick;
 	}
 	if (after->phase == PHASE_KILL && !run->condemned) {

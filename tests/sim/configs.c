@@ -35,6 +35,8 @@ static void invent_live_keys(unsigned service) {
 	config->health.kind = !oneshot && chance(15) ? CHECK_TCP : CHECK_NONE;
 	config->health_interval_us = MS(2000);
 	config->health_timeout_us = MS(500);
+	config->soak_us = chance(30) ? 0 : SOAK_US;
+	config->soak_errors = true;
 	config->health_failures = 1 + roll(2);
 }
 
@@ -43,11 +45,16 @@ static void invent_service(unsigned service, enum service_type type) {
 	                                        CHECK_FD,      CHECK_DELAY,   CHECK_EXEC};
 	struct service_config *config = &world.file.services[service].config;
 	bool oneshot = type == TYPE_ONESHOT;
+	world.versions++;
 	*config = (struct service_config){
 		.name = names[service],
 		.command = "program",
-		.fingerprint = ++world.versions,
+		.fingerprint = world.versions,
+		.release = world.versions,
+		.extra = &service_extra_none,
 		.type = type,
+		.completes = oneshot,
+		.timeout_us = USEC_NEVER,
 		.success_codes = {1},
 		.stop_signal = SIGTERM,
 		.ready.delay_us = MS(500),
@@ -125,8 +132,10 @@ const struct settings *settings_of(const struct service_config *config) {
 }
 
 struct service_config *settings_restore(const struct settings *settings) {
+	unsigned until_failure = world.allocations_until_failure;
+	world.allocations_until_failure = 0;
 	struct service_config *config = load(settings, ~0U);
-	config->command = nullptr;
+	world.allocations_until_failure = until_failure;
 	return config;
 }
 

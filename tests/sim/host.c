@@ -33,6 +33,23 @@ usec_t host_now(struct core *core) {
 	return world.now_us;
 }
 
+usec_t host_wall_time(struct core *core) {
+	return host_now(core);
+}
+
+void host_schedule_changed(struct slot *slot) {
+	enter();
+}
+
+bool host_can_share(struct core *core, const struct service_config *config) {
+	return true;
+}
+
+void host_last_output(const struct instance *instance, struct buf *text) {
+	enter();
+	buf_add_text(text, "its last words\n");
+}
+
 int host_reserve(struct core *core, size_t count, struct error *error) {
 	enter();
 	return count > 0 && trouble() && chance(10) ? error_set(error, ENOSPC, "no room") : 0;
@@ -56,18 +73,25 @@ void host_save_slot(struct slot *slot) {
 	enter();
 	struct place *place = place_of(slot);
 	const struct slot_record *record = &slot->record;
-	TRACE("%c:%u saved: %s order=%d upgrade=%d queued=%d current=%d, #%u phase %d, #%u phase "
+	TRACE("%c:%u saved: wanted=%d outcome=%d deploy=%u/%d order=%d upgrade=%d queued=%d "
+	      "current=%d, #%u phase %d, #%u phase "
 	      "%d",
-	      PLACE_NAME(place), state_name(record->rest), record->stop_reason, record->upgrade,
-	      record->upgrade_queued, record->current, record->instances[0].generation,
-	      record->instances[0].phase, record->instances[1].generation,
-	      record->instances[1].phase);
+	      PLACE_NAME(place), record->wanted, record->outcome, record->deploy,
+	      record->deploy_stage, record->stop_reason, record->upgrade, record->upgrade_queued,
+	      record->current, record->instances[0].generation, record->instances[0].phase,
+	      record->instances[1].generation, record->instances[1].phase);
 	check_save(place, slot);
 	world.changed_us = world.now_us;
 	place->saved = true;
 	place->record = *record;
 	place->latest = *settings_of(slot->service->config);
 	place->own = *settings_of(slot->config);
+	place->previous =
+		slot->previous != nullptr ? *settings_of(slot->previous) : (struct settings){};
+	place->pending =
+		slot->pending != nullptr ? *settings_of(slot->pending) : (struct settings){};
+	place->rejected =
+		slot->rejected != nullptr ? *settings_of(slot->rejected) : (struct settings){};
 	for_each_run_of (run, place) {
 		place->started_with[run - place->runs] =
 			*settings_of(run->contact.instance->config);
@@ -167,6 +191,22 @@ void host_signal(struct instance *instance, int signal) {
 	}
 }
 
+void host_signal_all(struct instance *instance, int signal) {
+	host_signal(instance, signal);
+}
+
+/* A relay passes a request each millisecond while the run is ready. */
+bool host_traffic(const struct instance *instance, struct traffic *counts) {
+	enter();
+	const struct run *run =
+		&place_of(instance->slot)
+			 ->runs[instance->record - instance->slot->record.instances];
+	counts->requests =
+		run->counted_ready ? (uint64_t)((world.now_us - run->ready_us) / MS(1)) : 0;
+	counts->errors = flaw_of(run) == FLAW_ERRORS ? counts->requests : 0;
+	return run_relayed(run);
+}
+
 void host_sweep(struct instance *instance, int signal) {
 	struct run *run = enter_for(instance, signal == SIGKILL ? "kill all" : "sweep");
 	check_sweep(run, signal);
@@ -192,15 +232,35 @@ void host_shutting_down(struct core *core, const char *reason) {
 	TRACE("shutting down: %s", reason);
 }
 
+static struct service_config *restore_release(struct place *place, const struct settings *settings,
+                                              uint64_t id) {
+	REQUIRE(id == settings->config.release, place,
+	        "a record names the releases that its slot has");
+	return id != 0 ? settings_restore(settings) : nullptr;
+}
+
 static void restore_place(struct place *place, struct service_config *latest) {
-	struct saved_slot saved = {&place->record, latest, settings_restore(&place->own), {0}};
+	const struct slot_record *record = &place->record;
+	struct saved_slot saved = {
+		.record = record,
+		.latest = latest,
+		.own = restore_release(place, &place->own, record->fingerprint),
+		.previous = restore_release(place, &place->previous, record->previous),
+		.pending = restore_release(place, &place->pending, record->pending),
+		.rejected = restore_release(place, &place->rejected, record->rejected),
+	};
 	for_each_run_of (run, place) {
 		ptrdiff_t position = run - place->runs;
-		saved.instances[position] = settings_restore(&place->started_with[position]);
+		saved.instances[position] =
+			restore_release(place, &place->started_with[position],
+		                        record->instances[position].fingerprint);
 	}
 	REQUIRE(core_restore(&world.core, &saved, &place->slot) == 0, place,
 	        "saved state can be restored");
 	service_config_unref(saved.own);
+	service_config_unref(saved.previous);
+	service_config_unref(saved.pending);
+	service_config_unref(saved.rejected);
 	service_config_unref(saved.instances[0]);
 	service_config_unref(saved.instances[1]);
 }

@@ -1,5 +1,6 @@
 sim_link_args = []
-foreach name : ['malloc', 'calloc', 'realloc', 'reallocarray', 'strdup', 'free']
+foreach name : ['malloc', 'calloc', 'realloc', 'reallocarray', 'strdup', 'free',
+	'release_rebase', 'release_folder', 'release_name']
 	sim_link_args += '-Wl,--wrap=' + name
 endforeach
 
@@ -13,6 +14,7 @@ sim = executable(
 	'main.c',
 	'pauses.c',
 	'processes.c',
+	'releases.c',
 	'requests.c',
 	'story.c',
 	dependencies: [core],

@@ -56,8 +56,8 @@ void check_settled(void) {
 	}
 	unsigned up = 0;
 	for_each_place (place) {
-		bool done =
-			place->done && place->record.rest == STATE_DONE && !place->record.retired;
+		bool done = place->done && place->record.outcome == OUTCOME_DONE &&
+		            !place->record.retired;
 		up |= (unsigned)(done || run_from(place, 0) != nullptr) << place->service;
 		if (place->slot != nullptr && slot_state(place->slot) == STATE_WAITING) {
 			REQUIRE(slot_blocker(place->slot) != nullptr, place,

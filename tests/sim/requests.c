@@ -12,6 +12,7 @@ static struct call *call_open(enum verb verb, usec_t grace_us) {
 			*call = (struct call){
 				.request = {.verb = verb,
 			                    .grace_us = grace_us,
+			                    .soak_us = USEC_UNSET,
 			                    .answered = check_answer},
 				.open = true,
 				.tick = ++world.tick,
@@ -115,7 +116,7 @@ static void note_promised(const struct call *call, unsigned whole_services) {
 			/* A dependent that has failed is left so, and a reload may try it again. */
 			place->terminated = place->slot != nullptr && !place->record.retired &&
 			                    !world.record.shutting_down &&
-			                    (place->record.rest != STATE_FAILED ||
+			                    (place->record.outcome != OUTCOME_FAILED ||
 			                     has(call->places, place - world.places));
 			for_each_run_of (run, place) {
 				promise_stop(run, verb == VERB_KILL ? 0 : call->request.grace_us);

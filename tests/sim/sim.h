@@ -15,9 +15,11 @@
 constexpr int SERVICES_MAX = 4;
 constexpr int INSTANCES_MAX = 3;
 constexpr int PLACE_COUNT = SERVICES_MAX * INSTANCES_MAX;
+constexpr int FOLDERS_MAX = 64;
 constexpr int CALLS_MAX = 8;
 #define MS(count) ((count) * USEC_PER_MS)
 #define GRACE_LONGEST_US MS(4000)
+#define SOAK_US MS(2000)
 #define READY_TIMEOUT_US MS(3000)
 /* Even SIGKILL takes a moment. */
 #define DYING_US MS(1)
@@ -26,6 +28,7 @@ constexpr int CALLS_MAX = 8;
 struct settings {
 	struct service_config config;
 	unsigned needs, after;
+	unsigned folder; /* where the link led, once this is a release; else 0 */
 };
 
 struct config_file {
@@ -33,6 +36,14 @@ struct config_file {
 	unsigned present;
 	bool reversed; /* services follow later letters, not earlier ones */
 	usec_t shutdown_timeout_us;
+};
+
+enum flaw {
+	FLAW_NONE,
+	FLAW_NO_BOOT,
+	FLAW_DIES,
+	FLAW_ERRORS,
+	FLAW_COUNT,
 };
 
 enum happening {
@@ -59,6 +70,7 @@ struct contact {
 struct run {
 	struct place *place; /* nullptr if unused */
 	struct service_config config;
+	unsigned folder;
 	struct contact contact;
 	uint32_t generation;
 	uint64_t born_tick;
@@ -70,7 +82,7 @@ struct run {
 	unsigned connections;
 
 	/* The checks' account. */
-	usec_t born_us, stop_us, kill_us; /* 0 until then */
+	usec_t born_us, ready_us, stop_us, kill_us; /* 0 until then */
 	usec_t kill_earliest_us, kill_latest_us;
 	usec_t grace_least_us, grace_most_us, grace_promised_us;
 	bool counted_ready, ordered, maybe_ordered, maybe_killed, condemned, leaves_unasked;
@@ -85,7 +97,7 @@ struct place {
 
 	bool saved;
 	struct slot_record record;
-	struct settings latest, own, started_with[2];
+	struct settings latest, own, previous, pending, rejected, started_with[2];
 
 	/* The checks' account. Each tick is the last at which this was so. */
 	uint64_t up_tick, empty_tick, killed_tick, abandoned_tick, retired_tick;
@@ -112,6 +124,9 @@ struct world {
 	struct place places[PLACE_COUNT];
 	struct call calls[CALLS_MAX];
 	unsigned launch_budget, trouble_percent, versions;
+
+	unsigned link; /* all services are launched through one link */
+	enum flaw flaws[FOLDERS_MAX];
 
 	bool up;
 	bool torn; /* a crash has left saved settings from more than one config */
@@ -153,6 +168,10 @@ static inline bool has(unsigned set, size_t member) {
 
 static inline bool run_main_alive(const struct run *run) {
 	return run->launched && !run->exited;
+}
+
+static inline bool run_relayed(const struct run *run) {
+	return run->config.listen_count > 0 && run->config.handoff == HANDOFF_HTTP;
 }
 
 static inline bool run_has_processes(const struct run *run) {
@@ -207,6 +226,11 @@ struct config *file_load(const struct config_file *file);
 /* What reading these settings back from saved state gives. */
 struct service_config *settings_restore(const struct settings *settings);
 const struct settings *settings_of(const struct service_config *config);
+
+/* releases.c */
+/* Moves the link to a new folder, which may hold a bad release. */
+void link_move(void);
+enum flaw flaw_of(const struct run *run);
 
 /* host.c */
 void host_recover(void);

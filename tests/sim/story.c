@@ -196,6 +196,7 @@ void story_play(void) {
 		place->service = (unsigned)(place - world.places) / INSTANCES_MAX;
 		place->index = (unsigned)(place - world.places) % INSTANCES_MAX;
 	}
+	world.link = 1;
 	file_invent();
 	for (unsigned steps = 1 + roll(STORM_STEPS_MAX); steps > 0; steps--) {
 		usec_t until = world.now_us + a_while();
