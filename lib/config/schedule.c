@@ -91,7 +91,7 @@ static int read_value(const struct field *field, const char **at) {
 /* One item of a list: `*`, N or N-M, with or without /STEP. Leaves `*at` after it. */
 static int read_range(enum cron_field id, const char **at, uint64_t *bits, struct error *error) {
 	const struct field *field = &fields[id];
-	int first = field->min, last = field->min + cron_field_size(id) - 1, step = 1;
+	int first = field->min, last = field->max, step = 1;
 	if (**at == '*') {
 		(*at)++;
 	} else {
@@ -99,7 +99,7 @@ static int read_range(enum cron_field id, const char **at, uint64_t *bits, struc
 		if (**at == '-') {
 			(*at)++;
 			last = read_value(field, at);
-		} else if (**at != '/' || first > last) {
+		} else if (**at != '/') {
 			last = first;
 		}
 	}
