@@ -1,0 +1,10 @@
+/* Replaces the instances that pass their recycle_memory or recycle_age. */
+#ifndef SUPERVISOR_RECYCLE_H
+#define SUPERVISOR_RECYCLE_H
+
+#include "core/core.h"
+
+/* The slot's settings or its instances may have changed. It costs nothing without those keys. */
+void recycle_watch(struct slot *slot);
+
+#endif
