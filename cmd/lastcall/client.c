@@ -178,7 +178,7 @@ static void tell_done(const struct invocation *invocation) {
 	    invocation_has(invocation, OPTION_DRY_RUN)) {
 		return;
 	}
-	say(done);
+	say(invocation->share > 0 ? "started a canary of" : done);
 	if (invocation_has(invocation, OPTION_ALL)) {
 		say(" all services");
 	} else if (invocation->operand_count > NAMES_SHOWN_MAX) {

@@ -141,7 +141,7 @@ bool release_link_moved(const struct service_config *release, struct buf *target
 	    !symlinks_moved(&release->pins->contents.symlinks, release->pins->main_pin)) {
 		return false;
 	}
-	buf_add_text(target, realpath(release_link(release), now) != nullptr ? now : "");
+	buf_add_text(target, realpath(release_link(release), now) != nullptr ? now : "nothing");
 	return true;
 }
 

@@ -40,7 +40,7 @@ void release_destroy(struct service_config *release);
 const char *release_folder(const struct service_config *release);
 const char *release_name(const struct service_config *release);
 const char *release_link(const struct service_config *release);
-/* Whether that link leads elsewhere by now. If so, adds where, unless it leads nowhere. */
+/* Whether that link leads elsewhere by now. If so, adds where, or "nothing". */
 bool release_link_moved(const struct service_config *release, struct buf *target);
 /* The text of `env_files[index]`, or nullptr if it is not pinned. */
 const char *release_env_text(const struct service_config *release, size_t index);

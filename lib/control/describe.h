@@ -15,6 +15,23 @@ void describe_detail(struct buf *text, const struct slot *slot, const struct ins
 void describe_identity(struct buf *json, const struct slot *slot, const struct instance *instance,
                        enum state state);
 
+/* Adds a canary's share as a number of percent. */
+void describe_share(struct buf *text, unsigned share);
+
+static inline enum state row_state(const struct slot *slot, const struct instance *instance) {
+	return instance != nullptr ? instance_state(instance) : slot_state(slot);
+}
+
+static inline usec_t uptime_of(const struct instance *instance, usec_t now_us) {
+	return now_us > instance->record->started_us ? now_us - instance->record->started_us : 0;
+}
+
+/* The instance's release, or the one that the slot would be restarted on. */
+const struct service_config *release_of(const struct slot *slot, const struct instance *instance);
+/* 0 unless it is soaking. */
+usec_t soak_left(const struct instance *instance, usec_t now_us);
+/* On the wall clock; 0 unless it is a job whose schedule is on. */
+usec_t next_run_of(const struct slot *slot);
 /* Why it is stopping, in backoff or has failed, or nullptr. */
 const char *failure_of(const struct slot *slot, const struct instance *instance);
 /* Until its deadline, or its next attempt; USEC_UNSET if it has neither. */

@@ -2,7 +2,9 @@
 
 #include <string.h>
 
-#include "core/view.h"
+#include "config/release.h"
+#include "control/describe.h"
+#include "control/usage.h"
 
 /* One family's samples for one service. */
 struct series {
@@ -11,8 +13,7 @@ struct series {
 	const struct service *service;
 };
 
-/* Leaves the labels open. Nothing in a service's name needs an escape.
- */
+/* Leaves the labels open. Nothing in a service's name needs an escape. */
 static void open_sample(const struct series *series, const char *suffix) {
 	char sample[SERVICE_NAME_MAX + 128];
 	char *end = stpcpy(stpcpy(sample, series->family), suffix);
@@ -88,6 +89,31 @@ static void add_upgrades(const struct series *series) {
 	add_sample(series, "", ",result=\"failed\"", series->service->stats.failed_upgrades);
 }
 
+static void add_timestamp(const struct series *series, usec_t wall_us) {
+	open_sample(series, "");
+	close_sample(series, wall_us / USEC_PER_SEC);
+}
+
+/* A job that has never succeeded shows 0, so that an alert on its age fires. */
+static void add_last_success(const struct series *series) {
+	const struct service *service = series->service;
+	usec_t last_us = 0;
+	for (size_t i = 0; service->config->completes && i < service->slot_count; i++) {
+		usec_t succeeded_us = service->slots[i]->record.succeeded_us;
+		last_us = succeeded_us > last_us ? succeeded_us : last_us;
+	}
+	if (service->config->completes) {
+		add_timestamp(series, last_us);
+	}
+}
+
+static void add_next_run(const struct series *series) {
+	const struct service *service = series->service;
+	if (service->slot_count > 0 && next_run_of(service->slots[0]) != 0) {
+		add_timestamp(series, next_run_of(service->slots[0]));
+	}
+}
+
 static const struct family {
 	const char *name, *type, *help;
 	void (*add)(const struct series *series);
@@ -100,10 +126,103 @@ static const struct family {
 	{"lastcall_deadline_kills_total", "counter", "Stops that came to SIGKILL at the deadline.",
          add_kills},
 	{"lastcall_upgrades_total", "counter", "Upgrades of instances, by result.", add_upgrades},
+	{"lastcall_last_success_timestamp_seconds", "gauge", "When a oneshot last succeeded.",
+         add_last_success},
+	{"lastcall_next_run_timestamp_seconds", "gauge", "When a job is next due.", add_next_run},
 };
 
 static void add_heading(struct buf *text, const char *name, const char *type, const char *help) {
 	buf_printf(text, "# HELP %s %s\n# TYPE %s %s\n", name, help, name, type);
+}
+
+/* These have a sample for each instance, and are filled together since a measurement is slow. */
+enum instance_family {
+	REQUESTS,
+	ERRORS,
+	MEMORY,
+	CPU,
+	INSTANCE_FAMILY_COUNT
+};
+static const struct family instance_families[INSTANCE_FAMILY_COUNT] = {
+	[REQUESTS] = {"lastcall_requests_total", "counter",
+                      "HTTP requests that an instance's relay has passed."},
+	[ERRORS] = {"lastcall_request_errors_total", "counter",
+                    "Those of them that were answered 5xx."},
+	[MEMORY] = {"lastcall_memory_bytes", "gauge", "Memory of an instance's processes."},
+	[CPU] = {"lastcall_cpu_seconds_total", "counter", "CPU time of an instance's processes."},
+};
+
+/* It tells apart the two instances that a slot can have. */
+static const char *track_of(const struct instance *instance) {
+	const struct slot *slot = instance->slot;
+	const struct instance *candidate = slot_candidate(slot);
+	bool paired = slot->instances[0] != nullptr && slot->instances[1] != nullptr;
+	if (candidate != nullptr || !paired) {
+		return instance == candidate ? "canary" : "stable";
+	}
+	return instance == slot->instances[slot->record.current] ? "stable" : "leaving";
+}
+
+static void add_label_value(struct buf *labels, const char *value) {
+	for (size_t left = strlen(value), length; left > 0; value += length, left -= length) {
+		length = utf8_length(value, left);
+		if (length == 0 || (unsigned char)*value < ' ') {
+			buf_add_text(labels, "\uFFFD");
+			length = 1;
+		} else {
+			buf_add(labels, "\\", *value == '"' || *value == '\\');
+			buf_add(labels, value, length);
+		}
+	}
+}
+
+static void add_instance_sample(struct buf *texts, enum instance_family family,
+                                const struct buf *labels, uint64_t value) {
+	struct buf *text = &texts[family];
+	buf_add_text(text, instance_families[family].name);
+	buf_add(text, labels->data, labels->length);
+	(family == CPU ? buf_add_seconds : buf_add_number)(text, (int64_t)value);
+	buf_add_char(text, '\n');
+	text->failed |= labels->failed;
+}
+
+static void add_instance(struct buf *texts, const struct instance *instance) {
+	[[gnu::cleanup(buf_finish)]] struct buf labels = {0};
+	const char *release = release_name(instance->config);
+	buf_printf(&labels, "{service=\"%s\",index=\"%u\",release=\"", instance->config->name,
+	           instance->slot->record.index);
+	add_label_value(&labels, release != nullptr ? release : "");
+	buf_printf(&labels, "\",track=\"%s\"} ", track_of(instance));
+	struct traffic traffic;
+	if (host_traffic(instance, &traffic)) {
+		add_instance_sample(texts, REQUESTS, &labels, traffic.requests);
+		add_instance_sample(texts, ERRORS, &labels, traffic.errors);
+	}
+	struct usage usage;
+	if (host_usage(instance, &usage)) {
+		add_instance_sample(texts, MEMORY, &labels, usage.memory_bytes);
+		add_instance_sample(texts, CPU, &labels, (uint64_t)usage.cpu_us);
+	}
+}
+
+static void add_instances(struct buf *text, const struct core *core) {
+	struct buf texts[INSTANCE_FAMILY_COUNT] = {0};
+	for (size_t i = 0; i < core->service_count; i++) {
+		const struct service *service = core->services[i];
+		for (size_t at = 0; at < (size_t)service->slot_count * 2; at++) {
+			const struct instance *instance = service->slots[at / 2]->instances[at % 2];
+			if (instance != nullptr) {
+				add_instance(texts, instance);
+			}
+		}
+	}
+	for (size_t i = 0; i < INSTANCE_FAMILY_COUNT; i++) {
+		const struct family *family = &instance_families[i];
+		add_heading(text, family->name, family->type, family->help);
+		buf_add(text, buf_text(&texts[i]), texts[i].length);
+		text->failed |= texts[i].failed;
+		buf_finish(&texts[i]);
+	}
 }
 
 void metrics_render(struct buf *text, const struct core *core) {
@@ -119,4 +238,5 @@ void metrics_render(struct buf *text, const struct core *core) {
 			family->add(&(struct series){text, family->name, core->services[i]});
 		}
 	}
+	add_instances(text, core);
 }

@@ -1,4 +1,4 @@
-/* One line on what a request still waits for: first what is under way, then what is held up. */
+/* One line on what a request still waits for: first what is under way, then what is blocked. */
 #include "base/units.h"
 #include "control/describe.h"
 #include "control/session.h"
@@ -13,8 +13,13 @@ struct progress {
 	bool under_way; /* which of the two kinds is being listed */
 };
 
-/* The one that is starting or stopping, where there is such; the starting one matters more. */
+/* The instance that is soaking; else one that is starting; else one that is stopping; else nullptr.
+ */
 static const struct instance *busy_instance(const struct slot *slot) {
+	const struct instance *candidate = slot_candidate(slot);
+	if (candidate != nullptr && instance_soak_end(candidate) != 0) {
+		return candidate;
+	}
 	const struct instance *found = nullptr;
 	for (unsigned i = 0; i < 2; i++) {
 		const struct instance *instance = slot->instances[i];

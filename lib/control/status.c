@@ -5,19 +5,23 @@
 #include "base/units.h"
 #include "control/describe.h"
 #include "control/session.h"
+#include "control/status_json.h"
+#include "control/usage.h"
 #include "os/clock.h"
 
 constexpr int STATE_WIDTH = 8;
 constexpr int PID_WIDTH = 9;
 constexpr int UPTIME_WIDTH = 8;
 constexpr int RESTARTS_WIDTH = 10;
+constexpr int MEMORY_WIDTH = 8;
+constexpr int CPU_WIDTH = 8;
 constexpr int GAP = 2;
 
 struct listing {
 	struct buf text;
 	usec_t now_us;
 	size_t row_count, name_width;
-	bool color;
+	bool color, usage;
 	void (*add_row)(struct listing *listing, const struct slot *slot,
 	                const struct instance *instance);
 	const struct slot *unready;
@@ -67,13 +71,8 @@ static size_t label_width(const struct slot *slot) {
 	return width;
 }
 
-static usec_t uptime_of(const struct listing *listing, const struct instance *instance) {
-	usec_t started_us = instance->record->started_us;
-	return listing->now_us > started_us ? listing->now_us - started_us : 0;
-}
-
 static const char *uptime_text(struct listing *listing, const struct instance *instance) {
-	usec_t uptime_us = uptime_of(listing, instance);
+	usec_t uptime_us = uptime_of(instance, listing->now_us);
 	uptime_us -= uptime_us % (uptime_us < USEC_PER_SEC ? USEC_PER_MS : 100 * USEC_PER_MS);
 	if (uptime_us != listing->shown_uptime_us) {
 		listing->shown_uptime_us = uptime_us;
@@ -82,8 +81,21 @@ static const char *uptime_text(struct listing *listing, const struct instance *i
 	return listing->uptime.text;
 }
 
-static enum state row_state(const struct slot *slot, const struct instance *instance) {
-	return instance != nullptr ? instance_state(instance) : slot_state(slot);
+static void add_usage(struct buf *text, const struct instance *instance) {
+	struct usage usage;
+	if (instance == nullptr || !host_usage(instance, &usage)) {
+		add_right(text, "-", MEMORY_WIDTH);
+		add_right(text, "-", CPU_WIDTH);
+		return;
+	}
+	double amount = (double)usage.memory_bytes / 1024;
+	const char *unit = "KMGTPE";
+	for (; amount >= 999.5; unit++) {
+		amount /= 1024;
+	}
+	buf_printf(text, "%*.*f%c", MEMORY_WIDTH - 1, amount < 99.95 && *unit != 'K', amount,
+	           *unit);
+	add_right(text, format_elapsed(usage.cpu_us).text, CPU_WIDTH);
 }
 
 static void measure_row(struct listing *listing, const struct slot *slot,
@@ -111,6 +123,9 @@ static void add_text_row(struct listing *listing, const struct slot *slot,
 	}
 	add_right(text, instance != nullptr ? uptime_text(listing, instance) : "-", UPTIME_WIDTH);
 	add_right_number(text, slot->record.restarts, RESTARTS_WIDTH);
+	if (listing->usage) {
+		add_usage(text, instance);
+	}
 
 	add_spaces(text, GAP);
 	size_t detail_at = text->length;
@@ -121,78 +136,13 @@ static void add_text_row(struct listing *listing, const struct slot *slot,
 	buf_add_char(text, '\n');
 }
 
-static void add_member(struct buf *json, const char *opening, const char *value) {
-	if (value != nullptr) {
-		buf_add_text(json, opening);
-		buf_add_json(json, value, strlen(value));
-	}
-}
-
-static void add_json_exit(struct buf *json, struct exit_status exit) {
-	if (exit.kind == EXIT_KIND_NONE) {
-		buf_add_text(json, "null");
-		return;
-	}
-	buf_add_text(json, "{\"code\": ");
-	if (exit.kind == EXIT_KIND_CODE) {
-		buf_add_number(json, exit.value);
-	} else {
-		buf_add_text(json, "null");
-	}
-	if (exit.kind == EXIT_KIND_SIGNAL) {
-		add_member(json, ", \"signal\": ", format_signal(exit.value).text);
-	} else {
-		buf_add_text(json, ", \"signal\": null");
-	}
-	buf_add_text(json, exit.killed ? ", \"killed\": true}" : ", \"killed\": false}");
-}
-
-/* These members appear only where they apply. */
-static void add_json_detail(struct listing *listing, const struct slot *slot,
-                            const struct instance *instance) {
-	struct buf *json = &listing->text;
-	const struct service *blocker = slot_blocker(slot);
-	add_member(json, ", \"status\": ", instance != nullptr ? instance->status : nullptr);
-	add_member(json, ", \"reason\": ", failure_of(slot, instance));
-	add_member(json,
-	           ", \"waiting_for\": ", blocker != nullptr ? blocker->config->name : nullptr);
-	if (instance != nullptr && instance_step(instance) > 0) {
-		buf_add_text(json, ", \"step\": ");
-		buf_add_number(json, instance_step(instance));
-		buf_add_text(json, ", \"connections\": ");
-		if (instance->counted) {
-			buf_add_number(json, instance->connections);
-		} else {
-			buf_add_text(json, "null");
-		}
-	}
-	usec_t left_us = time_left(slot, instance, listing->now_us);
-	if (left_us != USEC_UNSET) {
-		buf_add_text(json, ", \"time_left\": ");
-		buf_add_seconds(json, left_us);
-	}
-}
-
 static void add_json_row(struct listing *listing, const struct slot *slot,
                          const struct instance *instance) {
-	struct buf *json = &listing->text;
-	buf_add_text(json, listing->row_count++ > 0 ? ", {" : "{");
-	describe_identity(json, slot, instance, row_state(slot, instance));
-	buf_add_text(json, ", \"uptime\": ");
-	if (instance != nullptr) {
-		buf_add_seconds(json, uptime_of(listing, instance));
-	} else {
-		buf_add_text(json, "null");
-	}
-	buf_add_text(json, ", \"restarts\": ");
-	buf_add_number(json, slot->record.restarts);
-	buf_add_text(json, ", \"last_exit\": ");
-	add_json_exit(json, slot->record.last_exit);
-	add_json_detail(listing, slot, instance);
-	buf_add_char(json, '}');
+	buf_add_text(&listing->text, listing->row_count++ > 0 ? ", " : "");
+	status_add_json(&listing->text, slot, instance, listing->now_us, listing->usage);
 }
 
-/* A row for each instance, the older first, or one for the slot at rest. */
+/* A row for each instance, the older first, or one for a slot that has none. */
 static void add_slot(struct listing *listing, const struct slot *slot) {
 	const struct instance *first = slot->instances[0];
 	const struct instance *second = slot->instances[1];
@@ -206,8 +156,9 @@ static void add_slot(struct listing *listing, const struct slot *slot) {
 		listing->add_row(listing, slot, second);
 	}
 	enum state state = slot_state(slot);
-	if (listing->unready == nullptr && !slot->record.retired && state != STATE_READY &&
-	    state != STATE_DONE) {
+	bool well = state == STATE_READY || state == STATE_DONE ||
+	            (state == STATE_SCHEDULED && slot->record.outcome != OUTCOME_FAILED);
+	if (listing->unready == nullptr && !slot->record.retired && !well) {
 		listing->unready = slot;
 	}
 }
@@ -227,10 +178,11 @@ static void list_as_text(struct listing *listing, const struct selection *select
 	listing->name_width = strlen("NAME");
 	listing->add_row = measure_row;
 	add_rows(listing, selection);
-	buf_printf(&listing->text, "%s%-*s%-*s%*s%*s%*s  DETAIL%s\n",
+	buf_printf(&listing->text, "%s%-*s%-*s%*s%*s%*s%s  DETAIL%s\n",
 	           listing->color ? "\033[1m" : "", (int)listing->name_width + GAP, "NAME",
 	           STATE_WIDTH, "STATE", PID_WIDTH, "PID", UPTIME_WIDTH, "UPTIME", RESTARTS_WIDTH,
-	           "RESTARTS", listing->color ? "\033[0m" : "");
+	           "RESTARTS", listing->usage ? "  MEMORY     CPU" : "",
+	           listing->color ? "\033[0m" : "");
 	listing->add_row = add_text_row;
 	add_rows(listing, selection);
 }
@@ -257,6 +209,7 @@ void status_answer(struct session *session) {
 	struct listing listing = {
 		.now_us = clock_now(),
 		.color = session_has(session, OPTION_COLOR),
+		.usage = session_has(session, OPTION_USAGE),
 		.shown_uptime_us = USEC_UNSET,
 	};
 	if (session_has(session, OPTION_NAMES)) {
@@ -271,8 +224,9 @@ void status_answer(struct session *session) {
 
 	bool named = session->invocation.operand_count > 0 || session_has(session, OPTION_ALL);
 	if (named && listing.unready != nullptr) {
-		session_fail(session, RESULT_WRONG_STATE, "%s is not ready",
-		             slot_label(listing.unready).text);
+		session_fail(session, RESULT_WRONG_STATE, "%s %s", slot_label(listing.unready).text,
+		             slot_state(listing.unready) == STATE_SCHEDULED ? "failed its last run"
+		                                                            : "is not ready");
 	} else {
 		session_ok(session);
 	}

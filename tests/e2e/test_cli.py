@@ -112,7 +112,8 @@ def test_status_is_aligned_and_exits_3_unless_ready(lc):
     assert json.loads(sup.cli("status", "spare", "--json", code=3).stdout) == {
         "pid": sup.pid,
         "services": [{"name": "spare", "instance": 0, "generation": 0, "state": "stopped",
-                      "pid": None, "uptime": None, "restarts": 0, "last_exit": None}]}
+                      "pid": None, "uptime": None, "restarts": 0, "last_exit": None,
+                      "release": None}]}
 
 
 def test_unknown_names_exit_4_and_change_nothing(lc):
