@@ -146,6 +146,6 @@ void cgroup_note_exit(struct run *run, int wait_status) {
 	}
 	bool anywhere = known_oom_kills >= 0 && count_oom_kills();
 	if (run->instance->config->extra->memory_max > 0 ? killed_within_limit(run) : anywhere) {
-		log_about(run, "was killed for lack of memory (OOM)");
+		core_out_of_memory(run->instance);
 	}
 }
