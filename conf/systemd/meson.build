@@ -1,6 +1,6 @@
 installed_paths = [
-	'-e', 's|/usr/libexec/lastcall/|@0@/|'.format(libexec_dir),
-	'-e', 's|\([= ]\)/usr/bin/|\1@0@/|'.format(get_option('prefix') / get_option('bindir')),
+	'-e', 's|/usr/bin/lastcall |@0@/lastcall |'.format(get_option('prefix') / get_option('bindir')),
+	'-e', 's|-/usr/libexec/lastcall/|-@0@/|'.format(libexec_dir),
 ]
 changes = {
 	'system': [],

@@ -1,9 +1,8 @@
-
-foreach name : ['import-supervisord', 'import-systemd', 'import-procfile']
+foreach name : ['import-supervisord', 'import-systemd', 'import-procfile', 'crontab']
 	executable('fuzz-' + name, name + '.c', dependencies: importer, link_args: '-fsanitize=fuzzer')
 endforeach
 
-foreach name : ['config', 'words', 'envfile']
+foreach name : ['config', 'words', 'envfile', 'schedule']
 	executable('fuzz-' + name, name + '.c', dependencies: config, link_args: '-fsanitize=fuzzer')
 endforeach
 
