@@ -39,7 +39,8 @@ client only: the operation goes on.
 
 *status* [*--all*] [*--json*] [*--names*] [*--usage*] [_NAME_]...
 	Shows each instance, and two while one replaces another; see *STATUS*. With
-	names or *--all*, it exits 3 unless each is *ready* or *done*. *--names*
+	names or *--all*, it exits 3 unless each is *ready*, *done*, or a job whose last
+	run did not fail. *--names*
 	prints only the services' names. *--usage* adds the memory and CPU time of
 	each instance's processes.
 
@@ -49,7 +50,8 @@ client only: the operation goes on.
 	again only when it is named.
 
 *terminate* [*--all*] [*--grace* _TIME_] [*--no-wait*] _NAME_...
-	Stops services gracefully, after what needs them. *stop* is the same command.
+	Stops services gracefully, after what needs them, which it names. *stop* is the
+	same command.
 
 *kill* [*--all*] [*--no-wait*] _NAME_...
 	Stops services at once, and returns when none of their processes is left.
@@ -59,7 +61,8 @@ client only: the operation goes on.
 	*failed* count as stopped, and *done* counts as ready.
 
 *restart* [*--all*] [*--no-wait*] _NAME_...
-	Stops services, then starts them. What needs them keeps running.
+	Stops services, then starts them. What needs them keeps running. Like
+	*upgrade*, it says when a stop came to SIGKILL, and still exits 0.
 
 *upgrade* [*--all*] [*--soak* _TIME_] [*--canary* _N_%] [*--no-wait*] _NAME_...
 	Deploys what the links and env files now hold; see *lastcall-deploy*(7). Named
@@ -92,7 +95,8 @@ client only: the operation goes on.
 
 *logs* [*--all*] [*-f*|*--follow*] [*-n*|*--lines* _N_] [*--since* _WHEN_] [_NAME_]...
 	Shows each service's last _N_ lines (100), from its log files or from what
-	went to the console. *-f* goes on showing output as it comes.
+	went to the console; with *--since* and no *-n*, all since then. *-f* goes on
+	showing output as it comes. See *lastcall-logs*(7).
 
 *events* [*--all*] [*--json*] [_NAME_]...
 	Prints a line for each change of state, with its reason, until the supervisor
@@ -101,7 +105,7 @@ client only: the operation goes on.
 
 *history* [*--all*] [*--since* _WHEN_] [*--json*] [_NAME_]...
 	Prints past starts, exits, health verdicts and deploys, each with its time, its
-	reason and who asked for it.
+	reason and who asked for it. See *lastcall-logs*(7).
 
 *shutdown* [*--grace* _TIME_] [*--reboot*] [*--no-wait*]
 	Stops everything, and returns once the supervisor has exited, so that *run*
@@ -153,14 +157,18 @@ client only: the operation goes on.
 # STATUS
 
 An instance is *waiting* (for what it needs), *starting*, *ready*, *draining*,
-*stopping*, in *backoff*, *stopped*, *done* (a oneshot that succeeded) or
-*failed*. The last column says why, and holds the service's own *STATUS=* text.
+*stopping*, in *backoff*, *stopped*, *done* (a oneshot that succeeded),
+*scheduled* (a job between runs) or *failed*. The last column has its release,
+its relay's counts, why it is in that state, its recent failures, and its own
+*STATUS=* text.
 
 ```
-NAME    STATE         PID  UPTIME  RESTARTS  DETAIL
-cache   ready         812   3m07s         0
-web     draining      815   3m07s         0  step 2 (drain), 3 connections, 8.2s left
-web     ready         901    1.8s         0
+NAME    STATE      PID  UPTIME  RESTARTS  DETAIL
+cache   ready      812    4.1s         1  1 recent failure (exited with status 1)
+web     ready      815   3m07s         0  release v1, standing by, 9120 requests, 2 5xx
+web     ready      901    1.8s         0  release v2, soaking, 3.5s left
+mail    draining   820   3m07s         0  step 2 (drain), 3 connections, 8.2s left
+backup  scheduled    -       -         0  next run in 3h07m, succeeded 20h53m ago
 ```
 
 *status --json* prints an object with the supervisor's *pid* and a list,
@@ -176,9 +184,30 @@ web     ready         901    1.8s         0
 	Null, or *code*, *signal* (a name, such as "TERM") and *killed* (the stop came
 	to SIGKILL). The first two are both null if the status could not be learned.
 
+*release*, *release_folder*
+	The name and the path of the folder that a link led to. Without a link the
+	first is null and the second is absent.
+
+*recent_failures*
+	Only after runs that failed within 10 s: how many in a row.
+
+*handoff*, *requests*, *errors*
+	Only with *listen*: the way in use and, behind a relay, the HTTP requests that
+	it has passed and those answered 5xx.
+
+*soak_left*, *standby*, *canary*
+	Only in a deploy: the time that a new instance must still last, true for the
+	old one beside it, and a canary's share in percent.
+
+*last_result*, *last_success*, *next_run*
+	Only for a job: "done" or "failed", and two times in UTC. Each may be null.
+
+*memory*, *cpu*, *processes*
+	Only with *--usage*: bytes, seconds and a count, for the instance's whole tree.
+
 *status*, *reason*, *waiting_for*
 	Only where they apply: its *STATUS=* text, why it has failed, and the service
-	that holds it up.
+	that it waits for.
 
 *step*, *connections*, *time_left*
 	Only while it stops: the step from 1 to 5, its connections (null where they
@@ -274,7 +303,7 @@ Quotes and backslashes work as in a shell, and nothing is expanded. A request
 that lacks its newline is not carried out. One whose client goes away is.
 
 Three options exist only here. *--tagged* starts every line but the last with *1*
-for output, *2* for diagnostics or *~* for progress. *--progress* asks for
+for output (*+* where its newline is not part of it), *2* for diagnostics or *~* for progress. *--progress* asks for
 progress lines, and *--color* for colour.
 
 # HTTP ENDPOINT
@@ -282,8 +311,8 @@ progress lines, and *--color* for colour.
 With *http* set, the supervisor answers GET and HEAD, from anyone, for:
 
 */ready*
-	200 while every service that starts by itself, or has been started, is ready
-	or done, else 503. It turns 503 the moment that a stop begins, and stays 200
+	200 while every service that starts by itself, or has been started, is ready,
+	else 503. Oneshots count only through what waits for them. It turns 503 the moment that a stop begins, and stays 200
 	through an upgrade in which clients are served or can queue.
 
 */ready/*_NAME_
@@ -294,10 +323,22 @@ With *http* set, the supervisor answers GET and HEAD, from anyone, for:
 	Always 200.
 
 */metrics*
-	Prometheus's text format: *lastcall_ready* and *lastcall_build_info*, and for
-	each service *lastcall_service_ready*, *lastcall_instances* (by state),
-	*lastcall_restarts_total*, *lastcall_stop_duration_seconds*,
-	*lastcall_deadline_kills_total* and *lastcall_upgrades_total* (by result).
+	Prometheus's text format. Each name below begins with *lastcall\_*.
+
+```
+For             Metric
+the supervisor  ready, build_info
+each service    service_ready, instances (by state), restarts_total,
+                stop_duration_seconds, deadline_kills_total,
+                upgrades_total (by result)
+each oneshot    last_success_timestamp_seconds (0: never),
+                next_run_timestamp_seconds (jobs)
+each instance   requests_total, request_errors_total (behind a relay),
+                memory_bytes, cpu_seconds_total
+```
+
+An instance's labels are *service*, *index*, *release* and *track*: *stable*,
+*canary* (also in a soak) or *leaving*.
 
 # LIMITS
 

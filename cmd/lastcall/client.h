@@ -4,7 +4,7 @@
 
 #include "control/command.h"
 
-/* In place of an exit code: the connection ended with no answer, and nothing has been said. */
+/* Not an exit code: the connection ended with no answer, and nothing has been said. */
 constexpr int CLIENT_CUT_OFF = -2;
 
 /* `fd` is connected. Returns the exit code, having reported any error. */

@@ -1,5 +1,4 @@
-/* The stream sockets that control clients come in by, and who may. See os/unix.h for their names.
- */
+/* The control socket's kind of stream socket, and who may use it. os/unix.h explains the names. */
 #ifndef CONTROL_LOCAL_H
 #define CONTROL_LOCAL_H
 
@@ -10,7 +9,7 @@
 /* Returns a descriptor or a negative errno. `flags` is 0 or SOCK_NONBLOCK. */
 int local_connect(const char *path, int flags);
 /*
- * Returns a non-blocking listener for the owner and `group` (-1: none). It replaces a socket file
+ * Returns a non-blocking listener for our user and `group` (-1: none). It replaces a socket file
  * that nothing answers on, and no other file.
  */
 [[nodiscard]] int local_listen(const char *path, gid_t group, struct error *error);

@@ -16,7 +16,7 @@ constexpr int READS_PER_TURN = 16;
 /* Of finished replies that their clients have yet to read. */
 constexpr unsigned UNREAD_REPLIES_MAX = 32U << 20;
 /* A client that has been silent for less than this may just not have had its turn on a CPU. */
-constexpr usec_t PATIENCE_US = USEC_PER_SEC;
+constexpr usec_t SILENCE_MIN_US = USEC_PER_SEC;
 constexpr usec_t PAUSE_US = 100 * USEC_PER_MS;
 
 static struct peer *first_peer(const struct list *peers) {
@@ -223,16 +223,16 @@ static void on_readable(struct ev_loop *loop, ev_io *watcher, int events) {
 
 /*
  * The longest idle client makes room. One whose reply is under way goes only when the idle ones are
- * few and new. Returns false if that one has been silent for less than `patience_us`.
+ * few and new. Returns false if that one has been silent for less than `silence_us`.
  */
-static bool make_room(struct pool *pool, usec_t patience_us) {
+static bool make_room(struct pool *pool, usec_t silence_us) {
 	usec_t now = clock_now();
 	struct peer *peer = first_peer(&pool->idle);
-	bool few = patience_us == 0 && pool->idle_count < pool->kind->peer_max / 16;
-	if (peer == nullptr || (few && now - peer->since_us < PATIENCE_US)) {
+	bool few = silence_us == 0 && pool->idle_count < pool->kind->peer_max / 16;
+	if (peer == nullptr || (few && now - peer->since_us < SILENCE_MIN_US)) {
 		peer = first_peer(&pool->busy);
 	}
-	if (peer == nullptr || now - peer->since_us < patience_us) {
+	if (peer == nullptr || now - peer->since_us < silence_us) {
 		return false;
 	}
 	evict(peer);
@@ -245,7 +245,7 @@ static int accept_now(struct pool *pool) {
 
 static int accept_with_spare(struct pool *pool) {
 	if (pool->spare_count == 0) {
-		make_room(pool, pool->idle_count > 0 ? PATIENCE_US / 10 : PATIENCE_US);
+		make_room(pool, pool->idle_count > 0 ? SILENCE_MIN_US / 10 : SILENCE_MIN_US);
 	}
 	if (pool->spare_count > 0) {
 		close(pool->spares[--pool->spare_count]);

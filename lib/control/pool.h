@@ -36,13 +36,13 @@ struct peer {
 
 struct pool_kind {
 	size_t peer_size, peer_max;
-	/* Sent in place of the rest of a reply for which there was no memory. */
+	/* Ends a reply for which there was no memory. */
 	const char *no_memory;
 
 	/* `fresh` more bytes are in `in`, or it has `ended`. It limits the size. */
 	void (*received)(struct peer *peer, size_t fresh);
 
-	/* The rest may be nullptr. */
+	/* These may be nullptr. */
 	bool (*admit)(struct pool *pool, int fd);
 	/* A busy peer has been sent all of `out`. */
 	void (*drained)(struct peer *peer);

@@ -292,14 +292,14 @@ def test_the_socket_stays_when_a_current_link_is_switched(lc, start):
 
 
 @needs_namespaces
-@pytest.mark.parametrize("read_only, prepare, place", [
+@pytest.mark.parametrize("read_only, prepare, folder", [
     ("/run", "", "/tmp/lastcall-0/"),
     ("/run", "ln -s /mnt/b /tmp/lastcall-0", "/dev/shm/lastcall-0/"),
     ("/run", "mkdir -m 777 /tmp/lastcall-0", "/dev/shm/lastcall-0/"),
     ("/run /tmp /dev/shm", "", "@lastcall-0/"),
 ])
-def test_the_socket_falls_back_to_a_safe_place(lc, read_only, prepare, place):
-    assert place in isolated(lc, f"""
+def test_the_socket_falls_back_to_a_safe_folder(lc, read_only, prepare, folder):
+    assert folder in isolated(lc, f"""
         {prepare}
         lastcall run -c a/lastcall.ini >&2 & up
         cat /proc/net/unix; cd a; lastcall shutdown

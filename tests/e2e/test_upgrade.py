@@ -152,7 +152,7 @@ def test_instances_are_replaced_one_at_a_time(lc):
         {f"new {entry['pid']}\n" for entry in sup.instances("web")}
 
 
-def test_a_failure_halfway_keeps_the_remaining_old_ones(lc):
+def test_a_failure_halfway_puts_back_what_was_replaced(lc):
     port = lc.port()
     sup = start_release(lc, port, "instances = 3")
     before = [entry["pid"] for entry in sup.instances("web")]
