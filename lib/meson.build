@@ -3,6 +3,7 @@ lib_inc = include_directories('.')
 # In dependency order: a folder includes only from those above it.
 subdir('base')
 subdir('config')
+subdir('state')
 subdir('core')
 subdir('os')
 subdir('net')

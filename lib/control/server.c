@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "config/words.h"
+#include "control/describe.h"
 #include "control/help.h"
 #include "control/local.h"
 #include "control/session.h"
@@ -95,8 +96,10 @@ static void dispatch(struct session *session) {
 		history_answer(session);
 		break;
 	case COMMAND_PROMOTE:
+		operation_begin(session, VERB_PROMOTE);
+		break;
 	case COMMAND_ROLLBACK:
-		session_fail(session, RESULT_USAGE, "this supervisor keeps no releases");
+		operation_begin(session, VERB_ROLLBACK);
 		break;
 	case COMMAND_LOGS:
 		logs_begin(session);
@@ -206,25 +209,42 @@ static const struct pool_kind sessions = {
 	.closed = on_closed,
 };
 
+static int open_socket(const char *path, gid_t group, struct error *error) {
+	int listener = local_listen(path, group, error);
+	if (listener >= 0 && group != (gid_t)-1) {
+		socket_path_share(path);
+	}
+	return listener;
+}
+
 int control_create(struct control **control, const struct control_spec *spec, struct error *error) {
-	size_t path_size = strlen(spec->path) + 1;
-	struct control *made = calloc(1, sizeof(*made) + path_size);
+	struct control *made = calloc(1, sizeof(*made));
 	if (made == nullptr) {
 		return error_no_memory(error);
 	}
-	int listener = local_listen(spec->path, spec->group, error);
+	int listener = open_socket(spec->path, spec->group, error);
 	if (listener < 0) {
 		free(made);
 		return listener;
 	}
-	if (spec->group != (gid_t)-1) {
-		socket_path_share(spec->path);
-	}
 	made->spec = *spec;
-	made->spec.path = memcpy(made + 1, spec->path, path_size);
 	list_init(&made->subscribers);
 	pool_init(&made->pool, &sessions, spec->loop, listener);
 	*control = made;
+	return 0;
+}
+
+int control_rebind(struct control *control, const char *path, struct error *error) {
+	control->spec.path = path;
+	int listener = open_socket(path, control->spec.group, error);
+	if (listener < 0) {
+		return listener;
+	}
+	ev_io *io = &control->pool.listener;
+	ev_io_stop(control->spec.loop, io);
+	close(io->fd);
+	ev_io_set(io, listener, EV_READ);
+	ev_io_start(control->spec.loop, io);
 	return 0;
 }
 
@@ -276,7 +296,13 @@ int control_hand_over(struct control *control) {
 	return control->reexec != nullptr ? control->reexec->peer.reader.fd : -1;
 }
 
-void control_reexec_done(int fd) {
-	send_line(fd, "ok\n");
+void control_reexec_done(int fd, const char *fault) {
+	[[gnu::cleanup(buf_finish)]] struct buf line = {};
+	buf_add_text(&line, fault != nullptr ? "error 1 " : "ok");
+	describe_text(&line, fault != nullptr ? fault : "");
+	buf_add_char(&line, '\n');
+	send_line(fd, buf_text(&line));
+	/* The last binary's keeper may have a copy. */
+	shutdown(fd, SHUT_RDWR);
 	close(fd);
 }

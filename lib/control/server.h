@@ -23,15 +23,13 @@ struct control_ops {
 	 * control_hand_over and the exec.
 	 */
 	int (*reexec)(void *data, struct error *error);
-	/* Adds the instance's last lines of output. */
-	void (*tail)(void *data, struct instance *instance, struct buf *text);
 };
 
 struct control_spec {
 	struct ev_loop *loop;
 	struct core *core; /* the supervisor runs it before the loop next sleeps */
 	struct logger *logger;
-	const char *path; /* with a leading @, an abstract name */
+	const char *path; /* not copied; with a leading @, an abstract name */
 	gid_t group;      /* may use it besides the owner; -1: none */
 	const struct control_ops *ops;
 	void *data;
@@ -42,6 +40,8 @@ struct control_spec {
                                  struct error *error);
 /* Removes the socket, and sends what it can of the last answers without blocking. */
 void control_destroy(struct control *control);
+/* Listens anew, on `path`. Its clients stay. */
+[[nodiscard]] int control_rebind(struct control *control, const char *path, struct error *error);
 /* Passes an event to its subscribers. */
 void control_publish(struct control *control, const struct event *event);
 
@@ -52,7 +52,7 @@ void control_reexec_failed(struct control *control, const char *why);
  * follow.
  */
 int control_hand_over(struct control *control);
-/* In the new binary: answers that client and closes the connection. */
-void control_reexec_done(int fd);
+/* In the new binary: answers that client and closes the connection. `fault` may be nullptr. */
+void control_reexec_done(int fd, const char *fault);
 
 #endif

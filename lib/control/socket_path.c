@@ -20,66 +20,44 @@
 #include "base/hash.h"
 #include "config/path.h"
 #include "control/local.h"
+#include "control/socket_folders.h"
+#include "os/lock_socket.h"
 
-#define ROOT_FOLDER "/run/lastcall"
-#define ABSTRACT_FOLDER "@lastcall"
 #define SOCKET_SUFFIX ".sock"
 #define CONFIG_SUFFIX ".config"
 #define ORIGIN_SUFFIX ".origin"
-
-/* In the order of preference. */
-enum folder {
-	FOLDER_RUN,
-	FOLDER_TMP,
-	FOLDER_SHM,
-	FOLDER_ABSTRACT,
-	FOLDER_COUNT,
-};
+constexpr size_t HASH_DIGITS = 16;
 
 struct name {
-	char text[80];
+	char text[PATH_MAX];
 };
 
-static enum folder first_folder(void) {
-	return geteuid() == 0 ? FOLDER_RUN : FOLDER_TMP;
-}
-
-static struct name folder_name(enum folder folder) {
-	static const char *const stems[] = {
-		[FOLDER_TMP] = "/tmp/lastcall",
-		[FOLDER_SHM] = "/dev/shm/lastcall",
-		[FOLDER_ABSTRACT] = ABSTRACT_FOLDER,
-	};
-	struct name name = {ROOT_FOLDER};
-	if (folder != FOLDER_RUN) {
-		snprintf(name.text, sizeof(name.text), "%s-%u", stems[folder], geteuid());
-	}
+static struct name socket_name(const char *folder, uint64_t hash) {
+	struct name name;
+	snprintf(name.text, sizeof(name.text), "%s/%016" PRIx64 SOCKET_SUFFIX, folder, hash);
 	return name;
 }
 
-static struct name socket_name(enum folder folder, uint64_t hash) {
-	struct name name = folder_name(folder);
-	size_t length = strlen(name.text);
-	snprintf(name.text + length, sizeof(name.text) - length, "/%016" PRIx64 SOCKET_SUFFIX,
-	         hash);
-	return name;
+static bool is_derived(const char *socket) {
+	const char *name = basename(socket);
+	return socket[0] == '/' && strspn(name, "0123456789abcdef") == HASH_DIGITS &&
+	       strcmp(name + HASH_DIGITS, SOCKET_SUFFIX) == 0;
 }
 
-/* The folder that holds the socket if it is a derived one with a file, else FOLDER_COUNT. */
-static enum folder folder_of(const char *socket) {
-	const char *slash = strrchr(socket, '/');
-	uint64_t hash = slash != nullptr ? strtoull(slash + 1, nullptr, 16) : 0;
-	for (enum folder folder = 0; folder < FOLDER_ABSTRACT; folder++) {
-		if (strcmp(socket, socket_name(folder, hash).text) == 0) {
-			return folder;
-		}
-	}
-	return FOLDER_COUNT;
+static uint64_t hash_of(const char *derived_socket) {
+	return strtoull(basename(derived_socket), nullptr, 16);
+}
+
+static struct name folder_of(const char *socket) {
+	struct name name;
+	snprintf(name.text, sizeof(name.text), "%.*s", (int)(basename(socket) - socket) - 1,
+	         socket);
+	return name;
 }
 
 static struct name link_name(const char *derived_socket, const char *suffix) {
 	struct name name;
-	snprintf(name.text, sizeof(name.text), "%.64s%.8s", derived_socket, suffix);
+	snprintf(name.text, sizeof(name.text), "%.4000s%.8s", derived_socket, suffix);
 	return name;
 }
 
@@ -120,17 +98,24 @@ char *socket_path_config_of(const char *socket) {
 	return socket[0] != '@' && read_link(socket, CONFIG_SUFFIX, path) ? strdup(path) : nullptr;
 }
 
+const char *socket_path_lock_key(const char *socket) {
+	return is_derived(socket) ? basename(socket) : socket;
+}
+
 int socket_path_derived(struct strv *sockets, const char *config_path) {
-	[[gnu::cleanup(buf_finish)]] struct buf path = {0};
+	[[gnu::cleanup(buf_finish)]] struct buf path = {};
+	[[gnu::cleanup(strv_finish)]] struct strv folders = {};
 	struct error error;
 	int status = path_resolve(nullptr, config_path, &path, &error);
 	if (status < 0) {
 		return status == -ENOMEM ? status : 0;
 	}
+	status = socket_folders_preferred(&folders, false);
 	/* A user's own supervisor comes before root's, which socket_group may have opened. */
-	for (unsigned i = 0; i < FOLDER_COUNT && status == 0; i++) {
-		enum folder folder = (first_folder() + i) % FOLDER_COUNT;
-		status = strv_add(sockets, socket_name(folder, hash_text(path.data)).text);
+	status = status == 0 && geteuid() != 0 ? strv_add(&folders, ROOT_FOLDER) : status;
+	for (size_t i = 0; i < folders.count && status == 0; i++) {
+		status =
+			strv_add(sockets, socket_name(folders.items[i], hash_text(path.data)).text);
 	}
 	return status;
 }
@@ -140,8 +125,8 @@ static bool links_to(const char *socket, const char *suffix, const char *config_
 	return read_link(socket, suffix, target) && same_config(config_path, target);
 }
 
-static int search_folder(struct strv *sockets, enum folder folder, const char *config_path) {
-	DIR *entries = opendir(folder_name(folder).text);
+static int search_folder(struct strv *sockets, const char *folder, const char *config_path) {
+	DIR *entries = opendir(folder);
 	if (entries == nullptr) {
 		return 0;
 	}
@@ -149,10 +134,13 @@ static int search_folder(struct strv *sockets, enum folder folder, const char *c
 	int status = 0;
 	for (struct dirent *entry; status == 0 && (entry = readdir(entries)) != nullptr;) {
 		char *suffix;
-		struct name socket = socket_name(folder, strtoull(entry->d_name, &suffix, 16));
-		if (strcmp(suffix, wanted) == 0 &&
-		    (config_path == nullptr || links_to(socket.text, CONFIG_SUFFIX, config_path) ||
-		     links_to(socket.text, ORIGIN_SUFFIX, config_path))) {
+		uint64_t hash = strtoull(entry->d_name, &suffix, 16);
+		if (suffix != entry->d_name + HASH_DIGITS || strcmp(suffix, wanted) != 0) {
+			continue;
+		}
+		struct name socket = socket_name(folder, hash);
+		if (config_path == nullptr || links_to(socket.text, CONFIG_SUFFIX, config_path) ||
+		    links_to(socket.text, ORIGIN_SUFFIX, config_path)) {
 			status = strv_add(sockets, socket.text);
 		}
 	}
@@ -168,7 +156,7 @@ static int search_abstract(struct strv *sockets) {
 	int status = 0;
 	for (char line[512]; status == 0 && fgets(line, sizeof(line), table) != nullptr;) {
 		/* This flag marks a listener; its connections are listed under the same name. */
-		char *name = strstr(line, " " ABSTRACT_FOLDER "-");
+		char *name = strstr(line, " " ABSTRACT_FOLDER);
 		if (name != nullptr && strstr(line, " 00010000 ") != nullptr) {
 			status = strv_take(sockets, strndup(name + 1, strcspn(name + 1, "\n")));
 		}
@@ -178,48 +166,30 @@ static int search_abstract(struct strv *sockets) {
 }
 
 int socket_path_search(struct strv *sockets, const char *config_path) {
+	[[gnu::cleanup(strv_finish)]] struct strv folders = {};
 	int status = config_path == nullptr ? search_abstract(sockets) : 0;
-	for (enum folder folder = 0; folder < FOLDER_ABSTRACT && status == 0; folder++) {
-		status = search_folder(sockets, folder, config_path);
+	status = status < 0 ? status : socket_folders_search(&folders);
+	for (size_t i = 0; i < folders.count && status == 0; i++) {
+		status = search_folder(sockets, folders.items[i], config_path);
 	}
 	return status;
 }
 
-/* Anyone can make a name in /tmp first, so it must prove to be a folder that only we can write. */
-static bool folder_usable(enum folder folder) {
-	struct name name = folder_name(folder);
-	struct stat file;
-	return lstat(name.text, &file) == 0 && S_ISDIR(file.st_mode) && file.st_uid == geteuid() &&
-	       (file.st_mode & 022) == 0 && access(name.text, W_OK) == 0;
-}
-
 /* Sets `*path` to where an earlier supervisor of this config has left its state, if one has. */
 static int find_state(char **path, const char *config_path) {
-	[[gnu::cleanup(strv_finish)]] struct strv sockets = {0};
+	[[gnu::cleanup(strv_finish)]] struct strv sockets = {};
 	if (socket_path_derived(&sockets, config_path) < 0 ||
 	    socket_path_search(&sockets, config_path) < 0) {
 		return -ENOMEM;
 	}
 	for (size_t i = 0; i < sockets.count; i++) {
-		enum folder folder = folder_of(sockets.items[i]);
-		if (folder != FOLDER_COUNT && socket_path_has_state(sockets.items[i]) &&
-		    folder_usable(folder)) {
+		if (socket_path_has_state(sockets.items[i]) &&
+		    socket_folder_usable(folder_of(sockets.items[i]).text)) {
 			*path = strdup(sockets.items[i]);
 			return *path != nullptr ? 0 : -ENOMEM;
 		}
 	}
 	return 0;
-}
-
-static enum folder make_derived_folder(void) {
-	enum folder folder = first_folder();
-	for (; folder < FOLDER_ABSTRACT; folder++) {
-		mkdir(folder_name(folder).text, 0700);
-		if (folder_usable(folder)) {
-			break;
-		}
-	}
-	return folder;
 }
 
 /* Containers can share their folders, but not the pid namespace in which each is PID 1. */
@@ -229,43 +199,65 @@ static uint64_t wrapper_hash(void) {
 	return hash_add(HASH_START, &space.st_ino, sizeof(space.st_ino));
 }
 
-/* If this fails, the socket is still found by the path that it was derived from. */
-static void make_links(const char *socket, char *config) {
-	(void)!symlink(config, link_name(socket, CONFIG_SUFFIX).text);
-	char *name = basename(config);
-	name[-1] = '\0';
-	char folder[PATH_MAX];
-	[[gnu::cleanup(buf_finish)]] struct buf origin = {0};
-	if (realpath(config, folder) != nullptr && strcmp(folder, config) != 0) {
-		buf_printf(&origin, "%s/%s", folder, name);
-		(void)!symlink(buf_text(&origin), link_name(socket, ORIGIN_SUFFIX).text);
-	}
-	name[-1] = '/';
+static struct name folder_link_name(const char *fixed_folder, const char *socket) {
+	return link_name(socket_name(fixed_folder, hash_of(socket)).text, FOLDER_LINK_SUFFIX);
 }
 
-static int derive_socket(char **path, const char *config_path, struct error *error) {
-	[[gnu::cleanup(buf_finish)]] struct buf config = {0};
-	if (config_path != nullptr) {
-		int status = find_state(path, config_path) < 0 ? error_no_memory(error) : 0;
-		if (status == 0 && *path == nullptr) {
-			status = path_resolve(nullptr, config_path, &config, error);
-		}
-		if (status < 0 || *path != nullptr) {
-			return status;
-		}
+/* For clients that lack the variable which named the socket's folder. */
+static void link_folder(const char *socket) {
+	[[gnu::cleanup(strv_finish)]] struct strv fixed = {};
+	struct name folder = folder_of(socket);
+	const char *home = socket_folders_fixed(&fixed) == 0 ? socket_folder_pick(&fixed) : "@";
+	if (home[0] != '@' && strcmp(home, folder.text) != 0) {
+		unlink(folder_link_name(home, socket).text);
+		(void)!symlink(folder.text, folder_link_name(home, socket).text);
 	}
-	enum folder folder = make_derived_folder();
-	uint64_t hash = config.data != nullptr ? hash_text(config.data) : wrapper_hash();
-	struct name socket = socket_name(folder, hash);
-	if (config.data != nullptr && folder != FOLDER_ABSTRACT) {
-		make_links(socket.text, config.data);
+}
+
+/* If this fails, the socket is still found by the path that it was derived from. */
+static void link_config(const char *socket, const char *config) {
+	(void)!symlink(config, link_name(socket, CONFIG_SUFFIX).text);
+	char folder[PATH_MAX];
+	[[gnu::cleanup(buf_finish)]] struct buf origin = {};
+	if (realpath(folder_of(config).text, folder) != nullptr &&
+	    strcmp(folder, folder_of(config).text) != 0) {
+		buf_printf(&origin, "%s/%s", folder, basename(config));
+		(void)!symlink(buf_text(&origin), link_name(socket, ORIGIN_SUFFIX).text);
 	}
-	*path = strdup(socket.text);
-	return *path != nullptr ? 0 : error_no_memory(error);
+}
+
+/* Takes the best of `folders` and those that we prefer. */
+static int settle_in(char **path, struct strv *folders, uint64_t hash,
+                     const struct socket_spec *spec, struct error *error) {
+	if (socket_folders_preferred(folders, spec->shared) < 0 ||
+	    (*path = strdup(socket_name(socket_folder_pick(folders), hash).text)) == nullptr) {
+		return error_no_memory(error);
+	}
+	if ((*path)[0] != '@') {
+		link_folder(*path);
+	}
+	if ((*path)[0] != '@' && spec->config_path != nullptr) {
+		link_config(*path, spec->config_path);
+	}
+	return 0;
+}
+
+static int derive_socket(char **path, const struct socket_spec *spec, struct error *error) {
+	[[gnu::cleanup(strv_finish)]] struct strv folders = {};
+	if (spec->config_path != nullptr && find_state(path, spec->config_path) < 0) {
+		return error_no_memory(error);
+	}
+	uint64_t hash =
+		spec->config_path != nullptr ? hash_text(spec->config_path) : wrapper_hash();
+	bool wanted = *path == nullptr &&
+	              (spec->create || lock_socket_exists(basename(socket_name("", hash).text)));
+	return wanted ? settle_in(path, &folders, hash, spec, error) : 0;
 }
 
 /* Whatever the umask, others may pass through: it is the socket's own mode that keeps them out. */
-static int make_folders(char *path, struct error *error) {
+int socket_path_make_folder(const char *socket, struct error *error) {
+	struct name name = link_name(socket, "");
+	char *path = name.text;
 	int status = 0;
 	for (char *slash = path; status == 0 && (slash = strchr(slash + 1, '/')) != nullptr;) {
 		*slash = '\0';
@@ -278,23 +270,22 @@ static int make_folders(char *path, struct error *error) {
 	return status;
 }
 
-int socket_path_choose(char **path, const char *given, const char *configured,
-                       const char *config_path, bool derive, struct error *error) {
+int socket_path_choose(char **path, const struct socket_spec *spec, struct error *error) {
 	*path = nullptr;
-	const char *named = socket_path_named(given);
-	named = named != nullptr ? named : configured;
+	const char *named = socket_path_named(spec->given);
+	named = named != nullptr ? named : spec->configured;
 	if (named == nullptr) {
-		return derive ? derive_socket(path, config_path, error) : 0;
+		return spec->derive ? derive_socket(path, spec, error) : 0;
 	}
-	[[gnu::cleanup(buf_finish)]] struct buf full = {0};
+	[[gnu::cleanup(buf_finish)]] struct buf full = {};
 	if (named[0] == '@') {
 		buf_add_text(&full, named);
 	} else {
 		/* With the real current folder: a link to that may be switched while we run. */
 		char current[PATH_MAX];
 		int status = path_resolve(getcwd(current, sizeof(current)), named, &full, error);
-		status = status < 0 ? status : make_folders(full.data, error);
-		if (status < 0) {
+		if (status < 0 ||
+		    (spec->create && (status = socket_path_make_folder(full.data, error)) < 0)) {
 			return status;
 		}
 	}
@@ -302,17 +293,41 @@ int socket_path_choose(char **path, const char *given, const char *configured,
 	return *path != nullptr ? 0 : error_no_memory(error);
 }
 
+int socket_path_renew(char **path, const char *socket, const struct socket_spec *spec,
+                      struct error *error) {
+	[[gnu::cleanup(strv_finish)]] struct strv folders = {};
+	if (is_derived(socket)) {
+		return strv_add(&folders, folder_of(socket).text) < 0
+		               ? error_no_memory(error)
+		               : settle_in(path, &folders, hash_of(socket), spec, error);
+	}
+	*path = strdup(socket);
+	return *path != nullptr ? socket_path_make_folder(socket, error) : error_no_memory(error);
+}
+
 void socket_path_share(const char *socket) {
-	enum folder folder = folder_of(socket);
-	if (folder != FOLDER_COUNT && folder_usable(folder)) {
-		chmod(folder_name(folder).text, 0755);
+	[[gnu::cleanup(strv_finish)]] struct strv fixed = {};
+	struct name folder = folder_of(socket);
+	bool ours = is_derived(socket) && socket_folder_usable(folder.text) &&
+	            socket_folders_fixed(&fixed) == 0;
+	for (size_t i = 0; ours && i < fixed.count; i++) {
+		if (strcmp(fixed.items[i], folder.text) == 0) {
+			chmod(folder.text, 0755);
+		}
 	}
 }
 
 void socket_path_remove(const char *socket) {
+	[[gnu::cleanup(strv_finish)]] struct strv fixed = {};
 	local_remove(socket);
-	if (folder_of(socket) != FOLDER_COUNT) {
-		unlink(link_name(socket, CONFIG_SUFFIX).text);
-		unlink(link_name(socket, ORIGIN_SUFFIX).text);
+	if (!is_derived(socket) || socket_folders_fixed(&fixed) < 0) {
+		return;
+	}
+	unlink(link_name(socket, CONFIG_SUFFIX).text);
+	unlink(link_name(socket, ORIGIN_SUFFIX).text);
+	for (size_t i = 0; i < fixed.count; i++) {
+		if (socket_folder_usable(fixed.items[i])) {
+			unlink(folder_link_name(fixed.items[i], socket).text);
+		}
 	}
 }

@@ -2,6 +2,7 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/file.h>
@@ -9,7 +10,6 @@
 
 #include "os/fd.h"
 
-#define DRAFT_NAME "draft"
 constexpr size_t FILE_BYTES_MAX = (size_t)256 << 20;
 
 int folder_open(const char *path, bool create, struct error *error) {
@@ -71,27 +71,45 @@ void folder_empty(int folder, const char *spared) {
 	folder_each(folder, remove_unless, (void *)spared);
 }
 
-int folder_write(int folder, const char *name, const struct buf *contents, struct error *error) {
-	if (contents->failed) {
-		return error_no_memory(error);
-	}
-	[[gnu::cleanup(fd_close)]]
-	int fd = openat(folder, DRAFT_NAME, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
-	ssize_t written = fd < 0 ? -1 : 0;
+bool folder_has(int folder, const char *name, int fd) {
+	struct stat named;
+	struct stat open;
+	return fstatat(folder, name, &named, AT_SYMLINK_NOFOLLOW) == 0 && fstat(fd, &open) == 0 &&
+	       named.st_dev == open.st_dev && named.st_ino == open.st_ino;
+}
+
+int folder_write_fd(int fd, const struct buf *contents) {
+	ssize_t written = 0;
 	for (size_t at = 0; written >= 0 && at < contents->length; at += (size_t)written) {
 		written = TEMP_FAILURE_RETRY(write(fd, contents->data + at, contents->length - at));
 	}
-	if (written < 0 || renameat(folder, DRAFT_NAME, folder, name) < 0) {
-		int code = errno;
-		unlinkat(folder, DRAFT_NAME, 0);
-		return error_system(error, code, "cannot write the state file \"%s\"", name);
+	return contents->failed ? -ENOMEM : written < 0 ? -errno : 0;
+}
+
+int folder_write(int folder, const char *name, const struct buf *contents, struct error *error) {
+	char draft[NAME_MAX + 1];
+	snprintf(draft, sizeof(draft), "%s.draft", name);
+	[[gnu::cleanup(fd_close)]] int fd =
+		openat(folder, draft, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+	int result = fd < 0 ? -errno : folder_write_fd(fd, contents);
+	if (result == 0 && renameat(folder, draft, folder, name) < 0) {
+		result = -errno;
+	}
+	if (result < 0) {
+		unlinkat(folder, draft, 0);
+		return error_system(error, -result, "cannot write the state file \"%s\"", name);
 	}
 	return 0;
 }
 
+int folder_read_fd(int fd, struct buf *contents) {
+	lseek(fd, 0, SEEK_SET);
+	return buf_read(contents, fd, FILE_BYTES_MAX);
+}
+
 int folder_read(int folder, const char *name, struct buf *contents, struct error *error) {
 	[[gnu::cleanup(fd_close)]] int fd = openat(folder, name, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-	int result = fd < 0 ? -errno : buf_read(contents, fd, FILE_BYTES_MAX);
+	int result = fd < 0 ? -errno : folder_read_fd(fd, contents);
 	return result < 0 ? error_system(error, -result, "cannot read the state file \"%s\"", name)
 	                  : 0;
 }

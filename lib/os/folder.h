@@ -16,11 +16,16 @@ int folder_lock(int folder);
 int folder_each(int folder, void (*visit)(void *data, const char *name, int folder), void *data);
 /* Removes every file but `spared`, which may be nullptr. */
 void folder_empty(int folder, const char *spared);
+/* Whether that name is the very file that `fd` has open. */
+bool folder_has(int folder, const char *name, int fd);
 
 /* Replaces a file's contents, whole or not at all. */
 [[nodiscard]] int folder_write(int folder, const char *name, const struct buf *contents,
                                struct error *error);
 [[nodiscard]] int folder_read(int folder, const char *name, struct buf *contents,
                               struct error *error);
+/* For a file that is open already. Each returns 0 or a negative errno. */
+[[nodiscard]] int folder_write_fd(int fd, const struct buf *contents);
+[[nodiscard]] int folder_read_fd(int fd, struct buf *contents);
 
 #endif

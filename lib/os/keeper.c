@@ -15,6 +15,7 @@
 
 #include "os/fd.h"
 #include "os/fdstore.h"
+#include "os/lock_socket.h"
 #include "os/tree.h"
 #include "os/unix.h"
 
@@ -88,22 +89,24 @@ static void add_to_batch(void *data, int fd, int folder_fd) {
 	}
 }
 
-static void hand_over(const struct keeper *keeper) {
-	[[gnu::cleanup(fd_close)]] int connection =
-		accept4(keeper->socket, nullptr, nullptr, SOCK_CLOEXEC);
-	if (connection >= 0 && peer_is_us(connection)) {
-		struct batch batch = {.connection = connection};
-		for_each_number_in("/proc/self/fd", add_to_batch, &batch);
-		send_batch(&batch);
-		shutdown(connection, SHUT_WR);
-		recv(connection, &batch.count, 1, 0);
+/* Returns whether the next supervisor has released us. */
+static bool hand_over(int socket) {
+	[[gnu::cleanup(fd_close)]] int connection = accept4(socket, nullptr, nullptr, SOCK_CLOEXEC);
+	if (connection < 0 || !peer_is_us(connection)) {
+		return false;
 	}
+	struct batch batch = {.connection = connection};
+	for_each_number_in("/proc/self/fd", add_to_batch, &batch);
+	send_batch(&batch);
+	shutdown(connection, SHUT_WR);
+	return recv(connection, &batch.count, 1, 0) == 1;
 }
 
 static void close_unless_kept(void *data, int fd, int folder_fd) {
 	const struct keeper *keeper = data;
-	if (!is_stored(fd) && fd != folder_fd && fd != keeper->socket &&
-	    fd != keeper->spec.state_folder) {
+	bool stored =
+		is_stored(fd) && fd != keeper->spec.not_kept[0] && fd != keeper->spec.not_kept[1];
+	if (!stored && fd != folder_fd && fd != keeper->socket && fd != keeper->spec.state_folder) {
 		close(fd);
 	}
 }
@@ -126,7 +129,7 @@ static void take_name(char **argv) {
 
 static char *heap_start;
 
-__attribute__((constructor)) static void note_heap_start(void) {
+[[gnu::constructor]] static void note_heap_start(void) {
 	heap_start = sbrk(0);
 }
 
@@ -149,11 +152,11 @@ static void outlive_supervisor(const struct keeper *keeper) {
 	}
 }
 
-static bool in_office(const struct keeper *keeper) {
+static bool is_current(const struct keeper *keeper) {
 	return __atomic_load_n(keeper->spec.token, __ATOMIC_ACQUIRE) == keeper->token;
 }
 
-_Noreturn static void keep(struct keeper *keeper) {
+[[noreturn]] static void keep(struct keeper *keeper) {
 	sigset_t all;
 	sigfillset(&all);
 	sigprocmask(SIG_SETMASK, &all, nullptr);
@@ -165,14 +168,18 @@ _Noreturn static void keep(struct keeper *keeper) {
 	syscall(SYS_close_range, ~0U, ~0U, CLOSE_RANGE_UNSHARE);
 	close(STDIN_FILENO); /* room to list the rest in, even if the table was full */
 	for_each_number_in("/proc/self/fd", close_unless_kept, keeper);
-	while (in_office(keeper)) {
+	while (is_current(keeper)) {
 		[[gnu::cleanup(fd_close)]] int survivor =
 			keeper->spec.open_survivor(keeper->spec.data);
-		struct pollfd events[] = {{keeper->socket, POLLIN, 0}, {survivor, POLLIN, 0}};
+		struct pollfd events[] = {{keeper->socket, POLLIN, 0},
+		                          {keeper->spec.lock_socket, POLLIN, 0},
+		                          {survivor, POLLIN, 0}};
 		bool last = survivor == -ESRCH;
 		poll(events, COUNT_OF(events), last ? 0 : survivor < 0 ? RETRY_MS : -1);
-		if (events[0].revents != 0) {
-			hand_over(keeper);
+		if (events[0].revents != 0 || events[1].revents != 0) {
+			if (hand_over(events[events[0].revents == 0].fd)) {
+				break;
+			}
 		} else if (last) {
 			for_each_number_in("/proc/self/fd", spill, keeper);
 			break;
@@ -202,27 +209,44 @@ pid_t keeper_start(const struct keeper_spec *spec, int *socket_fd, struct error 
 	return pid;
 }
 
-/* They arrive at the lowest free numbers, so moving the last one first overwrites none. */
-static int place_batch(const struct batch *batch) {
-	int arrived[BATCH_MAX];
-	memcpy(arrived, CMSG_DATA(&batch->control.header), batch->count * sizeof(int));
-	for (size_t i = batch->count; i-- > 0;) {
-		int number = batch->numbers[i];
-		if (arrived[i] != number) {
-			int moved = fcntl(arrived[i], F_DUPFD, number);
-			close(arrived[i]);
-			if (moved != number) {
-				return -EMFILE;
-			}
-		}
-		fdstore_inherit(number);
+int keeper_connect(uint64_t token) {
+	struct timeval timeout = {.tv_sec = ANSWER_WITHIN_S};
+	[[gnu::cleanup(fd_close)]] int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
+	if (fd < 0 || setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof(timeout)) < 0 ||
+	    unix_connect(fd, name_for(token).text) < 0) {
+		return -errno;
 	}
-	return 0;
+	return peer_is_us(fd) ? fd_take(&fd) : -ECONNREFUSED;
 }
 
-static int receive_all(int connection) {
+/*
+ * Gives each its old number. They arrive at the lowest free ones, so moving the last one first
+ * overwrites none. One that our limit has no room for is lost, as if with the keeper.
+ */
+static void renumber(const struct batch *batch) {
+	int arrived[BATCH_MAX];
+	size_t size = batch->control.header.cmsg_len;
+	size_t count = size > CMSG_LEN(0) ? (size - CMSG_LEN(0)) / sizeof(int) : 0;
+	memcpy(arrived, CMSG_DATA(&batch->control.header), count * sizeof(int));
+	for (size_t i = count; i-- > 0;) {
+		int fd = arrived[i];
+		if (fd != batch->numbers[i]) {
+			fd = fcntl(arrived[i], F_DUPFD, batch->numbers[i]);
+			close(arrived[i]);
+		}
+		if (fd == batch->numbers[i]) {
+			fdstore_inherit(fd);
+		} else {
+			fd_close(&fd);
+		}
+	}
+}
+
+int keeper_collect(int connection) {
+	struct timeval timeout = {.tv_sec = ANSWER_WITHIN_S};
+	setsockopt(connection, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof(timeout));
 	for (;;) {
-		struct batch batch;
+		struct batch batch = {};
 		struct msghdr message = {
 			.msg_iov = &(struct iovec){batch.numbers, sizeof(batch.numbers)},
 			.msg_iovlen = 1,
@@ -234,25 +258,16 @@ static int receive_all(int connection) {
 			/* A keeper that was just ending resets the connection. */
 			return size == 0 || errno == ECONNRESET ? 0 : -errno;
 		}
-		batch.count = (size_t)size / sizeof(int);
-		int result = (message.msg_flags & MSG_CTRUNC) != 0 ? -EMFILE : place_batch(&batch);
-		if (result < 0) {
-			return result;
+		if (size == sizeof(LOCK_SOCKET_BUSY)) {
+			return -EBUSY;
 		}
+		renumber(&batch);
 	}
 }
 
-int keeper_collect(uint64_t token, int *connection, struct error *error) {
-	struct timeval patience = {.tv_sec = ANSWER_WITHIN_S};
-	*connection = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
-	int result = 0;
-	if (*connection < 0 ||
-	    setsockopt(*connection, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience)) < 0 ||
-	    setsockopt(*connection, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience)) < 0 ||
-	    unix_connect(*connection, name_for(token).text) < 0) {
-		result = errno == ECONNREFUSED ? 0 : -errno;
-	} else if (peer_is_us(*connection)) {
-		result = receive_all(*connection);
+void keeper_release(int *connection) {
+	if (*connection >= 0) {
+		send(*connection, "", 1, MSG_NOSIGNAL | MSG_DONTWAIT);
 	}
-	return result < 0 ? error_system(error, -result, "cannot take over from the keeper") : 0;
+	fd_close(connection);
 }

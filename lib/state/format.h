@@ -17,7 +17,7 @@
  * To add a field, put it at the end of its record, or in place of an `unused` one, and let zero
  * mean what earlier versions did. The header says where each record of a row starts, so a table
  * with shorter records is zero-extended when it is opened, and no code is needed. Offsets and the
- * numbers of enums never change. Only a change of meaning needs a new STATE_VERSION; version1.h has
+ * numbers of enums never change. Only a change of meaning needs a new STATE_VERSION; version1.c has
  * the one so far.
  */
 #ifndef STATE_FORMAT_H

@@ -10,6 +10,7 @@
 #include "os/clock.h"
 #include "os/loop.h"
 #include "os/spawn.h"
+#include "supervisor/alarm.h"
 #include "supervisor/signals.h"
 #include "supervisor/supervisor.h"
 #include "supervisor/sweep.h"
@@ -23,8 +24,7 @@ static void on_alarm(struct ev_loop *loop, ev_io *io, int events) {
 
 int loop_begin(struct supervisor *supervisor, struct error *error) {
 	supervisor->loop = loop_create(EVFLAG_NOSIGMASK);
-	/* A loop's own timeout may be late by a thousandth of its length: 10 ms, for a grace of 10
-	 * s. */
+	/* The loop's own timeout may be late by a thousandth: 10 ms, for a grace of 10 s. */
 	int fd = timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC);
 	if (supervisor->loop == nullptr || fd < 0) {
 		return error_system(error, errno, "cannot make the event loop");
@@ -51,20 +51,20 @@ static usec_t settle(struct supervisor *supervisor) {
 		due = core_run(&supervisor->core);
 		listeners_commit(supervisor->listeners);
 	} while (sweep_turn(supervisor) || signals_reap(supervisor));
+	settings_compact(supervisor);
 	systemd_update(&supervisor->systemd);
 	return due;
 }
 
 void loop_run(struct supervisor *supervisor) {
 	bool silenced = false;
-	for (usec_t due = settle(supervisor); !core_finished(&supervisor->core);
-	     due = settle(supervisor)) {
+	for (usec_t due = settle(supervisor);
+	     !core_finished(&supervisor->core) || alarms_finishing(); due = settle(supervisor)) {
 		if (!silenced) {
 			loop_silence(supervisor->loop);
 			silenced = true;
 		}
-		/* The end of a spawn wakes no loop, so while one is fresh the loop only looks in.
-		 */
+		/* The end of a spawn wakes no loop, so while one is fresh the loop polls. */
 		bool news = spawn_collect(due > clock_now() + SPAWN_WAIT_US);
 		usec_t look = spawn_next_look();
 		bool queued = !list_empty(&supervisor->core.launch_queue) && spawn_has_room();

@@ -1,5 +1,5 @@
 relay_from_bin = '..' / get_option('libexecdir') / 'lastcall'
-supervisor_deps = [base, config, core, os, net, relay, log, control, libev, threads]
+supervisor_deps = [base, config, state, core, os, net, relay, log, control, libev, threads]
 supervisor = declare_dependency(
 	dependencies: supervisor_deps,
 	link_whole: static_library(

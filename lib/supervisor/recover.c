@@ -2,11 +2,13 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "core/host.h"
 #include "log/log.h"
 #include "net/listeners.h"
 #include "supervisor/forking.h"
+#include "supervisor/handoff.h"
 #include "supervisor/launch.h"
 #include "supervisor/listen.h"
 #include "supervisor/logging.h"
@@ -14,12 +16,13 @@
 #include "supervisor/rows.h"
 #include "supervisor/run.h"
 #include "supervisor/settings.h"
+#include "supervisor/settings_read.h"
 #include "supervisor/spawning.h"
 #include "supervisor/supervisor.h"
 
 struct found_row {
-	const struct slot_record *record;
-	const struct saved_setting *service;
+	struct slot_record *record;
+	struct saved_setting *service; /* its latest settings */
 	uint32_t row;
 };
 
@@ -37,27 +40,62 @@ static int compare_rows(const void *a, const void *b) {
 	       (first->record->index < second->record->index);
 }
 
-static int resolve(struct saved_settings *settings, uint64_t fingerprint,
+static struct service_config *find_settings(void *settings, uint64_t number) {
+	struct saved_setting *entry = settings_find(settings, number);
+	struct error ignored;
+	return settings_resolve(settings, entry, &ignored) == 0 ? entry->config : nullptr;
+}
+
+/* Gives the release that `*number` names, and the number that this has now. */
+static int resolve(struct supervisor *supervisor, struct saved_settings *settings, uint64_t *number,
                    struct service_config **config, struct error *error) {
-	struct saved_setting *entry = settings_find(settings, fingerprint);
+	struct saved_setting *entry = settings_find(settings, *number);
 	int result = settings_resolve(settings, entry, error);
-	*config = result == 0 ? entry->config : nullptr;
-	return result;
+	if (result < 0) {
+		return result;
+	}
+	*config = entry->config;
+	if (entry->config->release != *number && !entry->saved_again) {
+		/* If this fails, the memfd most likely has it. */
+		(void)settings_add(supervisor, entry->config, error);
+		entry->saved_again = true;
+	}
+	*number = entry->config->release;
+	return 0;
+}
+
+/* For a release that nothing runs: it is forgotten if its pins were lost with the keeper. */
+static struct service_config *resolve_exactly(struct saved_settings *settings, uint64_t *number) {
+	struct service_config *config = *number != 0 ? find_settings(settings, *number) : nullptr;
+	config = config != nullptr && config->release == *number ? config : nullptr;
+	*number = config != nullptr ? *number : 0;
+	return config;
 }
 
 static int restore_slot(struct supervisor *supervisor, struct saved_settings *settings,
                         const struct found_row *found, struct error *error) {
-	struct saved_slot saved = {.record = found->record};
-	int result = resolve(settings, found->service->fingerprint, &saved.latest, error);
+	struct slot_record record = *found->record;
+	struct saved_slot saved = {.record = &record};
+	int result = settings_resolve(settings, found->service, error);
+	saved.latest = found->service->config;
+	found->service->in_config |= !record.retired;
 	if (result == 0) {
-		result = resolve(settings, found->record->fingerprint, &saved.own, error);
+		result = resolve(supervisor, settings, &record.fingerprint, &saved.own, error);
 	}
 	for (unsigned position = 0; result == 0 && position < 2; position++) {
-		const struct instance_record *instance = &found->record->instances[position];
+		struct instance_record *instance = &record.instances[position];
 		if (instance->phase != PHASE_NONE) {
-			result = resolve(settings, instance->fingerprint,
+			result = resolve(supervisor, settings, &instance->fingerprint,
 			                 &saved.instances[position], error);
 		}
+	}
+	if (result == 0 && record.pending != 0) {
+		result = resolve(supervisor, settings, &record.pending, &saved.pending, error);
+	}
+	saved.previous = resolve_exactly(settings, &record.previous);
+	saved.rejected = resolve_exactly(settings, &record.rejected);
+	if (result == 0 && memcmp(&record, found->record, sizeof(record)) != 0) {
+		table_write(&supervisor->saved.rows, found->record, &record, sizeof(record));
 	}
 	struct slot *slot = nullptr;
 	if (result == 0 && (result = core_restore(&supervisor->core, &saved, &slot)) < 0) {
@@ -81,8 +119,8 @@ static int restore_slots(struct supervisor *supervisor, struct saved_settings *s
 	int result = rows_reserve(supervisor, rows, error);
 	size_t count = 0;
 	for (uint32_t row = 0; result == 0 && row < rows; row++) {
-		const struct slot_record *record = &saved_row(&supervisor->saved, row)->slot;
-		const struct saved_setting *entry = settings_find(settings, record->fingerprint);
+		struct slot_record *record = &saved_row(&supervisor->saved, row)->slot;
+		struct saved_setting *entry = settings_find(settings, record->fingerprint);
 		if (entry != nullptr && slot_record_valid(record)) {
 			found[count++] = (struct found_row){record, entry->latest, row};
 		} else if (record->fingerprint != 0) {
@@ -109,8 +147,8 @@ static int watch_members(struct run *run, struct error *error) {
 	}
 	/* Unless we are its parent still, as after reexec, its orphans go elsewhere. */
 	const struct child *main = run_main(run);
-	run->adopted = !supervisor->init && (!supervisor->handover.happened || main == nullptr ||
-	                                     main->non_child != nullptr);
+	run->adopted |= !supervisor->init && (!supervisor->handover.happened || main == nullptr ||
+	                                      main->non_child != nullptr);
 	return 0;
 }
 
@@ -161,9 +199,10 @@ static int take_over(struct instance *instance, struct error *error) {
 	pid_t pid = run_main(run) != nullptr ? run_main(run)->pid : 0;
 	struct capture_spec spec = capture_spec_of(instance);
 	bool mute = capture_resume(&run->capture, supervisor->logger, &spec, pid, error) < 0;
-	if (pid > 0 && instance->config->command == nullptr && instance->config->argv == nullptr) {
+	if (pid > 0 && !service_can_launch(instance->config)) {
 		command_recall_environment(run, pid);
 	}
+	handoff_recover(run);
 	if ((result = regain_channels(run, pid, error)) < 0) {
 		return result;
 	}
@@ -186,7 +225,7 @@ static int take_over_all(struct supervisor *supervisor, struct error *error) {
 		struct instance *instance = instance_at(supervisor, instance_id);
 		struct run_record *record =
 			&saved_row(&supervisor->saved, instance_id / 2)->runs[instance_id % 2];
-		/* What is left of a release, or of a launch that made no process, is closed as
+		/* The descriptors of an instance that has ended, or made no process, stay
 		 * unclaimed. */
 		if (record->marker != 0 &&
 		    (instance == nullptr || record->processes[ROLE_FIRST].pid == 0)) {
@@ -201,18 +240,11 @@ static int take_over_all(struct supervisor *supervisor, struct error *error) {
 		}
 		alive += instance != nullptr && run_main(instance->host) != nullptr;
 	}
-	logger_note(supervisor->logger, "took over %zu running instance%s %s", alive,
-	            alive == 1 ? "" : "s",
-	            supervisor->handover.happened ? "across reexec"
-	                                          : "from a supervisor that died");
+	log_supervisor(supervisor, LOG_INFO, "took over %zu running instance%s %s", alive,
+	               alive == 1 ? "" : "s",
+	               supervisor->handover.happened ? "across reexec"
+	                                             : "from a supervisor that died");
 	return 0;
-}
-
-static struct service_config *find_settings(void *settings, uint64_t fingerprint) {
-	struct service_config *config = nullptr;
-	struct error ignored;
-	resolve(settings, fingerprint, &config, &ignored);
-	return config;
 }
 
 static bool has_listeners(void *data, uint32_t instance_id) {
@@ -224,26 +256,27 @@ static bool has_listeners(void *data, uint32_t instance_id) {
 	       slot->record.instances[instance_id % 2].listen_state != LISTEN_CLOSED;
 }
 
-int recover(struct supervisor *supervisor, struct error *error) {
+int recover(struct supervisor *supervisor, struct saved_settings *settings, struct error *error) {
 	struct saved *saved = &supervisor->saved;
-	[[gnu::cleanup(settings_finish)]] struct saved_settings settings = {
-		.config = supervisor->options.config};
-	int result = settings_read(&settings, saved->folder, error);
+	if (!fdstore_claim(&saved->head->settings)) {
+		saved->head->settings = (struct stored_fd){};
+	}
+	int result = settings_read(settings, saved->folder, saved->head->settings.fd, error);
 	if (result == 0) {
-		result = restore_slots(supervisor, &settings, error);
+		result = restore_slots(supervisor, settings, error);
 	}
 	if (result < 0) {
 		return saved_unusable(saved, result, error);
 	}
 	core_restore_record(&supervisor->core, &saved->head->core);
 	if (supervisor->core.start_anew && supervisor->options.task == SUPERVISOR_RUN) {
-		logger_note(supervisor->logger,
-		            "finishing an interrupted shutdown, and then starting afresh");
+		log_supervisor(supervisor, LOG_INFO,
+		               "finishing an interrupted shutdown, and then starting afresh");
 	}
 	if ((result = take_over_all(supervisor, error)) < 0) {
 		return result;
 	}
-	logger_resume_closed(supervisor->logger, find_settings, &settings);
+	logger_resume_closed(supervisor->logger, find_settings, settings);
 	listeners_prune(supervisor->listeners, has_listeners, supervisor);
 	listeners_commit(supervisor->listeners);
 	return 0;

@@ -8,7 +8,7 @@
 
 struct supervisor;
 
-/* What the binary before an exec tells the one after it, in this variable. */
+/* What the binary before an exec tells the one after it, in these variables. */
 #define HANDOVER_VARIABLE "LASTCALL_HANDOVER"
 #define SOCKET_VARIABLE "LASTCALL_HANDOVER_SOCKET"
 
@@ -19,6 +19,8 @@ struct handover {
 };
 
 void handover_read(struct supervisor *supervisor);
+/* Answers the client that asked for the reexec, if there is one. `fault` may be nullptr. */
+void handover_answer(struct supervisor *supervisor, const char *fault);
 [[nodiscard]] int reexec(void *data, struct error *error);
 void reexec_cancel(struct supervisor *supervisor);
 

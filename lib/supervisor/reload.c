@@ -12,23 +12,20 @@
 #include "supervisor/settings.h"
 #include "supervisor/supervisor.h"
 
-int apply_config(struct supervisor *supervisor, struct config *config, struct request *request,
-                 struct error *error) {
-	int result = settings_write(supervisor->saved.folder, config, &supervisor->core, error);
-	if (result < 0 || (result = core_apply(&supervisor->core, config, request, error)) < 0) {
-		return result;
+static int hand_to_core(struct supervisor *supervisor, struct config *config,
+                        struct request *request, struct error *error) {
+	int result = core_apply(&supervisor->core, config, request, error);
+	if (result == 0) {
+		accounts_forget();
+		logger_configure(supervisor->logger, config);
+		supervisor->trim_due = supervisor->mode.many_services;
 	}
-	accounts_forget();
-	logger_prune(supervisor->logger, config);
-	supervisor->trim_due = !supervisor->wrapper;
-	size_t width = 0;
-	for (size_t i = 0; i < config->service_count; i++) {
-		const struct service *service = supervisor->core.services[i];
-		size_t length = strlen(slot_label(service->slots[service->slot_count - 1]).text);
-		width = length > width ? length : width;
-	}
-	logger_align(supervisor->logger, width);
-	return 0;
+	return result;
+}
+
+int apply_saved_config(struct supervisor *supervisor, struct config *config, struct error *error) {
+	(void)settings_write(supervisor, config, error);
+	return hand_to_core(supervisor, config, nullptr, error);
 }
 
 /* The settings of an instance that a reload would replace, or nullptr. */
@@ -69,6 +66,9 @@ static void describe_supervisor(const struct config *before, const struct config
 	if (before->shutdown_timeout_us != after->shutdown_timeout_us) {
 		buf_add_text(text, "change shutdown_timeout\n");
 	}
+	if (before->log_format != after->log_format) {
+		buf_add_text(text, "change log_format\n");
+	}
 	if (!same_http) {
 		buf_add_text(text, "change http\n");
 	}
@@ -104,9 +104,10 @@ static void describe(const struct core *core, const struct config *config, struc
 	}
 }
 
-static int switch_over(struct supervisor *supervisor, struct config *config,
-                       struct request *request, struct error *error) {
-	const struct address *before = supervisor->core.config->http;
+int apply_config(struct supervisor *supervisor, struct config *config, struct request *request,
+                 struct error *error) {
+	const struct address *before =
+		supervisor->endpoint != nullptr ? supervisor->core.config->http : nullptr;
 	bool same =
 		before != nullptr && config->http != nullptr && address_equal(before, config->http);
 	struct endpoint *endpoint = nullptr;
@@ -114,8 +115,8 @@ static int switch_over(struct supervisor *supervisor, struct config *config,
 	                     ? endpoint_create(&endpoint, supervisor->loop, &supervisor->core,
 	                                       config->http, error)
 	                     : 0;
-	if (result == 0) {
-		result = apply_config(supervisor, config, request, error);
+	if (result == 0 && (result = settings_write(supervisor, config, error)) == 0) {
+		result = hand_to_core(supervisor, config, request, error);
 	}
 	struct endpoint *unwanted = endpoint;
 	if (result == 0 && !same) {
@@ -131,8 +132,8 @@ static int switch_over(struct supervisor *supervisor, struct config *config,
 enum result reload(void *data, struct request *request, struct buf *text) {
 	struct supervisor *supervisor = data;
 	struct core *core = &supervisor->core;
-	if (supervisor->wrapper || core->record.shutting_down) {
-		buf_add_text(text, supervisor->wrapper
+	if (!supervisor->mode.reloadable || core->record.shutting_down) {
+		buf_add_text(text, !supervisor->mode.reloadable
 		                           ? "a wrapped command has no config to reload\n"
 		                           : "the supervisor is shutting down\n");
 		return RESULT_FAILED;
@@ -146,7 +147,7 @@ enum result reload(void *data, struct request *request, struct buf *text) {
 	}
 	describe(core, config, text);
 	struct error error;
-	int result = request != nullptr ? switch_over(supervisor, config, request, &error) : 0;
+	int result = request != nullptr ? apply_config(supervisor, config, request, &error) : 0;
 	if (request == nullptr || result < 0) {
 		config_destroy(config);
 	}
@@ -164,13 +165,14 @@ enum result reload(void *data, struct request *request, struct buf *text) {
 
 void reload_on_signal(struct supervisor *supervisor) {
 	/* No one awaits the answer: whatever fails is logged as it does. */
-	struct request request = {.verb = VERB_RELOAD, .grace_us = USEC_UNSET};
+	struct request request = {
+		.verb = VERB_RELOAD, .grace_us = USEC_UNSET, .soak_us = USEC_UNSET};
 	[[gnu::cleanup(buf_finish)]] struct buf text = {0};
 	if (reload(supervisor, &request, &text) == RESULT_OK) {
 		core_forget(&request);
 		return;
 	}
-	log_lines(supervisor, "reload: ", buf_text(&text));
-	logger_note(supervisor->logger, "reload: nothing was changed");
+	log_error_lines(supervisor, "reload: ", buf_text(&text));
+	log_supervisor(supervisor, LOG_ERR, "reload: nothing was changed");
 	systemd_reloading(&supervisor->systemd);
 }

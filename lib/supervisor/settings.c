@@ -1,184 +1,204 @@
-/*
- * Each entry is three strings that end in NUL: the fingerprint in hex, the name, the settings. A
- * service's latest settings come first. The file ends with a hash of all that is before it.
- */
 #include "supervisor/settings.h"
 
-#include <errno.h>
-#include <inttypes.h>
-#include <stdlib.h>
+#include <fcntl.h>
+#include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #include "base/hash.h"
+#include "config/release.h"
+#include "os/fd.h"
 #include "os/folder.h"
+#include "state/settings.h"
 #include "supervisor/supervisor.h"
 
-#define SETTINGS_FILE "services"
+constexpr size_t COMPACT_AFTER_BYTES = 64 << 10;
+constexpr size_t RECENT_MAX = 16;
 
-static void add_entry(struct buf *file, const struct service_config *config) {
-	buf_printf(file, "%" PRIx64 "%c%s%c", config->fingerprint, '\0', config->name, '\0');
-	service_config_save(config, file);
-	buf_add_char(file, '\0');
+/* The same entries twice: for the file, and with their secrets for the memfd. */
+struct entries {
+	struct buf file, memory;
+	/* A service's slots mostly agree, and an entry too many does no harm. */
+	uint64_t recent[RECENT_MAX];
+	size_t recent_count;
+};
+
+static void entries_finish(struct entries *entries) {
+	buf_finish(&entries->file);
+	buf_finish(&entries->memory);
 }
 
-/* Neighbouring slots mostly agree, and an entry too many does no harm. */
-static void add_older(struct buf *file, const struct service *service, uint64_t latest) {
-	uint64_t last = latest;
+static void put_digits(char *at, uint64_t number) {
+	for (int i = ENTRY_DIGITS; i-- > 0; number >>= 4) {
+		at[i] = "0123456789abcdef"[number & 15];
+	}
+}
+
+static void begin_entry(struct buf *out, const struct service_config *config) {
+	char numbers[ENTRY_NAME_AT];
+	memset(numbers, ' ', sizeof(numbers));
+	put_digits(numbers + ENTRY_NUMBER_AT, config->release);
+	put_digits(numbers + ENTRY_FINGERPRINT_AT, config->fingerprint);
+	buf_add(out, numbers, sizeof(numbers));
+	buf_add_text(out, config->name);
+	buf_add_char(out, '\n');
+}
+
+static void end_entry(struct buf *out, size_t start) {
+	if (!out->failed) {
+		put_digits(out->data + start, hash_text(out->data + start + ENTRY_DIGITS));
+	}
+	buf_add_char(out, '\0');
+}
+
+static bool is_recent(const struct entries *entries, uint64_t number) {
+	for (size_t i = 0; i < entries->recent_count && i < RECENT_MAX; i++) {
+		if (entries->recent[i] == number) {
+			return true;
+		}
+	}
+	return false;
+}
+
+static void add_entry(struct entries *entries, const struct service_config *config) {
+	struct buf *file = &entries->file;
+	struct buf *memory = &entries->memory;
+	size_t file_start = file->length;
+	size_t memory_start = memory->length;
+	begin_entry(file, config);
+	if (config->pins == nullptr) {
+		service_config_save(config, file);
+	}
+	buf_add(memory, buf_text(file) + file_start, file->length - file_start);
+	if (config->pins == nullptr) {
+		service_config_save_secrets(config, memory);
+	}
+	release_save(config, memory);
+	end_entry(file, file_start);
+	end_entry(memory, memory_start);
+}
+
+static void add_once(struct entries *entries, const struct service_config *config) {
+	if (!is_recent(entries, config->release)) {
+		entries->recent[entries->recent_count++ % RECENT_MAX] = config->release;
+		add_entry(entries, config);
+	}
+}
+
+/* `latest` is the fingerprint of settings that have been added already, or 0. */
+static void add_in_use(struct entries *entries, const struct service *service, uint64_t latest) {
+	entries->recent[0] = latest;
+	entries->recent_count = 1;
+	add_once(entries, service->config);
 	for (size_t i = 0; i < service->slot_count; i++) {
-		const struct slot *slot = service->slots[i];
-		const struct service_config *used[] = {
-			service->config,
-			slot->config,
-			slot->instances[0] != nullptr ? slot->instances[0]->config : slot->config,
-			slot->instances[1] != nullptr ? slot->instances[1]->config : slot->config,
-		};
-		for (size_t at = i > 0; at < COUNT_OF(used); at++) {
-			if (used[at]->fingerprint != latest && used[at]->fingerprint != last) {
-				add_entry(file, used[at]);
-				last = used[at]->fingerprint;
-			}
+		struct service_config *used[SLOT_RELEASES_MAX];
+		size_t count = slot_releases(service->slots[i], used);
+		for (size_t at = 0; at < count; at++) {
+			add_once(entries, release_settings(used[at]));
+			add_once(entries, used[at]);
 		}
 	}
 }
 
-int settings_write(int folder, const struct config *config, const struct core *core,
+/* On a full disk, it is enough that the file says the same already. */
+static int write_file(int folder, const struct buf *contents, struct error *error) {
+	int result = folder_write(folder, SETTINGS_FILE, contents, error);
+	[[gnu::cleanup(buf_finish)]] struct buf old = {};
+	struct error ignored;
+	bool same = result < 0 && !contents->failed &&
+	            folder_read(folder, SETTINGS_FILE, &old, &ignored) == 0 &&
+	            old.length == contents->length &&
+	            memcmp(buf_text(&old), buf_text(contents), old.length) == 0;
+	return same ? 0 : result;
+}
+
+/* Makes the memfd, if there is none yet. */
+static int append_to_memory(struct stored_fd *memory, const struct buf *contents,
+                            struct error *error) {
+	int result = 0;
+	if (memory->fd == 0) {
+		int fd = memfd_create("lastcall-settings", MFD_CLOEXEC);
+		result = fd < 0 ? -errno : fdstore_add(memory, fd);
+	}
+	if (result == 0) {
+		lseek(memory->fd, 0, SEEK_END);
+		result = folder_write_fd(memory->fd, contents);
+	}
+	return result < 0 ? error_system(error, -result, "cannot save the settings") : 0;
+}
+
+static void write_options(struct saved *saved, const struct config *config) {
+	struct saved_options options = {
+		.shutdown_timeout_us =
+			config->shutdown_timeout_us != USEC_NEVER ? config->shutdown_timeout_us : 0,
+		.http = config->http != nullptr ? *config->http : (struct address){},
+		.log_format = (uint8_t)config->log_format,
+	};
+	snprintf(options.socket_group, sizeof(options.socket_group), "%s",
+	         config->socket_group != nullptr ? config->socket_group : "");
+	table_write(&saved->head_table, &saved->head->options, &options, sizeof(options));
+}
+
+int settings_write(struct supervisor *supervisor, const struct config *config,
                    struct error *error) {
-	if (folder < 0) {
+	struct saved *saved = &supervisor->saved;
+	const struct core *core = &supervisor->core;
+	if (saved->head == nullptr) {
 		return 0;
 	}
-	[[gnu::cleanup(buf_finish)]] struct buf file = {0};
+	[[gnu::cleanup(entries_finish)]] struct entries entries = {};
 	for (size_t i = 0; i < config->service_count; i++) {
-		add_entry(&file, config->services[i]);
+		add_entry(&entries, config->services[i]);
 	}
 	for (size_t i = 0; i < core->service_count; i++) {
-		const struct service *service = core->services[i];
-		ptrdiff_t at = config_find(config, service->config->name);
-		add_older(&file, service, at >= 0 ? config->services[at]->fingerprint : 0);
+		ptrdiff_t at = config_find(config, core->services[i]->config->name);
+		add_in_use(&entries, core->services[i],
+		           at >= 0 ? config->services[at]->fingerprint : 0);
 	}
-	uint64_t hash = hash_add(HASH_START, file.data, file.length);
-	buf_add(&file, &hash, sizeof(hash));
-	return folder_write(folder, SETTINGS_FILE, &file, error);
+	[[gnu::cleanup(fdstore_close)]] struct stored_fd memory = {};
+	int result = append_to_memory(&memory, &entries.memory, error);
+	if (result < 0 || (result = write_file(saved->folder, &entries.file, error)) < 0) {
+		return result;
+	}
+	__atomic_exchange(&saved->head->settings, &memory, &memory, __ATOMIC_SEQ_CST);
+	write_options(saved, config);
+	if (saved->resumed) {
+		unlinkat(saved->folder, VERSION1_SETTINGS_FILE, 0);
+	}
+	supervisor->settings_sizes = (struct settings_sizes){.written = entries.memory.length};
+	return 0;
 }
 
 int settings_add(struct supervisor *supervisor, const struct service_config *release,
                  struct error *error) {
-	int folder = supervisor->saved.folder;
-	[[gnu::cleanup(buf_finish)]] struct buf file = {0};
-	int result = folder >= 0 ? folder_read(folder, SETTINGS_FILE, &file, error) : 0;
-	if (result < 0 || file.length < sizeof(uint64_t)) {
+	struct saved *saved = &supervisor->saved;
+	if (saved->head == nullptr) {
+		return 0;
+	}
+	/* These end an entry that was cut short. */
+	[[gnu::cleanup(entries_finish)]] struct entries entries = {};
+	buf_add_char(&entries.file, '\0');
+	buf_add_char(&entries.memory, '\0');
+	add_entry(&entries, release);
+	supervisor->settings_sizes.added += entries.memory.length;
+	int result = append_to_memory(&saved->head->settings, &entries.memory, error);
+	if (result < 0) {
 		return result;
 	}
-	file.length -= sizeof(uint64_t);
-	add_entry(&file, release);
-	uint64_t hash = hash_add(HASH_START, file.data, file.length);
-	buf_add(&file, &hash, sizeof(hash));
-	return folder_write(folder, SETTINGS_FILE, &file, error);
+	[[gnu::cleanup(fd_close)]] int fd =
+		openat(saved->folder, SETTINGS_FILE,
+	               O_WRONLY | O_APPEND | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+	result = fd < 0 ? -errno : folder_write_fd(fd, &entries.file);
+	return result < 0 ? error_system(error, -result,
+	                                 "cannot write the state file \"" SETTINGS_FILE "\"")
+	                  : 0;
 }
 
-static int damaged(struct error *error) {
-	return error_set(error, EBADMSG, "state file \"" SETTINGS_FILE "\": it is damaged");
-}
-
-/* Among entries of one name, the one that is first in the file stays first. */
-static int compare_names(const void *a, const void *b) {
-	const struct saved_setting *first = a;
-	const struct saved_setting *second = b;
-	int order = strcmp(first->name, second->name);
-	return order != 0 ? order : (first->name > second->name) - (first->name < second->name);
-}
-
-static int compare_fingerprints(const void *a, const void *b) {
-	uint64_t first = (*(struct saved_setting *const *)a)->fingerprint;
-	uint64_t second = (*(struct saved_setting *const *)b)->fingerprint;
-	return (first > second) - (first < second);
-}
-
-static void index_entries(struct saved_settings *settings) {
-	struct saved_setting *entries = settings->entries;
-	qsort(entries, settings->count, sizeof(*entries), compare_names);
-	for (size_t i = 0; i < settings->count; i++) {
-		bool same = i > 0 && strcmp(entries[i - 1].name, entries[i].name) == 0;
-		entries[i].latest = same ? entries[i - 1].latest : &entries[i];
-		settings->by_fingerprint[i] = &entries[i];
+void settings_compact(struct supervisor *supervisor) {
+	struct settings_sizes *sizes = &supervisor->settings_sizes;
+	struct error tried_again_later;
+	if (sizes->added > sizes->written + COMPACT_AFTER_BYTES &&
+	    settings_write(supervisor, supervisor->core.config, &tried_again_later) < 0) {
+		*sizes = (struct settings_sizes){.written = sizes->written + sizes->added};
 	}
-	qsort(settings->by_fingerprint, settings->count, sizeof(struct saved_setting *),
-	      compare_fingerprints);
-}
-
-int settings_parse(struct saved_settings *settings, struct error *error) {
-	const char *at = settings->file.data;
-	uint64_t hash = 0;
-	if (settings->file.length < sizeof(hash)) {
-		return damaged(error);
-	}
-	size_t size = settings->file.length - sizeof(hash);
-	memcpy(&hash, at + size, sizeof(hash));
-	size_t strings = 0;
-	for (size_t i = 0; i < size; i++) {
-		strings += at[i] == '\0';
-	}
-	if (hash != hash_add(HASH_START, at, size) || strings % 3 != 0) {
-		return damaged(error);
-	}
-	settings->entries = calloc(strings / 3 + 1, sizeof(struct saved_setting));
-	settings->by_fingerprint = calloc(strings / 3 + 1, sizeof(struct saved_setting *));
-	if (settings->entries == nullptr || settings->by_fingerprint == nullptr) {
-		return error_no_memory(error);
-	}
-	for (; settings->count < strings / 3; settings->count++) {
-		struct saved_setting *entry = &settings->entries[settings->count];
-		entry->fingerprint = strtoull(at, nullptr, 16);
-		entry->name = strchr(at, '\0') + 1;
-		entry->text = strchr(entry->name, '\0') + 1;
-		at = strchr(entry->text, '\0') + 1;
-		if (strlen(entry->name) > SERVICE_NAME_MAX) {
-			return damaged(error);
-		}
-	}
-	index_entries(settings);
-	return 0;
-}
-
-int settings_read(struct saved_settings *settings, int folder, struct error *error) {
-	int result = folder_read(folder, SETTINGS_FILE, &settings->file, error);
-	/* A supervisor may be killed before it has written one. Its rows are then all free. */
-	return result == 0 ? settings_parse(settings, error) : result == -ENOENT ? 0 : result;
-}
-
-struct saved_setting *settings_find(const struct saved_settings *settings, uint64_t fingerprint) {
-	struct saved_setting *key = &(struct saved_setting){.fingerprint = fingerprint};
-	struct saved_setting **found =
-		settings->count == 0
-			? nullptr
-			: bsearch(&key, settings->by_fingerprint, settings->count,
-	                          sizeof(struct saved_setting *), compare_fingerprints);
-	return found != nullptr ? *found : nullptr;
-}
-
-int settings_resolve(struct saved_settings *settings, struct saved_setting *entry,
-                     struct error *error) {
-	if (entry == nullptr) {
-		return error_set(error, EBADMSG, "it is damaged: a service's settings are missing");
-	}
-	if (entry->config != nullptr) {
-		return 0;
-	}
-	const struct config *config = settings->config;
-	ptrdiff_t at = config != nullptr ? config_find(config, entry->name) : -1;
-	if (at >= 0 && config->services[at]->fingerprint == entry->fingerprint) {
-		entry->config = service_config_ref(config->services[at]);
-		return 0;
-	}
-	int result = service_config_restore(entry->name, entry->fingerprint, entry->text,
-	                                    &entry->config, error);
-	return result == 0 || result == -ENOMEM ? result : -EBADMSG;
-}
-
-void settings_finish(struct saved_settings *settings) {
-	for (size_t i = 0; i < settings->count; i++) {
-		service_config_unref(settings->entries[i].config);
-	}
-	free(settings->entries);
-	free(settings->by_fingerprint);
-	buf_finish(&settings->file);
 }

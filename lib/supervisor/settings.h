@@ -1,45 +1,23 @@
-/*
- * The settings behind every fingerprint in saved state, so that a process can be stopped as its own
- * section said even if that section has changed or gone since.
- */
+/* Saves the settings behind each number in the records. state/settings.h has the format. */
 #ifndef SUPERVISOR_SETTINGS_H
 #define SUPERVISOR_SETTINGS_H
 
-#include "core/core.h"
+#include "config/config.h"
 
 struct supervisor;
 
-struct saved_setting {
-	uint64_t fingerprint;
-	const char *name, *text;
-	struct service_config *config; /* once it has been asked for */
-	struct saved_setting *latest;  /* of the same service */
+/* In bytes: when the settings were last written whole, and added since. */
+struct settings_sizes {
+	size_t written, added;
 };
 
-struct saved_settings {
-	struct buf file;
-	struct saved_setting *entries, **by_fingerprint;
-	size_t count;
-	const struct config
-		*config; /* whose settings are used where they are the same; may be nullptr */
-};
-
-/* Saves those of `config` and all that the core still uses. */
-[[nodiscard]] int settings_write(int folder, const struct config *config, const struct core *core,
+/* Replaces all that is saved by those of `config`, and all that the core still uses. */
+[[nodiscard]] int settings_write(struct supervisor *supervisor, const struct config *config,
                                  struct error *error);
-
-/* Saves one more release, whole or not at all. */
+/* Saves one more release of settings that are saved, or settings that are their own release. */
 [[nodiscard]] int settings_add(struct supervisor *supervisor, const struct service_config *release,
                                struct error *error);
-
-[[nodiscard]] int settings_read(struct saved_settings *settings, int folder, struct error *error);
-/* Takes over `catalog->file`. Entries of one service are adjacent. */
-[[nodiscard]] int settings_parse(struct saved_settings *settings, struct error *error);
-/* nullptr if there is none. */
-struct saved_setting *settings_find(const struct saved_settings *settings, uint64_t fingerprint);
-/* Fills in `entry->config`. -EBADMSG for a nullptr entry. */
-[[nodiscard]] int settings_resolve(struct saved_settings *settings, struct saved_setting *entry,
-                                   struct error *error);
-void settings_finish(struct saved_settings *settings);
+/* Between two runs of the core: drops what is no longer used, once enough has been added. */
+void settings_compact(struct supervisor *supervisor);
 
 #endif

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <time.h>
 
@@ -12,11 +13,12 @@
 #include "os/clock.h"
 #include "os/fd.h"
 #include "os/folder.h"
+#include "os/keeper.h"
+#include "os/lock_socket.h"
+#include "os/table_file.h"
+#include "os/unix.h"
 
-#define HEAD_FILE "supervisor"
-#define ROWS_FILE "slots"
-/* A dead supervisor's lock lasts until its keeper has noticed and its last child has set itself up.
- */
+/* A dead supervisor's lock lasts until its keeper has noticed, and its last child has exec'd. */
 constexpr usec_t LOCK_WAIT_US = 5 * USEC_PER_SEC;
 
 struct saved_row *saved_row(const struct saved *saved, size_t index) {
@@ -42,36 +44,24 @@ static bool in_force(const struct saved_head *head) {
 	return head->in_force != 0 && memcmp(&head->epoch, &now, sizeof(now)) == 0;
 }
 
-static int open_head(struct saved *saved, struct error *error) {
-	int result = table_open(&saved->head_table, saved->folder, HEAD_FILE,
-	                        sizeof(struct saved_head), 1, error);
-	if (result == 0) {
-		result = table_reserve(&saved->head_table, 1, error);
-	}
-	if (result < 0) {
-		return result;
-	}
-	saved->head = table_row(&saved->head_table, 0);
-	return 0;
+static int already_running(const char *socket, pid_t pid, struct error *error) {
+	return pid > 0 ? error_set(error, EBUSY, "a supervisor is already running on %s (pid %d)",
+	                           socket, pid)
+	               : error_set(error, EBUSY, "a supervisor is already running on %s", socket);
 }
 
-static int open_rows(struct saved *saved, struct error *error) {
-	return table_open(&saved->rows, saved->folder, ROWS_FILE, sizeof(struct saved_row),
-	                  SAVED_ROWS_MAX, error);
-}
-
-/* Reads without mapping, since opening a table would finish a write that its owner is making. */
 static pid_t running_supervisor(const struct saved *saved, bool *elsewhere) {
 	struct saved_head head;
 	struct process_facts facts;
-	if (table_read(saved->folder, HEAD_FILE, &head, sizeof(head)) < 0 || head.in_force == 0) {
+	struct error ignored;
+	if (table_file_read(saved->folder, &head_format, &head, &ignored) < 0 ||
+	    head.in_force == 0) {
 		return 0;
 	}
 	*elsewhere = !in_force(&head);
-	return !*elsewhere && process_find(&head.supervisor, &facts) && !facts.zombie &&
-	                       !facts.dying
-	               ? head.supervisor.pid
-	               : 0;
+	bool alive = !*elsewhere && process_find(&head.supervisor, &facts) && !facts.zombie &&
+	             !facts.dying;
+	return alive ? head.supervisor.pid : 0;
 }
 
 static int take_lock(struct saved *saved, const char *socket, bool create, struct error *error) {
@@ -81,24 +71,31 @@ static int take_lock(struct saved *saved, const char *socket, bool create, struc
 		if ((saved->folder = folder_open(saved->path, create, error)) < 0) {
 			return saved->folder;
 		}
-		saved->lock = folder_lock(saved->folder);
+		if ((saved->lock = folder_lock(saved->folder)) >= 0) {
+			return 0;
+		}
 		if (saved->lock != -EWOULDBLOCK && saved->lock != -ESTALE) {
-			return saved->lock >= 0 ? 0
-			                        : error_system(error, -saved->lock,
-			                                       "cannot lock %s", saved->path);
+			return error_system(error, -saved->lock, "cannot lock %s", saved->path);
 		}
 		bool elsewhere = false;
 		pid_t pid = running_supervisor(saved, &elsewhere);
-		if (pid > 0) {
-			return error_set(error, EBUSY,
-			                 "a supervisor is already running on %s (pid %d)", socket,
-			                 pid);
-		}
-		if (elsewhere || clock_now() > until) {
-			return error_set(error, EBUSY, "a supervisor is already running on %s",
-			                 socket);
+		if (pid > 0 || elsewhere || clock_now() > until) {
+			return already_running(socket, pid, error);
 		}
 	}
+}
+
+/* The folder may have been deleted, since an exec or while a keeper still holds its tables. */
+static int open_folder(struct saved *saved, const struct saved_spec *spec, struct error *error) {
+	saved->lock = spec->lock;
+	if (spec->lock >= 0 && folder_has(AT_FDCWD, saved->path, spec->lock)) {
+		return saved->folder = folder_open(saved->path, false, error);
+	}
+	fd_close(&saved->lock);
+	bool create = spec->create || spec->lock >= 0 ||
+	              lock_socket_exists(socket_path_lock_key(spec->socket));
+	int result = create && !spec->create ? socket_path_make_folder(spec->socket, error) : 0;
+	return result < 0 ? result : take_lock(saved, spec->socket, create, error);
 }
 
 /* Nothing is synced, so a reboot may leave any bytes at all in the files. */
@@ -106,20 +103,8 @@ static bool from_before_boot(int folder) {
 	struct stat file;
 	struct timespec now;
 	clock_gettime(CLOCK_REALTIME, &now);
-	return fstatat(folder, HEAD_FILE, &file, 0) == 0 &&
+	return fstatat(folder, head_format.name, &file, 0) == 0 &&
 	       file.st_mtime + 1 < now.tv_sec - (time_t)(ticks_now() / TICKS_PER_SEC);
-}
-
-static int begin_afresh(struct saved *saved, const char *source, struct error *error) {
-	saved->fresh = true;
-	table_close(&saved->rows);
-	__atomic_store_n(&saved->head->in_force, 0, __ATOMIC_SEQ_CST);
-	folder_empty(saved->folder, HEAD_FILE);
-	*saved->head = (struct saved_head){.epoch = epoch_now()};
-	snprintf(saved->head->source, sizeof(saved->head->source), "%s", source);
-	int result = open_rows(saved, error);
-	__atomic_store_n(&saved->head->in_force, result == 0, __ATOMIC_SEQ_CST);
-	return result;
 }
 
 static bool same_source(const char *a, const char *b) {
@@ -141,93 +126,185 @@ int saved_unusable(const struct saved *saved, int result, struct error *error) {
 	                 saved->path, cause.text);
 }
 
-/* Returns whether there is anything of ours to take over, or a negative errno. */
-static int look_back(struct saved *saved, const char *source, struct error *error) {
-	if (!in_force(saved->head)) {
-		return false;
+/* Leaves `head` zeroed unless it is in force. */
+static int read_head(struct saved *saved, struct saved_head *head, struct error *error) {
+	int result = table_file_read(saved->folder, &head_format, head, error);
+	if ((result == -EBADMSG || result == -EPROTO) && from_before_boot(saved->folder)) {
+		folder_empty(saved->folder, nullptr);
+	} else if (result < 0 && result != -ENOENT) {
+		return saved_unusable(saved, result, error);
 	}
-	if (faccessat(saved->folder, ROWS_FILE, F_OK, 0) < 0 ||
-	    memchr(saved->head->source, '\0', sizeof(saved->head->source)) == nullptr) {
+	if (!in_force(head)) {
+		*head = (struct saved_head){};
+	}
+	return 0;
+}
+
+/* Without a token, the lock socket finds whoever is left from a folder that has been deleted. */
+static int collect(struct saved *saved, const char *socket, uint64_t token, struct error *error) {
+	saved->predecessor = token != 0 ? keeper_connect(token) : -ECONNREFUSED;
+	if (saved->predecessor == -ECONNREFUSED) {
+		saved->predecessor = lock_socket_connect(socket_path_lock_key(socket));
+	}
+	if (saved->predecessor == -ECONNREFUSED) {
+		return 0;
+	}
+	int result =
+		saved->predecessor < 0 ? saved->predecessor : keeper_collect(saved->predecessor);
+	if (result == -EBUSY) {
+		rmdir(saved->path);
+		return already_running(socket, unix_peer(saved->predecessor).pid, error);
+	}
+	return result < 0 ? error_system(error, -result, "cannot take over from the keeper") : 0;
+}
+
+static void restore_table(void *saved, int fd) {
+	table_file_restore(((struct saved *)saved)->folder, fd);
+}
+
+static int open_head(struct saved *saved, struct error *error) {
+	int result = table_open_as(&saved->head_table, saved->folder, &head_format, error);
+	if (result == 0 && (result = table_reserve(&saved->head_table, 1, error)) == 0) {
+		saved->head = table_row(&saved->head_table, 0);
+	}
+	return result;
+}
+
+static int begin_afresh(struct saved *saved, const char *source, struct error *error) {
+	table_close(&saved->rows);
+	int result = open_head(saved, error);
+	if (result < 0) {
+		return result;
+	}
+	saved->fresh = true;
+	__atomic_store_n(&saved->head->in_force, 0, __ATOMIC_SEQ_CST);
+	folder_empty(saved->folder, head_format.name);
+	*saved->head = (struct saved_head){.epoch = epoch_now()};
+	snprintf(saved->head->source, sizeof(saved->head->source), "%s", source);
+	result = table_open_as(&saved->rows, saved->folder, &rows_format, error);
+	__atomic_store_n(&saved->head->in_force, result == 0, __ATOMIC_SEQ_CST);
+	return result;
+}
+
+/* Sets `resumed` if there is anything of ours to take over. */
+static int look_back(struct saved *saved, const struct saved_spec *spec,
+                     const struct saved_head *head, struct error *error) {
+	if (faccessat(saved->folder, rows_format.name, F_OK, 0) < 0 ||
+	    memchr(head->source, '\0', sizeof(head->source)) == nullptr) {
 		return saved_unusable(saved, error_set(error, EBADMSG, "it is damaged"), error);
 	}
-	int result = open_rows(saved, error);
+	int result = table_open_as(&saved->rows, saved->folder, &rows_format, error);
 	if (result < 0) {
 		return saved_unusable(saved, result, error);
 	}
-	bool ours = source == nullptr || same_source(source, saved->head->source);
-	/* A wrapper that is run again is meant to run its command, not to report on the last one.
-	 */
-	if (ours && (source == nullptr || source[0] == '/')) {
-		return true;
-	}
-	[[gnu::cleanup(fd_close)]] int survivor = saved_open_survivor(saved);
-	if (survivor != -ESRCH && !ours) {
+	bool any = spec->source == nullptr || spec->lock >= 0;
+	bool ours = any || same_source(spec->source, head->source) ||
+	            strcmp(spec->version1_source, head->source) == 0;
+	/* A wrapper that is run again is meant to run its command, not to report on the last. */
+	saved->resumed = (ours && (any || spec->source[0] == '/')) || saved_has_survivor(saved);
+	if (saved->resumed && !ours) {
 		return error_set(
 			error, EBUSY,
-			"the state in %s belongs to %s, whose services still run; stop "
-			"them with `lastcall shutdown` on this socket, or use another socket",
-			saved->path, saved->head->source);
+			"the state in %s belongs to %s, whose services still run; stop them "
+			"with `lastcall shutdown` on this socket, or use another socket",
+			saved->path, head->source);
 	}
-	return survivor != -ESRCH;
+	return 0;
 }
 
-static int open_locked(struct saved *saved, const char *source, struct error *error) {
-	int result = open_head(saved, error);
-	if ((result == -EBADMSG || result == -EPROTO) && from_before_boot(saved->folder)) {
-		folder_empty(saved->folder, nullptr);
-		result = open_head(saved, error);
+static int open_locked(struct saved *saved, const struct saved_spec *spec, struct error *error) {
+	struct saved_head head;
+	int result = read_head(saved, &head, error);
+	if (result == 0 && spec->lock < 0) {
+		result = collect(saved, spec->socket, head.keeper_token, error);
 	}
-	result =
-		result < 0 ? saved_unusable(saved, result, error) : look_back(saved, source, error);
-	saved->resumed = result > 0;
-	if (result == 0 && source == nullptr) {
-		saved_remove(saved);
+	if (result == 0 && (saved->predecessor >= 0 || spec->lock >= 0)) {
+		fdstore_each_unclaimed(restore_table, saved);
+		result = read_head(saved, &head, error);
+	}
+	if (result < 0 ||
+	    (head.in_force != 0 && (result = look_back(saved, spec, &head, error)) < 0)) {
+		return result;
+	}
+	if (!saved->resumed && !spec->create) {
+		folder_empty(saved->folder, nullptr);
+		rmdir(saved->path);
 		return error_set(error, ENOENT,
 		                 "no supervisor is running, and none left anything behind");
 	}
-	if (result == 0 && (result = begin_afresh(saved, source, error)) < 0) {
+	/* The head goes last: until it is converted, an earlier version can still take over. */
+	result =
+		saved->resumed ? open_head(saved, error) : begin_afresh(saved, spec->source, error);
+	if (result < 0) {
 		return saved_unusable(saved, result, error);
 	}
-	if (result >= 0) {
-		process_identify(&saved->head->supervisor, getpid());
-	}
-	return result < 0 ? result : 0;
+	process_identify(&saved->head->supervisor, getpid());
+	return 0;
 }
 
-static int name_folder(struct saved *saved, const char *socket, struct error *error) {
-	*saved = (struct saved){.folder = -1, .lock = -1};
-	if (socket != nullptr && asprintf(&saved->path, "%s" STATE_SUFFIX, socket) < 0) {
-		saved->path = nullptr;
+static int name_folder(char **path, const char *socket, struct error *error) {
+	if (asprintf(path, "%s" STATE_SUFFIX, socket) < 0) {
+		*path = nullptr;
 		return error_no_memory(error);
 	}
 	return 0;
 }
 
-int saved_open(struct saved *saved, const char *socket, const char *source, int lock,
-               struct error *error) {
-	int result = name_folder(saved, socket, error);
-	if (result < 0 || socket == nullptr) {
-		return result < 0 ? result : open_rows(saved, error);
+int saved_open(struct saved *saved, const struct saved_spec *spec, struct error *error) {
+	*saved = SAVED_NONE;
+	if (spec->socket == nullptr) {
+		return spec->create ? table_open_as(&saved->rows, -1, &rows_format, error)
+		                    : error_set(error, ENOENT, "there is no saved state");
 	}
-	if (lock >= 0) {
-		saved->lock = lock;
-		result = saved->folder = folder_open(saved->path, false, error);
-	} else {
-		result = take_lock(saved, socket, source != nullptr, error);
+	int result = name_folder(&saved->path, spec->socket, error);
+	if (result == 0) {
+		result = open_folder(saved, spec, error);
 	}
-	return result < 0 ? result : open_locked(saved, source, error);
+	return result < 0 ? result : open_locked(saved, spec, error);
 }
 
-int saved_peek(struct saved *saved, const char *socket, struct error *error) {
-	int result = name_folder(saved, socket, error);
+int saved_peek(struct saved *saved, const char *socket, struct saved_head *head,
+               struct error *error) {
+	*saved = SAVED_NONE;
+	int result = name_folder(&saved->path, socket, error);
 	if (result == 0) {
 		result = saved->folder = folder_open(saved->path, false, error);
 	}
-	if (result >= 0) {
-		result = table_check(saved->folder, HEAD_FILE, sizeof(struct saved_head), error);
+	return result < 0 ? result : table_file_read(saved->folder, &head_format, head, error);
+}
+
+bool saved_is_in_place(const struct saved *saved) {
+	return saved->head == nullptr ||
+	       (folder_has(AT_FDCWD, saved->path, saved->folder) && tables_are_in(saved->folder));
+}
+
+static int switch_folder(struct saved *saved, const char *path, struct error *error) {
+	[[gnu::cleanup(fd_close)]] int folder = folder_open(path, true, error);
+	if (folder < 0) {
+		return folder;
 	}
-	return result < 0 ? result
-	                  : table_check(saved->folder, ROWS_FILE, sizeof(struct saved_row), error);
+	[[gnu::cleanup(fd_close)]] int lock = folder_lock(folder);
+	if (lock < 0 || dup3(folder, saved->folder, O_CLOEXEC) < 0) {
+		return error_system(error, lock < 0 ? -lock : errno, "cannot lock %s", path);
+	}
+	close(saved->lock);
+	saved->lock = fd_take(&lock);
+	return 0;
+}
+
+int saved_move(struct saved *saved, const char *socket, struct error *error) {
+	char *path = nullptr;
+	int result = name_folder(&path, socket, error);
+	if (result == 0 && !folder_has(AT_FDCWD, path, saved->folder)) {
+		result = switch_folder(saved, path, error);
+	}
+	if (result < 0) {
+		free(path);
+		return result;
+	}
+	free(saved->path);
+	saved->path = path;
+	return tables_move_to(saved->folder, error);
 }
 
 void saved_remove(struct saved *saved) {
@@ -241,8 +318,13 @@ void saved_remove(struct saved *saved) {
 void saved_close(struct saved *saved) {
 	table_close(&saved->rows);
 	table_close(&saved->head_table);
+	/* After an exec, the keeper of version 1 may hold a copy of the lock. */
+	if (saved->lock >= 0) {
+		flock(saved->lock, LOCK_UN);
+	}
 	fd_close(&saved->folder);
 	fd_close(&saved->lock);
+	fd_close(&saved->predecessor);
 	free(saved->path);
 }
 
@@ -271,4 +353,9 @@ int saved_open_survivor(struct saved *saved) {
 		}
 	}
 	return -ESRCH;
+}
+
+bool saved_has_survivor(struct saved *saved) {
+	[[gnu::cleanup(fd_close)]] int survivor = saved_open_survivor(saved);
+	return survivor != -ESRCH;
 }

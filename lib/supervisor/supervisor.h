@@ -4,7 +4,10 @@
 
 #include "core/core.h"
 #include "os/children.h"
+#include "supervisor/mode.h"
 #include "supervisor/reexec.h"
+#include "supervisor/repair.h"
+#include "supervisor/settings.h"
 #include "supervisor/signals.h"
 #include "supervisor/state.h"
 #include "supervisor/sweep.h"
@@ -18,20 +21,21 @@ enum supervisor_task {
 
 struct supervisor_options {
 	enum supervisor_task task;
-	/* The supervisor owns it. For SUPERVISOR_CLEAN_UP it may be nullptr: saved state is enough.
-	 */
+	/* The supervisor owns it. Without one, it can only go on with saved settings. */
 	struct config *config;
-	const char
-		*socket; /* from -s; for SUPERVISOR_CLEAN_UP, the socket that no one answered on */
-	usec_t grace_us; /* SUPERVISOR_CLEAN_UP's --grace, or USEC_UNSET */
-	char **argv;     /* the whole command line, for reexec */
+	const char *config_path; /* of a config that has faults; nullptr for a wrapped command */
+	const char *socket;      /* from -s; for SUPERVISOR_CLEAN_UP, where no one answered */
+	usec_t grace_us;         /* SUPERVISOR_CLEAN_UP's --grace, or USEC_UNSET */
+	char **argv;             /* the whole command line, for reexec */
 };
 
 struct supervisor {
 	struct supervisor_options options;
 	struct handover handover;
+	struct mode mode;
 	bool wrapper, init;
 	bool trim_due;    /* reading a config and starting it have left free memory behind */
+	char *program;    /* our own path, for reexec: absolute, with its links left in */
 	char *socket;     /* nullptr: none */
 	char **inherited; /* our environment, less what was meant for us alone */
 	char *relay_path; /* once it has been needed */
@@ -44,6 +48,8 @@ struct supervisor {
 
 	struct core core;
 	struct saved saved;
+	struct settings_sizes settings_sizes;
+	struct repair repair;
 	struct slot **slots; /* by row */
 	size_t slot_capacity, slot_count, next_row;
 
@@ -52,11 +58,12 @@ struct supervisor {
 	struct control *control;
 	struct endpoint *endpoint;
 	struct systemd systemd;
-	struct trial *trial; /* of a new binary */
+	struct reexec_check *reexec_check;
 
 	struct child keeper;
 	int keeper_socket;
 	ev_timer keeper_retry;
+	bool keeper_failing;
 
 	struct signals signals;
 	struct sweep sweep;
@@ -66,8 +73,8 @@ static inline struct supervisor *supervisor_of(const struct instance *instance) 
 	return instance->slot->service->core->host;
 }
 
-[[nodiscard]] int socket_group_of(const struct config *config, gid_t *group, struct error *error);
-
+/* After a reexec, the config that was in use, whatever has become of our folder; else `given`. */
+const char *supervisor_config_path(const char *given);
 /* Returns the exit code, having reported any error. */
 int supervisor_run(const struct supervisor_options *options);
 

@@ -1,13 +1,13 @@
-/* Keeps one keeper in office for as long as the supervisor runs. */
+/* Keeps one keeper running for as long as the supervisor does. */
 #ifndef SUPERVISOR_WATCH_KEEPER_H
 #define SUPERVISOR_WATCH_KEEPER_H
 
-#include "base/error.h"
-
 struct supervisor;
 
-/* Gets the held descriptors back, and puts a keeper of our own in office. */
-[[nodiscard]] int keeping_begin(struct supervisor *supervisor, struct error *error);
+/* Starts ours in place of the last supervisor's. If none can be started, it keeps trying. */
+void keeping_begin(struct supervisor *supervisor);
+/* The same in place of our own, which does not see tables that have moved. */
+void keeping_renew(struct supervisor *supervisor);
 void keeping_end(struct supervisor *supervisor);
 
 #endif

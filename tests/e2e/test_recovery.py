@@ -366,7 +366,6 @@ def overwrite(name, offset, data):
     ("supervisor", 8, b"\x63\0\0\0", "format version 99"),
     ("slots", 0, b"garbage!", "damaged"),
     ("slots", 544, b"\xff" * 64, "damaged"),
-    ("services", 4, b"\xff\xff", "damaged"),
 ])
 def test_damaged_state_is_refused(lc, name, offset, data, words):
     refused_takeover(lc, overwrite(name, offset, data), words)
