@@ -5,6 +5,8 @@
 
 #include "control/describe.h"
 #include "control/session.h"
+#include "log/colours.h"
+#include "log/format.h"
 #include "log/reader.h"
 #include "os/clock.h"
 
@@ -101,7 +103,12 @@ bool logs_continue(struct session *session) {
 	if (text.length > 0 || text.failed) {
 		/* What is sent leads back here, so each batch waits for a loop turn of its own. */
 		peer_send_later(&session->peer);
-		session_print(session, CHANNEL_OUT, &text);
+		struct buf lines = text;
+		lines.length = whole_lines(buf_text(&text), text.length);
+		session_print(session, CHANNEL_OUT, &lines);
+		session_print(session, CHANNEL_UNENDED,
+		              &(struct buf){.data = text.data + lines.length,
+		                            .length = text.length - lines.length});
 	}
 	switch (next) {
 	case LOG_READ_MORE:
@@ -125,6 +132,24 @@ static void on_output(void *data) {
 	peer_send_later(&session->peer);
 }
 
+static void warn_of_untimed(struct session *session, const struct log_query *query) {
+	for (size_t i = 0; i < query->selection_count; i++) {
+		const struct service_config *service = query->selections[i].service;
+		for (enum stream stream = STREAM_STDOUT; stream <= STREAM_STDERR; stream++) {
+			const struct log_target *target = stream_target(service, stream);
+			if (target->kind == LOG_KIND_FILE && !format_has_time(target->format)) {
+				[[gnu::cleanup(buf_finish)]] struct buf text = {0};
+				buf_printf(&text,
+				           "lastcall: the lines of %s have no times, so --since "
+				           "goes by when each file was last written",
+				           service->name);
+				session_print(session, CHANNEL_ERROR, &text);
+				return;
+			}
+		}
+	}
+}
+
 void logs_begin(struct session *session) {
 	[[gnu::cleanup(selection_finish)]] struct selection selection = {0};
 	if (!session_select(session, &selection)) {
@@ -137,16 +162,27 @@ void logs_begin(struct session *session) {
 	}
 	for (size_t i = 0; i < selection.count; i++) {
 		const struct target *target = &selection.targets[i];
-		sources[i] = (struct log_selection){target->service->config, target->instance};
+		struct service_config *service = target->service->config;
+		ptrdiff_t index = config_find(session->control->spec.core->config, service->name);
+		sources[i] = (struct log_selection){
+			service, target->instance,
+			session_has(session, OPTION_COLOR) ? colour_at(index) : 0};
 	}
+	bool since = session_has(session, OPTION_SINCE);
 	struct log_query query = {
 		.selections = sources,
 		.selection_count = selection.count,
-		.lines = session->invocation.lines,
+		.lines = since && !session_has(session, OPTION_LINES) ? SIZE_MAX
+	                                                              : session->invocation.lines,
+		.since_ms = session->invocation.since_ms,
+		.whole_lines = !session_has(session, OPTION_TAGGED),
 		.follow = session_has(session, OPTION_FOLLOW),
 		.wake = on_output,
 		.data = session,
 	};
+	if (since) {
+		warn_of_untimed(session, &query);
+	}
 	struct error error;
 	int status =
 		log_reader_create(&session->reader, session->control->spec.logger, &query, &error);

@@ -1,13 +1,15 @@
 /*
- * Our own stdout and stderr as sinks. Their descriptions are shared with whoever started us, and
- * with services that inherit them, so O_NONBLOCK must never be set on those.
+ * The descriptions of stdout and stderr are shared with whoever started us, and with services that
+ * inherit them, so O_NONBLOCK must never be set on those.
  */
+#include "log/console.h"
+
 #include <fcntl.h>
 #include <stdlib.h>
 #include <termios.h>
 
+#include "log/journal.h"
 #include "log/path.h"
-#include "log/sink.h"
 #include "os/fd.h"
 #include "os/tty.h"
 
@@ -34,6 +36,9 @@ static void choose_mode(struct sink *sink, const struct stat *file) {
 		sink->fd = -1; /* every write fails, as it should */
 		return;
 	}
+	sink->journal = is_journal(sink->console);
+	sink->unended |= sink->logger->pipes.found.unended[sink->console - 1] &&
+	                 (!S_ISREG(file->st_mode) || file->st_size > 0);
 	if (S_ISREG(file->st_mode)) {
 		return;
 	}
@@ -42,7 +47,6 @@ static void choose_mode(struct sink *sink, const struct stat *file) {
 		return;
 	}
 	sink->colour = tty_takes_colour(sink->console);
-	sink->unended = sink->logger->pipes.found.unended[sink->console - 1];
 	int fd = open_anew(sink->console);
 	if (fd >= 0) {
 		sink->fd = fd;
@@ -54,23 +58,23 @@ static void choose_mode(struct sink *sink, const struct stat *file) {
 }
 
 static struct sink *open_console(struct logger *logger, int number, const struct stat *file) {
-	struct sink **place = &logger->consoles[number - 1];
-	if (*place == nullptr && (*place = sink_create(logger, "")) != nullptr) {
-		(*place)->console = number;
-		sink_attach(*place, number, file);
-		choose_mode(*place, file);
+	struct sink **link = &logger->consoles[number - 1];
+	if (*link == nullptr && (*link = sink_create(logger, "")) != nullptr) {
+		(*link)->console = number;
+		sink_attach(*link, number, file);
+		choose_mode(*link, file);
 	}
-	return *place;
+	return *link;
 }
 
 struct sink *console_sink(struct logger *logger, int number) {
-	struct sink **place = &logger->consoles[number - 1];
-	if (*place == nullptr) {
+	struct sink **link = &logger->consoles[number - 1];
+	if (*link == nullptr) {
 		/* One sink for both keeps our lines out of the middle of a service's. */
 		struct stat file = {0};
 		bool as_stdout =
 			fstat(number, &file) == 0 && console_number(&file) == STDOUT_FILENO;
-		*place = open_console(logger, as_stdout ? STDOUT_FILENO : number, &file);
+		*link = open_console(logger, as_stdout ? STDOUT_FILENO : number, &file);
 	}
-	return *place;
+	return *link;
 }

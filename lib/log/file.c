@@ -1,12 +1,14 @@
-/* Sinks that have a path: one for each file whatever it is called, reopening, and rotation. */
+#include "log/file.h"
+
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/hash.h"
+#include "log/console.h"
 #include "log/path.h"
-#include "log/sink.h"
+#include "os/account.h"
 #include "os/fd.h"
 #include "os/thread.h"
 
@@ -55,6 +57,36 @@ static bool ends_in_mid_line(int fd) {
 	return size > 0 && pread(fd, &last, 1, size - 1) == 1 && last != '\n';
 }
 
+/* A device, or a file that is only named by a descriptor, is not ours to change. */
+static void grant_access(struct sink *sink) {
+	const struct file_access *access = &sink->access;
+	if (sink->fd < 0 || !sink->rotates) {
+		return;
+	}
+	bool owned = access->uid != (uid_t)-1 || access->gid != (gid_t)-1;
+	if (((access->mode != 0 && fchmod(sink->fd, access->mode) < 0) ||
+	     (owned && fchown(sink->fd, access->uid, access->gid) < 0))) {
+		logger_warn(sink->logger,
+		            "log file %s: cannot give it its log_mode and log_owner: %s",
+		            sink->path, strerror(errno));
+	}
+}
+
+static void find_owner(struct sink *sink, const char *log_owner) {
+	const char *colon = strchr(log_owner, ':');
+	char user[LOGIN_NAME_MAX];
+	snprintf(user, sizeof(user), "%.*s", (int)strcspn(log_owner, ":"), log_owner);
+	const struct account *account = nullptr;
+	struct error error;
+	if (account_find(user[0] != '\0' ? user : nullptr, colon != nullptr ? colon + 1 : nullptr,
+	                 &account, &error) < 0) {
+		logger_warn(sink->logger, "log file %s: log_owner: %s", sink->path, error.text);
+		return;
+	}
+	sink->access.uid = account->uid;
+	sink->access.gid = colon != nullptr ? account->gid : (gid_t)-1;
+}
+
 static int open_at(struct sink *sink, const struct log_location *location, struct error *error) {
 	/* Open for reading too, a FIFO with no reader is merely slow. */
 	struct stat file;
@@ -69,6 +101,7 @@ static int open_at(struct sink *sink, const struct log_location *location, struc
 	sink_attach(sink, fd, &file);
 	sink->rotates = sink->mode == SINK_REGULAR && !location->descriptor;
 	sink->unended = sink->mode == SINK_REGULAR && sink->size > 0 && ends_in_mid_line(fd);
+	grant_access(sink);
 	return 0;
 }
 
@@ -81,7 +114,8 @@ static bool settle(struct sink *sink, int result, const struct error *error) {
 	return result == 0;
 }
 
-struct sink *file_sink(struct logger *logger, const char *path) {
+struct sink *file_sink(struct logger *logger, const char *path,
+                       const struct service_config *service) {
 	if (logger->sinks == nullptr &&
 	    (logger->sinks = calloc(LOG_BUCKETS, sizeof(void *))) == nullptr) {
 		return nullptr;
@@ -101,8 +135,16 @@ struct sink *file_sink(struct logger *logger, const char *path) {
 		return nullptr;
 	}
 	sink->references++;
+	if (service->extra->log_mode != 0) {
+		sink->access.mode = service->extra->log_mode;
+	}
+	if (service->extra->log_owner != nullptr) {
+		find_owner(sink, service->extra->log_owner);
+	}
 	if (sink->fd < 0) {
 		settle(sink, result < 0 ? result : open_at(sink, &location, &error), &error);
+	} else {
+		grant_access(sink);
 	}
 	return sink;
 }
@@ -121,11 +163,20 @@ void file_release(struct sink *sink) {
 	}
 }
 
-bool file_reopen(struct sink *sink) {
+static bool reopen(struct sink *sink) {
 	struct error error;
 	[[gnu::cleanup(location_finish)]] struct log_location location;
 	int result = location_find(&location, sink->path, true, &error);
 	return settle(sink, result < 0 ? result : open_at(sink, &location, &error), &error);
+}
+
+bool sink_prepare(struct sink *sink) {
+	struct stat file;
+	if (sink->fd >= 0 && sink->mode == SINK_REGULAR && fstat(sink->fd, &file) == 0) {
+		sink->size = (uint64_t)file.st_size;
+		sink->stale |= file.st_nlink == 0 && sink->rotates;
+	}
+	return sink->console > 0 || (sink->fd >= 0 && !sink->stale) || reopen(sink);
 }
 
 /* Moves only the files below the first gap, so a rotation that was cut short is simply finished. */

@@ -2,8 +2,8 @@
 
 #include <stdio.h>
 #include <string.h>
+#include <time.h>
 
-#define TIME_EXAMPLE "2000-01-01T00:00:00.000Z"
 #define JSON_START "{\"time\":\""
 #define JSON_SERVICE "\",\"service\":\""
 #define JSON_INSTANCE "\",\"instance\":"
@@ -77,15 +77,47 @@ static size_t line_size(const struct batch *batch, size_t at) {
 	return end != nullptr ? (size_t)(end - start) + 1 : 0;
 }
 
-static size_t add_json_lines(struct buf *text, const struct batch *batch, const char *head,
-                             size_t head_size, size_t room) {
+/* A terminal's CRs are at the two ends of a line by now. */
+static void trim_returns(const char **line, size_t *size) {
+	while (*size > 0 && (*line)[*size - 1] == '\r') {
+		--*size;
+	}
+	for (; *size > 0 && **line == '\r'; --*size) {
+		++*line;
+	}
+}
+
+static size_t priority_size(const char *line, size_t size) {
+	return size >= 3 && line[0] == '<' && line[1] >= '0' && line[1] <= '7' && line[2] == '>'
+	               ? 3
+	               : 0;
+}
+
+/* For lines that are not simply copied. */
+static size_t add_changed_lines(struct buf *text, const struct batch *batch,
+                                const struct style *style, const char *head, size_t head_size,
+                                size_t room) {
 	size_t start = text->length;
 	size_t at = 0;
 	for (size_t size = 0; (size = line_size(batch, at)) > 0 && !text->failed; at += size) {
 		size_t before = text->length;
+		const char *line = batch->bytes + at;
+		size_t length = size - 1;
+		if (batch->service->tty) {
+			trim_returns(&line, &length);
+		}
+		size_t priority = style->journal ? priority_size(line, length) : 0;
+		if (priority > 0) {
+			buf_add(text, line, priority);
+		}
 		buf_add(text, head, head_size);
-		buf_add_json(text, batch->bytes + at, size - 1);
-		buf_add(text, "}\n", 2);
+		if (style->format == LOG_FORMAT_JSON) {
+			buf_add_json(text, line + priority, length - priority);
+			buf_add(text, "}\n", 2);
+		} else {
+			buf_add(text, line + priority, length - priority);
+			buf_add_char(text, '\n');
+		}
 		if (at > 0 && text->length - start > room) {
 			text->length = before;
 			buf_commit(text, 0);
@@ -108,13 +140,13 @@ static size_t add_text_lines(struct buf *text, const struct batch *batch, const 
 		    buf_reserve(text, needed + HEAD_SHORT) == nullptr) {
 			break;
 		}
-		char *place = text->data + text->length;
+		char *out = text->data + text->length;
 		if (head_size <= HEAD_SHORT) {
-			memcpy(place, head, HEAD_SHORT);
+			memcpy(out, head, HEAD_SHORT);
 		} else {
-			memcpy(place, head, head_size);
+			memcpy(out, head, head_size);
 		}
-		memcpy(place + head_size, batch->bytes + at, size);
+		memcpy(out + head_size, batch->bytes + at, size);
 		text->length += needed;
 	}
 	buf_commit(text, 0);
@@ -133,9 +165,23 @@ size_t format_lines(struct buf *text, const struct batch *batch, const struct st
 	}
 	memcpy(head, buf_text(text) + start, head_size);
 	text->length = start;
-	return style->format == LOG_FORMAT_JSON
-	               ? add_json_lines(text, batch, head, head_size, room)
+	return style->format == LOG_FORMAT_JSON || style->journal || batch->service->tty
+	               ? add_changed_lines(text, batch, style, head, head_size, room)
 	               : add_text_lines(text, batch, head, head_size, room);
+}
+
+void format_part(struct buf *text, const struct batch *batch, const struct style *style) {
+	if (style != nullptr) {
+		add_head(text, batch, style);
+	}
+	for (size_t at = 0; at < batch->size;) {
+		const char *bytes = batch->bytes + at;
+		const char *skipped =
+			batch->service->tty ? memchr(bytes, '\r', batch->size - at) : nullptr;
+		size_t size = skipped != nullptr ? (size_t)(skipped - bytes) : batch->size - at;
+		buf_add(text, bytes, size);
+		at += size + 1;
+	}
 }
 
 struct scan {
@@ -151,29 +197,66 @@ static bool skip(struct scan *scan, const char *text) {
 	return true;
 }
 
-static bool skip_instance(struct scan *scan, int instance) {
+static unsigned take_number(struct scan *scan) {
 	unsigned number = 0;
 	for (; scan->at < scan->end && *scan->at >= '0' && *scan->at <= '9'; scan->at++) {
 		number = number * 10 + (unsigned)(*scan->at - '0');
 	}
-	return instance < 0 || number == (unsigned)instance;
+	return number;
 }
 
-bool format_matches(enum log_format format, const char *line, size_t size, const char *name,
-                    int instance) {
+static const char *take_time(struct scan *scan) {
+	const char *time = scan->at;
+	if ((size_t)(scan->end - time) < TIME_LENGTH || time[4] != '-' || time[10] != 'T' ||
+	    time[19] != '.' || time[TIME_LENGTH - 1] != 'Z') {
+		return nullptr;
+	}
+	scan->at += TIME_LENGTH;
+	return time;
+}
+
+static void take_name(struct scan *scan, struct line_head *head) {
+	head->name = scan->at;
+	while (scan->at < scan->end && *scan->at != ':' && *scan->at != ' ' && *scan->at != '"') {
+		scan->at++;
+	}
+	head->name_length = (size_t)(scan->at - head->name);
+}
+
+struct line_head format_read(enum log_format format, const char *line, size_t size) {
 	struct scan scan = {line, line + size};
-	if (format == LOG_FORMAT_PREFIX) {
-		return skip(&scan, name) &&
-		       (skip(&scan, ":") ? skip_instance(&scan, instance) : instance <= 0) &&
-		       skip(&scan, " ");
+	struct line_head head = {0};
+	if (format == LOG_FORMAT_TIMESTAMP) {
+		head.time = take_time(&scan);
+	} else if (format == LOG_FORMAT_PREFIX) {
+		take_name(&scan, &head);
+		head.instance = skip(&scan, ":") ? take_number(&scan) : 0;
+		head.name_length *= skip(&scan, " ");
+	} else if (format == LOG_FORMAT_JSON && skip(&scan, JSON_START) &&
+	           (head.time = take_time(&scan)) != nullptr && skip(&scan, JSON_SERVICE)) {
+		take_name(&scan, &head);
+		head.name_length *= skip(&scan, JSON_INSTANCE);
+		head.instance = take_number(&scan);
 	}
-	if (format == LOG_FORMAT_JSON) {
-		size_t time_end = strlen(JSON_START TIME_EXAMPLE);
-		scan.at += size < time_end ? size : time_end;
-		return skip(&scan, JSON_SERVICE) && skip(&scan, name) &&
-		       skip(&scan, JSON_INSTANCE) && skip_instance(&scan, instance);
+	return head;
+}
+
+int64_t format_read_time(const char *time) {
+	int parts[7];
+	struct scan scan = {time, time + TIME_LENGTH};
+	for (size_t i = 0; i < COUNT_OF(parts); i++) {
+		parts[i] = (int)(take_number(&scan) % 10000);
+		scan.at += scan.at < scan.end;
 	}
-	return true;
+	struct tm date = {
+		.tm_year = parts[0] - 1900,
+		.tm_mon = parts[1] - 1,
+		.tm_mday = parts[2],
+		.tm_hour = parts[3],
+		.tm_min = parts[4],
+		.tm_sec = parts[5],
+	};
+	return (int64_t)timegm(&date) * 1000 + parts[6];
 }
 
 size_t whole_lines(const char *bytes, size_t size) {

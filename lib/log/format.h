@@ -26,6 +26,7 @@ struct style {
 	enum log_format format;
 	size_t label_width;
 	int colour;    /* of the label; 0: none */
+	bool journal;  /* a line's priority, such as <3>, is moved to the front */
 	bool labelled; /* adds the prefix to formats that do not name the service */
 };
 
@@ -35,6 +36,10 @@ bool streams_alike(const struct service_config *service);
 
 static inline bool target_captured(const struct log_target *target) {
 	return target->kind == LOG_KIND_CONSOLE || target->kind == LOG_KIND_FILE;
+}
+
+static inline bool format_has_time(enum log_format format) {
+	return format == LOG_FORMAT_TIMESTAMP || format == LOG_FORMAT_JSON;
 }
 
 static inline bool format_names_service(enum log_format format) {
@@ -47,13 +52,26 @@ static inline bool format_names_service(enum log_format format) {
  */
 size_t format_lines(struct buf *text, const struct batch *batch, const struct style *style,
                     size_t room);
+/* Adds a part of a line as it is, after a head if there is a `style`, which is not JSON. */
+void format_part(struct buf *text, const struct batch *batch, const struct style *style);
 /* Of the widest of its labels. */
 size_t label_width(const struct service_config *service);
 /* Adds a label, and what parts it from the line. */
 void format_label(struct buf *text, const char *name, int instance, const struct style *style);
-/* False if the line is known not to be from this service, or instance (-1: any). */
-bool format_matches(enum log_format format, const char *line, size_t size, const char *name,
-                    int instance);
+
+constexpr size_t TIME_LENGTH = sizeof("2000-01-01T00:00:00.000Z") - 1;
+
+/* What the head of a written line says. It points into the line. */
+struct line_head {
+	const char *time; /* nullptr: none */
+	const char *name;
+	size_t name_length; /* 0: none */
+	unsigned instance;
+};
+
+struct line_head format_read(enum log_format format, const char *line, size_t size);
+/* In milliseconds since 1970. */
+int64_t format_read_time(const char *time);
 
 /* Where the last `*count` lines start. It takes the lines it found off `*count`. */
 size_t last_lines(const char *bytes, size_t size, size_t *count);

@@ -4,16 +4,20 @@
  * the pipe and adds them to that file, so whenever SIGKILL comes, each byte is in exactly one of
  * the two.
  */
+#include "log/line.h"
+
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "log/capture.h"
+#include "os/clock.h"
 #include "os/fd.h"
 #include "os/folder.h"
 
 constexpr int UTF8_TAIL_MAX = 3;
+/* A row of dots must not be shown from its start again for every new dot. */
+constexpr size_t REPEATED_MAX = 200;
 
 struct line_name {
 	char text[24];
@@ -45,9 +49,8 @@ static size_t save(struct capture *capture, size_t offset, size_t size) {
 		return 0;
 	}
 	capture_row(capture)->has_line = true;
-	loff_t place = (loff_t)offset;
-	ssize_t moved =
-		splice(capture->readable.fd, nullptr, file, &place, size, SPLICE_F_NONBLOCK);
+	loff_t at = (loff_t)offset;
+	ssize_t moved = splice(capture->readable.fd, nullptr, file, &at, size, SPLICE_F_NONBLOCK);
 	return moved < 0 ? 0 : (size_t)moved;
 }
 
@@ -72,9 +75,12 @@ static size_t measure(const char *bytes, size_t size, size_t room, bool *ends) {
 
 /* Makes sure of room for `size` more bytes and a newline. */
 static bool reserve(struct capture *capture, size_t size) {
-	if (capture->line == nullptr &&
-	    (capture->line = calloc(1, sizeof(struct line))) == nullptr) {
-		return false;
+	if (capture->line == nullptr) {
+		if ((capture->line = malloc(sizeof(struct line))) == nullptr) {
+			return false;
+		}
+		*capture->line = (struct line){.capture = capture,
+		                               .id = ++capture_logger(capture)->line_count};
 	}
 	struct buf *text = &capture->line->text;
 	if (buf_reserve(text, size + 1) != nullptr) {
@@ -113,10 +119,12 @@ void line_end(struct line *line) {
 		buf_add_char(&line->text, '\n');
 	}
 	line->ended = true;
+	list_remove(&line->link);
 }
 
 void line_free(struct capture *capture) {
 	if (capture->line != nullptr) {
+		list_remove(&capture->line->link);
 		buf_finish(&capture->line->text);
 		free(capture->line);
 		capture->line = nullptr;
@@ -161,4 +169,30 @@ int line_restore(struct capture *capture) {
 		line_end(capture->line);
 	}
 	return 0;
+}
+
+struct batch capture_batch(const struct capture *capture) {
+	return (struct batch){
+		.service = capture->service,
+		.instance = capture_row(capture)->instance,
+		.stream = capture_row(capture)->stream,
+		.time_ms = clock_wall_ms(),
+	};
+}
+
+struct open_line line_format(struct buf *text, const struct line *line, const struct style *style,
+                             const struct open_line *open, size_t start) {
+	bool continues = line_continues(line, open);
+	struct batch batch = capture_batch(line->capture);
+	batch.bytes = line->text.data + (continues ? open->size : start);
+	batch.size = (size_t)(line->text.data + line->text.length - batch.bytes);
+	format_part(text, &batch, continues ? nullptr : style);
+	/* A line that is not there from its start is repeated whole when it ends. */
+	return line->ended || (!continues && start > 0)
+	               ? (struct open_line){0}
+	               : (struct open_line){line->id, line->text.length};
+}
+
+size_t line_repeat_start(const struct line *line) {
+	return line->shown > REPEATED_MAX ? line->shown : 0;
 }

@@ -16,12 +16,12 @@ struct logger;
 /* The stdout and stderr of one generation of one instance. */
 struct capture;
 
-/* Whose output it is. `owner` is a small number that names the capture in saved state. */
+/* Whose output it is. `instance_id` is a small number that names the capture in saved state. */
 struct capture_spec {
 	uint32_t instance_id;
 	struct service_config *service;
 	unsigned instance, generation;
-	uid_t uid; /* the service's user, who must be able to open /dev/stdout; -1: our own */
+	uid_t uid; /* the service's user, who is given its terminal; -1: our own */
 };
 
 /*
@@ -34,7 +34,7 @@ struct capture_spec {
 bool logger_busy(const struct logger *logger);
 /* A running count, which tells a slow sink from one that is not read at all. */
 uint64_t logger_sent_bytes(const struct logger *logger);
-/* Leaves held descriptors and saved state alone. */
+/* Leaves stored descriptors and saved state alone. */
 void logger_destroy(struct logger *logger);
 /* Writes out all that it can without blocking: before an exit or an exec. */
 void logger_flush(struct logger *logger);

@@ -3,8 +3,12 @@
 #include <unistd.h>
 
 #include "log/capture.h"
+#include "log/console.h"
+#include "log/file.h"
+#include "log/flow.h"
 #include "log/journal.h"
-#include "log/sink.h"
+#include "log/log.h"
+#include "log/partial.h"
 #include "os/clock.h"
 #include "os/tty.h"
 
@@ -55,11 +59,6 @@ struct history *logger_history(struct logger *logger) {
 	return &logger->history;
 }
 
-void logger_wake(struct logger *logger) {
-	ev_prepare_start(logger->loop, &logger->turn);
-	ev_idle_start(logger->loop, &logger->awake);
-}
-
 static void on_turn(struct ev_loop *loop, struct ev_prepare *watcher, int events) {
 	struct logger *logger = CONTAINER_OF(watcher, struct logger, turn);
 	send_notes(logger);
@@ -79,13 +78,6 @@ static void on_turn(struct ev_loop *loop, struct ev_prepare *watcher, int events
 static void on_awake(struct ev_loop *loop, struct ev_idle *watcher, int events) {
 }
 
-static void on_retry(struct ev_loop *loop, struct ev_timer *watcher, int events) {
-	struct logger *logger = CONTAINER_OF(watcher, struct logger, retry);
-	for (struct list *link = nullptr; (link = list_shift(&logger->starved)) != nullptr;) {
-		flow_queue(CONTAINER_OF(link, struct capture, link));
-	}
-}
-
 int logger_create(struct logger **logger, struct ev_loop *loop, int state_folder,
                   struct error *error) {
 	struct logger *made = calloc(1, sizeof(*made));
@@ -97,9 +89,8 @@ int logger_create(struct logger **logger, struct ev_loop *loop, int state_folder
 	/* After other prepare watchers, whose lines then go out in the same turn. */
 	ev_set_priority(&made->turn, EV_MINPRI);
 	ev_idle_init(&made->awake, on_awake);
-	ev_init(&made->retry, on_retry);
-	list_init(&made->ready);
-	list_init(&made->starved);
+	flow_init(made);
+	partial_init(made);
 	list_init(&made->bare);
 	list_init(&made->followers);
 	recent_init(&made->recent);
@@ -120,7 +111,9 @@ void logger_destroy(struct logger *logger) {
 	}
 	ev_prepare_stop(logger->loop, &logger->turn);
 	ev_idle_stop(logger->loop, &logger->awake);
-	ev_timer_stop(logger->loop, &logger->retry);
+	ev_timer_stop(logger->loop, &logger->filling.timer);
+	ev_timer_stop(logger->loop, &logger->starved.timer);
+	ev_timer_stop(logger->loop, &logger->show);
 	captures_abandon(logger);
 	files_visit(logger, sink_destroy);
 	free(logger->sinks);

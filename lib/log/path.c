@@ -43,7 +43,7 @@ static int enter(struct log_location *location, int folder, struct error *error)
 	return 0;
 }
 
-/* Moves the next name from the walk to the spot. */
+/* Moves the next name from the walk to the location. */
 static int take_name(struct log_location *location, struct walk *walk, struct error *error) {
 	const char *start = walk->rest + strspn(walk->rest, "/");
 	size_t size = strcspn(start, "/");

@@ -20,7 +20,8 @@ struct log_location {
 	struct stat file; /* zeroed if nothing is there yet */
 };
 
-/* With `create`, missing folders are made. The spot needs location_finish even after a failure. */
+/* With `create`, missing folders are made. The location needs location_finish even after a failure.
+ */
 [[nodiscard]] int location_find(struct log_location *location, const char *path, bool create,
                                 struct error *error);
 void location_finish(struct log_location *location);

@@ -10,6 +10,7 @@
 #include "base/util.h"
 
 constexpr size_t PEEK_MAX = (size_t)256 * 1024;
+constexpr int PIPE_USUAL_BYTES = 64 * 1024;
 /* What a busy pipe grows to: the most that Linux allows anyone by default. */
 constexpr int PIPE_GROWN_BYTES = 1024 * 1024;
 

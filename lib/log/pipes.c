@@ -3,17 +3,15 @@
 #include <errno.h>
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/array.h"
-
-/* Two streams for each owner, and as many again that are closed. */
-constexpr int ROW_LIMIT = 4 * INSTANCE_ID_LIMIT;
 
 static int reserve(struct pipe_table *pipes, size_t count, struct error *error) {
 	int result = 0;
 	if (pipes->table.head == nullptr) {
 		result = table_open(&pipes->table, pipes->folder, "output",
-		                    sizeof(struct output_row), ROW_LIMIT, error);
+		                    sizeof(struct output_row), OUTPUT_ROW_LIMIT, error);
 	}
 	if (result == 0) {
 		result = table_reserve(&pipes->table, count, error);
@@ -49,19 +47,31 @@ void pipes_finish(struct pipe_table *pipes) {
 	pipes_end_recovery(pipes);
 	table_close(&pipes->table);
 	free(pipes->captures);
+	free(pipes->terminals);
 }
 
-int pipes_take_row(struct pipe_table *pipes, struct error *error) {
+static bool in_use(const struct pipe_table *pipes, size_t index) {
+	if (index >= pipes->capture_count) {
+		return false;
+	}
+	const struct output_row *row = pipes_row(pipes, index);
+	return row->state != ROW_FREE ||
+	       (index > FIRST_ROW && row[-1].state != ROW_FREE && row[-1].has_terminal);
+}
+
+int pipes_take_rows(struct pipe_table *pipes, size_t count, struct error *error) {
+	while (in_use(pipes, pipes->first_free)) {
+		pipes->first_free++;
+	}
 	size_t index = pipes->first_free;
-	while (index < pipes->capture_count && pipes_row(pipes, index)->state != ROW_FREE) {
+	while (in_use(pipes, index) || in_use(pipes, index + count - 1)) {
 		index++;
 	}
-	pipes->first_free = index;
-	int result = reserve(pipes, index + 1, error);
+	int result = reserve(pipes, index + count, error);
 	if (result < 0) {
 		return result;
 	}
-	*pipes_row(pipes, index) = (struct output_row){0};
+	memset(pipes_row(pipes, index), 0, count * sizeof(struct output_row));
 	return (int)index;
 }
 
@@ -75,6 +85,9 @@ void pipes_free_row(struct pipe_table *pipes, size_t index) {
 	struct output_row *row = pipes_row(pipes, index);
 	pipes_set_state(row, ROW_FREE);
 	fdstore_close(&row->pipe);
+	if (row->has_terminal) {
+		fdstore_close(&row[1].pipe);
+	}
 	pipes->captures[index] = nullptr;
 	pipes->first_free = index < pipes->first_free ? index : pipes->first_free;
 }

@@ -1,7 +1,6 @@
 /*
- * A reader shows the past of one source after another, from its file or from memory. A source
- * is followed from the very moment its past is fixed, so no line is missed or shown twice; what
- * follows is handed over as it is logged, so rotations and restarts do not matter.
+ * A reader merges the past of its sources, from their files or from memory, in order of time. A
+ * source is followed from the very moment its past is fixed, so no line is missed or shown twice.
  */
 #include "log/reader.h"
 
@@ -9,89 +8,123 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "base/hash.h"
 #include "log/backlog.h"
-#include "log/types.h"
+#include "log/follow.h"
 #include "os/clock.h"
 
 constexpr size_t READ_BYTES = (size_t)256 * 1024;
-/* What may wait for followers, shared out evenly among them. */
-constexpr size_t FOLLOW_BYTES = (size_t)32 * 1024 * 1024;
+/* With more files than this, none is kept open between reads: services need descriptors too. */
+constexpr size_t OPEN_FILES_MAX = 16;
 
-/* What one selection logs to one place. */
-struct source {
-	struct service_config *service;
-	const struct log_target *target;
-	uint64_t name_hash;
-	uint64_t file_hash; /* of a file whose lines do not say whose they are; else 0 */
-	int instance;
-	unsigned streams;
-	bool begun;
+/* The past of one file, for all the sources that share it, or of one source in memory. */
+struct past {
+	const struct source *source; /* the first */
+	struct backlog *backlog;     /* nullptr once all of it has been read */
+	struct buf label;
+	struct timed_lines lines;
 };
 
 struct log_reader {
-	struct logger *logger;
-	struct list link; /* among followers */
-	struct log_query query;
-	struct ev_timer alarm; /* never started: it carries the event that calls `wake` */
-	bool waiting, too_slow;
+	struct follower follower;
+	size_t lines;
+	int64_t since_ms;
+	bool follow;
 
-	struct backlog *backlog;
-	struct buf label;
+	struct source **by_file; /* those that share a file are together */
+	size_t begun_count;      /* of `by_file` */
+	size_t file_count;
+	/* A heap. One that has no line yet comes first, then the one with the oldest. */
+	struct past *pasts;
+	size_t past_count;
+
 	struct buf ready; /* being handed out, from `ready_start` on */
 	size_t ready_start;
-	struct buf followed;
-
-	size_t current, source_count;
-	struct source sources[];
 };
 
-static void on_alarm(struct ev_loop *loop, struct ev_timer *watcher, int events) {
-	struct log_reader *reader = CONTAINER_OF(watcher, struct log_reader, alarm);
-	reader->query.wake(reader->query.data);
-}
-
-static void add_source(struct log_reader *reader, const struct log_selection *selection,
+static void add_source(struct follower *follower, const struct log_selection *selection,
                        enum stream stream, unsigned streams) {
 	const struct log_target *target = stream_target(selection->service, stream);
-	if (!target_captured(target)) {
-		return;
+	if (target_captured(target)) {
+		follower->sources[follower->source_count] = (struct source){
+			.service = service_config_ref(selection->service),
+			.target = target,
+			.instance = selection->instance,
+			.streams = streams,
+			.colour = selection->colour,
+			.order = follower->source_count,
+		};
+		follower->source_count++;
 	}
-	bool nameless = target->kind == LOG_KIND_FILE && !format_names_service(target->format);
-	reader->sources[reader->source_count++] = (struct source){
-		.service = service_config_ref(selection->service),
-		.target = target,
-		.name_hash = hash_text(selection->service->name),
-		.file_hash = nameless ? hash_text(target->path) : 0,
-		.instance = selection->instance,
-		.streams = streams,
-		.begun = reader->query.lines == 0,
-	};
 }
 
-int log_reader_create(struct log_reader **reader, struct logger *logger,
-                      const struct log_query *query, struct error *error) {
-	struct log_reader *made =
-		calloc(1, sizeof(*made) + 2 * query->selection_count * sizeof(struct source));
-	if (made == nullptr) {
-		return error_no_memory(error);
+/* 0 if both are one file, or neither is a file. */
+static int compare_targets(const struct log_target *first, const struct log_target *second) {
+	if (first->kind != LOG_KIND_FILE || second->kind != LOG_KIND_FILE) {
+		return (int)first->kind - (int)second->kind;
 	}
-	made->logger = logger;
-	made->query = *query;
-	made->query.selections = nullptr;
-	ev_init(&made->alarm, on_alarm);
+	int order = strcmp(first->path, second->path);
+	return order != 0 ? order : (int)first->format - (int)second->format;
+}
+
+static int compare_by_file(const void *a, const void *b) {
+	const struct source *first = *(struct source *const *)a;
+	const struct source *second = *(struct source *const *)b;
+	int order = compare_targets(first->target, second->target);
+	return order != 0 ? order : first->order < second->order ? -1 : 1;
+}
+
+static void add_sources(struct log_reader *reader, const struct log_query *query) {
+	struct follower *follower = &reader->follower;
 	for (size_t i = 0; i < query->selection_count; i++) {
 		const struct log_selection *selection = &query->selections[i];
 		unsigned out = 1U << STREAM_STDOUT;
 		unsigned err = 1U << STREAM_STDERR;
 		bool alike = streams_alike(selection->service);
-		add_source(made, selection, STREAM_STDOUT, alike ? out | err : out);
+		add_source(follower, selection, STREAM_STDOUT, alike ? out | err : out);
 		if (!alike) {
-			add_source(made, selection, STREAM_STDERR, err);
+			add_source(follower, selection, STREAM_STDERR, err);
 		}
 	}
-	if (made->source_count == 0 && query->selection_count > 0) {
-		free(made);
+	sources_sort(follower->sources, follower->source_count);
+	for (size_t i = 0; i < follower->source_count; i++) {
+		reader->by_file[i] = &follower->sources[i];
+		follower->sources[i].begun = query->lines == 0;
+	}
+	reader->begun_count = query->lines == 0 ? follower->source_count : 0;
+	qsort(reader->by_file, follower->source_count, sizeof(void *), compare_by_file);
+}
+
+int log_reader_create(struct log_reader **reader, struct logger *logger,
+                      const struct log_query *query, struct error *error) {
+	struct log_reader *made = calloc(1, sizeof(*made));
+	if (made == nullptr) {
+		return error_no_memory(error);
+	}
+	size_t most = 2 * query->selection_count + 1;
+	*made = (struct log_reader){
+		.follower =
+			{
+				.logger = logger,
+				.sources = calloc(most, sizeof(struct source)),
+				.labelled = query->selection_count > 1,
+				.whole_lines = !query->follow || query->whole_lines,
+				.wake = query->wake,
+				.data = query->data,
+			},
+		.lines = query->lines,
+		.since_ms = query->since_ms,
+		.follow = query->follow,
+		.by_file = calloc(most, sizeof(void *)),
+		.pasts = calloc(most, sizeof(struct past)),
+	};
+	if (made->follower.sources == nullptr || made->by_file == nullptr ||
+	    made->pasts == nullptr) {
+		log_reader_destroy(made);
+		return error_no_memory(error);
+	}
+	add_sources(made, query);
+	if (made->follower.source_count == 0 && query->selection_count > 0) {
+		log_reader_destroy(made);
 		const struct service_config *service = query->selections[0].service;
 		return error_set(error, ENODATA,
 		                 "%s has log = %s, so its output is not kept; set log to console "
@@ -100,167 +133,208 @@ int log_reader_create(struct log_reader **reader, struct logger *logger,
 		                 service->log.kind == LOG_KIND_NONE ? "none" : "inherit");
 	}
 	if (query->follow) {
-		list_append(&logger->followers, &made->link);
-		logger->follower_count++;
+		follower_start(&made->follower);
 	}
 	*reader = made;
 	return 0;
+}
+
+static void past_finish(struct past *past) {
+	backlog_close(past->backlog);
+	buf_finish(&past->label);
+	timed_finish(&past->lines);
 }
 
 void log_reader_destroy(struct log_reader *reader) {
 	if (reader == nullptr) {
 		return;
 	}
-	ev_clear_pending(reader->logger->loop, &reader->alarm);
-	reader->logger->follower_count -= list_linked(&reader->link);
-	list_remove(&reader->link);
-	backlog_close(reader->backlog);
-	for (size_t i = 0; i < reader->source_count; i++) {
-		service_config_unref(reader->sources[i].service);
+	for (size_t i = 0; i < reader->past_count; i++) {
+		past_finish(&reader->pasts[i]);
 	}
-	buf_finish(&reader->label);
+	for (size_t i = 0; i < reader->follower.source_count; i++) {
+		service_config_unref(reader->follower.sources[i].service);
+	}
+	follower_finish(&reader->follower);
+	free(reader->follower.sources);
+	free(reader->by_file);
+	free(reader->pasts);
 	buf_finish(&reader->ready);
-	buf_finish(&reader->followed);
 	free(reader);
 }
 
-/* Lines look as they do in their log, with a label added if they must be told apart. */
-static struct style style_for(const struct log_reader *reader, const struct log_target *target) {
-	return (struct style){
-		.format = target->format,
-		.label_width = reader->logger->label_width,
-		.labelled = reader->query.selection_count > 1,
-	};
-}
-
-static bool follows(const struct log_reader *reader, const struct batch *batch) {
-	uint64_t name_hash = hash_text(batch->service->name);
-	for (size_t i = 0; i < reader->source_count; i++) {
-		const struct source *source = &reader->sources[i];
-		if (source->name_hash == name_hash && source->begun &&
-		    (source->streams & 1U << batch->stream) != 0 &&
-		    (source->instance < 0 || (unsigned)source->instance == batch->instance)) {
-			return true;
-		}
+static bool comes_before(const struct past *first, const struct past *second) {
+	const struct time_mark *a = timed_next(&first->lines);
+	const struct time_mark *b = timed_next(&second->lines);
+	if (a == nullptr || b == nullptr) {
+		return b != nullptr;
 	}
-	return false;
+	return a->time_ms != b->time_ms     ? a->time_ms < b->time_ms
+	       : a->sequence != b->sequence ? a->sequence < b->sequence
+	                                    : first->source->order < second->source->order;
 }
 
-void readers_feed(struct logger *logger, const struct batch *batch) {
-	list_for_each (link, &logger->followers) {
-		struct log_reader *reader = CONTAINER_OF(link, struct log_reader, link);
-		if (reader->too_slow || !follows(reader, batch)) {
-			continue;
-		}
-		struct style style =
-			style_for(reader, stream_target(batch->service, batch->stream));
-		format_lines(&reader->followed, batch, &style, SIZE_MAX);
-		if (reader->followed.failed ||
-		    reader->followed.length > FOLLOW_BYTES / logger->follower_count) {
-			reader->too_slow = true;
-			buf_finish(&reader->followed);
-		}
-		if (reader->waiting) {
-			reader->waiting = false;
-			ev_feed_event(logger->loop, &reader->alarm, EV_TIMER);
-			logger_wake(logger);
-		}
+static void push(struct log_reader *reader, const struct past *past) {
+	size_t at = reader->past_count++;
+	for (; at > 0 && comes_before(past, &reader->pasts[(at - 1) / 2]); at = (at - 1) / 2) {
+		reader->pasts[at] = reader->pasts[(at - 1) / 2];
 	}
+	reader->pasts[at] = *past;
+	reader->ready.failed |= past->lines.text.failed;
 }
 
-/* A file that does not name its writers is shown once for all of them. Returns whether it has any.
- */
-static bool begin_sharers(struct log_reader *reader, const struct source *source) {
-	bool shared = false;
-	for (size_t i = reader->current + 1; source->file_hash != 0 && i < reader->source_count;
-	     i++) {
-		if (reader->sources[i].file_hash == source->file_hash) {
-			reader->sources[i].begun = shared = true;
+static void sift_first(struct log_reader *reader) {
+	struct past *pasts = reader->pasts;
+	struct past first = pasts[0];
+	size_t at = 0;
+	for (size_t child = 1; child < reader->past_count; at = child, child = 2 * at + 1) {
+		child += child + 1 < reader->past_count &&
+		         comes_before(&pasts[child + 1], &pasts[child]);
+		if (!comes_before(&pasts[child], &first)) {
+			break;
 		}
+		pasts[at] = pasts[child];
 	}
-	return shared;
+	pasts[at] = first;
 }
 
-static int begin_file(struct log_reader *reader, const struct source *source, struct error *error) {
-	struct backlog_query query = {
-		.path = source->target->path,
-		.format = source->target->format,
-		.name = source->service->name,
-		.instance = source->instance,
-		.lines = reader->query.lines,
-	};
-	struct style style = style_for(reader, source->target);
-	buf_clear(&reader->label);
-	int result = backlog_open(&reader->backlog, &query, error);
-	if (result == 0 && source->file_hash != 0 && style.labelled) {
-		bool shared = begin_sharers(reader, source);
-		format_label(&reader->label, shared ? basename(query.path) : query.name, -1,
+static void complain(struct log_reader *reader, const struct source *source,
+                     const struct error *error) {
+	buf_printf(&reader->ready, "lastcall: log file %s: %s\n", source->target->path,
+	           error->text);
+}
+
+static int begin_file(struct log_reader *reader, struct source *const *sources, size_t count,
+                      struct error *error) {
+	struct backlog_writer *writers = calloc(count, sizeof(*writers));
+	if (writers == nullptr) {
+		return error_no_memory(error);
+	}
+	for (size_t i = 0; i < count; i++) {
+		writers[i] =
+			(struct backlog_writer){sources[i]->service->name, sources[i]->instance};
+	}
+	const struct log_target *target = sources[0]->target;
+	struct backlog_query query = {target->path, target->format, writers,
+	                              count,        reader->lines,  reader->since_ms};
+	struct past past = {.source = sources[0]};
+	int result = backlog_open(&past.backlog, &query, error);
+	free(writers);
+	if (result < 0) {
+		return result;
+	}
+	/* A file that does not name its writers is shown once for all of them. */
+	struct style style = follower_style(&reader->follower, past.source);
+	if (style.labelled && !format_names_service(target->format)) {
+		const char *slash = strrchr(target->path, '/');
+		const char *file_name = slash != nullptr ? slash + 1 : target->path;
+		format_label(&past.label, count > 1 ? file_name : past.source->service->name, -1,
 		             &style);
 	}
-	return result;
+	if (++reader->file_count > OPEN_FILES_MAX) {
+		backlog_suspend(past.backlog);
+	}
+	push(reader, &past);
+	return 0;
 }
 
-static int begin(struct log_reader *reader, struct source *source, struct error *error) {
-	source->begun = true;
-	int result =
-		source->target->kind == LOG_KIND_FILE ? begin_file(reader, source, error) : -ENOENT;
-	if (result != -ENOENT) {
-		return result < 0 ? result : 1;
-	}
+static void begin_in_memory(struct log_reader *reader, const struct source *source) {
 	struct recent_query query = {
 		.service = source->service,
 		.instance = source->instance,
 		.streams = source->streams,
-		.lines = reader->query.lines,
-		.style = style_for(reader, source->target),
+		.lines = reader->lines,
+		.since_ms = reader->since_ms,
+		.style = follower_style(&reader->follower, source),
 	};
-	recent_show(&reader->logger->recent, &query, &reader->ready);
-	return 0;
+	struct past past = {.source = source};
+	recent_show(&reader->follower.logger->recent, &query, &past.lines);
+	push(reader, &past);
+}
+
+/* Fixes the past of the next source, and of all that share its file. */
+static void begin_next(struct log_reader *reader) {
+	struct source **sources = &reader->by_file[reader->begun_count];
+	bool file = sources[0]->target->kind == LOG_KIND_FILE;
+	size_t count = 1;
+	while (file && reader->begun_count + count < reader->follower.source_count &&
+	       compare_targets(sources[0]->target, sources[count]->target) == 0) {
+		count++;
+	}
+	struct error error;
+	int result = file ? begin_file(reader, sources, count, &error) : -ENOENT;
+	if (result < 0 && result != -ENOENT) {
+		complain(reader, sources[0], &error);
+	}
+	for (size_t i = 0; i < count; i++) {
+		sources[i]->begun = true;
+		if (result == -ENOENT) {
+			begin_in_memory(reader, sources[i]);
+		}
+	}
+	reader->begun_count += count;
+	if (reader->begun_count == reader->follower.source_count) {
+		follower_add_unfinished(&reader->follower);
+	}
+}
+
+static void read_more(struct log_reader *reader, struct past *past) {
+	struct error error;
+	int result = backlog_read(past->backlog, buf_text(&past->label), &past->lines, &error);
+	reader->ready.failed |= past->lines.text.failed;
+	if (result < 0) {
+		complain(reader, past->source, &error);
+	}
+	if (result <= 0) {
+		backlog_close(past->backlog);
+		past->backlog = nullptr;
+	} else if (reader->file_count > OPEN_FILES_MAX) {
+		backlog_suspend(past->backlog);
+	}
 }
 
 /* Does one bounded piece of work on the past. */
 static void advance(struct log_reader *reader) {
-	struct source *source = &reader->sources[reader->current];
-	struct error error;
-	int result = 0;
-	if (reader->backlog != nullptr) {
-		result = backlog_read(reader->backlog, buf_text(&reader->label), &reader->ready,
-		                      &error);
-	} else if (!source->begun) {
-		result = begin(reader, source, &error);
+	if (reader->begun_count < reader->follower.source_count) {
+		begin_next(reader);
+		return;
 	}
-	if (result < 0) {
-		buf_printf(&reader->ready, "lastcall: log file %s: %s\n", source->target->path,
-		           error.text);
+	struct past *first = &reader->pasts[0];
+	if (timed_next(&first->lines) != nullptr) {
+		timed_take(&first->lines, &reader->ready);
+	} else if (first->backlog != nullptr) {
+		read_more(reader, first);
+	} else {
+		past_finish(first);
+		*first = reader->pasts[--reader->past_count];
 	}
-	if (result <= 0) {
-		backlog_close(reader->backlog);
-		reader->backlog = nullptr;
-		reader->current++;
-	}
+	sift_first(reader);
+}
+
+static bool past_is_left(const struct log_reader *reader) {
+	return reader->begun_count < reader->follower.source_count || reader->past_count > 0;
 }
 
 static void refill(struct log_reader *reader) {
 	reader->ready_start = 0;
-	if (reader->current == reader->source_count) {
+	if (!past_is_left(reader)) {
 		buf_finish(&reader->ready);
-		reader->ready = reader->followed;
-		reader->followed = (struct buf){0};
+		reader->ready = reader->follower.text;
+		reader->follower.text = (struct buf){0};
 		return;
 	}
 	buf_clear(&reader->ready);
 	usec_t end = clock_now() + TURN_US;
 	do {
 		advance(reader);
-	} while (reader->current < reader->source_count && reader->ready.length < READ_BYTES &&
-	         clock_now() < end);
+	} while (past_is_left(reader) && reader->ready.length < READ_BYTES && clock_now() < end);
 }
 
 enum log_read log_reader_read(struct log_reader *reader, struct buf *text) {
 	if (reader->ready_start == reader->ready.length) {
 		refill(reader);
 	}
-	if (reader->too_slow || reader->ready.failed) {
+	if (reader->follower.too_slow || reader->ready.failed) {
 		return LOG_READ_TOO_SLOW;
 	}
 	const char *bytes = buf_text(&reader->ready) + reader->ready_start;
@@ -270,10 +344,10 @@ enum log_read log_reader_read(struct log_reader *reader, struct buf *text) {
 	size = newline != nullptr ? (size_t)(newline - bytes) + 1 : size;
 	buf_add(text, bytes, size);
 	reader->ready_start += size;
-	if (reader->ready_start < reader->ready.length || reader->current < reader->source_count ||
-	    reader->followed.length > 0) {
+	if (reader->ready_start < reader->ready.length || past_is_left(reader) ||
+	    reader->follower.text.length > 0) {
 		return LOG_READ_MORE;
 	}
-	reader->waiting = reader->query.follow;
-	return reader->waiting ? LOG_READ_WAIT : LOG_READ_END;
+	reader->follower.waiting = reader->follow;
+	return reader->follow ? LOG_READ_WAIT : LOG_READ_END;
 }

@@ -2,13 +2,15 @@
 #ifndef LOG_READER_H
 #define LOG_READER_H
 
-#include "log/log.h"
+#include "config/service.h"
 
+struct logger;
 struct log_reader;
 
 struct log_selection {
 	struct service_config *service;
 	int instance; /* -1: all */
+	int colour;   /* of its labels; 0: none */
 };
 
 struct log_query {
@@ -19,6 +21,8 @@ struct log_query {
 	/* There is more to read. It is called from the loop, and may read or destroy the reader. */
 	void (*wake)(void *data);
 	void *data;
+	int64_t since_ms; /* 0: any time */
+	bool whole_lines; /* a follower cannot take a line in parts */
 };
 
 enum log_read {
@@ -30,7 +34,7 @@ enum log_read {
 
 [[nodiscard]] int log_reader_create(struct log_reader **reader, struct logger *logger,
                                     const struct log_query *query, struct error *error);
-/* Adds a bounded batch of whole lines to `text`. */
+/* Adds a bounded batch of lines to `text`. For a follower, the last may be unfinished. */
 enum log_read log_reader_read(struct log_reader *reader, struct buf *text);
 void log_reader_destroy(struct log_reader *reader);
 

@@ -231,7 +231,8 @@ void recent_add_run(const struct recent *recent, const char *name, unsigned inst
 	buf_finish(&found);
 }
 
-void recent_show(const struct recent *recent, const struct recent_query *query, struct buf *text) {
+void recent_show(const struct recent *recent, const struct recent_query *query,
+                 struct timed_lines *lines) {
 	struct buf found = {0};
 	unsigned first = query->instance < 0 ? 0 : (unsigned)query->instance;
 	unsigned end = query->instance < 0 ? query->service->instances : first + 1;
@@ -244,7 +245,7 @@ void recent_show(const struct recent *recent, const struct recent_query *query, 
 			}
 		}
 	}
-	text->failed |= found.failed;
+	lines->text.failed |= found.failed;
 	size_t count = 0;
 	const struct chunk **chunks = in_order(&found, &count);
 	size_t index = count;
@@ -263,7 +264,10 @@ void recent_show(const struct recent *recent, const struct recent_query *query, 
 			.bytes = chunk->bytes + start,
 			.size = chunk->size - start,
 		};
-		format_lines(text, &batch, &query->style, SIZE_MAX);
+		if (chunk->time_ms >= query->since_ms) {
+			format_lines(&lines->text, &batch, &query->style, SIZE_MAX);
+			timed_mark(lines, chunk->time_ms, chunk->sequence);
+		}
 	}
 	buf_finish(&found);
 }

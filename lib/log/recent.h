@@ -5,6 +5,7 @@
 #include "base/list.h"
 #include "config/config.h"
 #include "log/format.h"
+#include "log/timed.h"
 
 struct recent {
 	struct memory **buckets;
@@ -28,10 +29,12 @@ struct recent_query {
 	int instance;     /* -1: all */
 	unsigned streams; /* a bit for each */
 	size_t lines;
+	int64_t since_ms;
 	struct style style;
 };
 
 /* Adds the last lines, formatted, oldest first. */
-void recent_show(const struct recent *recent, const struct recent_query *query, struct buf *text);
+void recent_show(const struct recent *recent, const struct recent_query *query,
+                 struct timed_lines *lines);
 
 #endif

@@ -6,7 +6,6 @@
 #include <string.h>
 #include <sys/socket.h>
 
-#include "log/capture.h"
 #include "os/fd.h"
 #include "os/loop.h"
 
@@ -24,6 +23,7 @@ struct sink *sink_create(struct logger *logger, const char *path) {
 	if (sink != nullptr) {
 		sink->logger = logger;
 		sink->fd = -1;
+		sink->access = (struct file_access){.uid = (uid_t)-1, .gid = (gid_t)-1};
 		memcpy(sink->path, path, size);
 		list_init(&sink->waiting);
 		ev_init(&sink->writable, on_writable);
@@ -79,22 +79,23 @@ void sink_fail(struct sink *sink, const struct error *error) {
 	}
 	sink->failed = true;
 	if (sink->console == 0) {
-		logger_note(sink->logger,
+		logger_warn(sink->logger,
 		            "log file %s: %s; its output goes to the console until it works again",
 		            sink->path, error->text);
 	} else if (sink != sink->logger->consoles[1]) {
-		logger_note(sink->logger, "standard output: %s; console output is dropped",
+		logger_warn(sink->logger, "standard output: %s; console output is dropped",
 		            error->text);
 	}
 }
 
-bool sink_prepare(struct sink *sink) {
-	struct stat file;
-	if (sink->fd >= 0 && sink->mode == SINK_REGULAR && fstat(sink->fd, &file) == 0) {
-		sink->size = (uint64_t)file.st_size;
-		sink->stale |= file.st_nlink == 0 && sink->rotates;
-	}
-	return sink->console > 0 || (sink->fd >= 0 && !sink->stale) || file_reopen(sink);
+struct style sink_style(const struct sink *sink, const struct batch *batch) {
+	const struct logger *logger = sink->logger;
+	return (struct style){
+		.format = stream_target(batch->service, batch->stream)->format,
+		.label_width = logger->label_width,
+		.colour = sink->colour ? colours_find(&logger->colours, batch->service->name) : 0,
+		.journal = sink->journal,
+	};
 }
 
 static ssize_t write_once(struct sink *sink, const char *bytes, size_t size) {
@@ -122,7 +123,7 @@ static ssize_t write_once(struct sink *sink, const char *bytes, size_t size) {
 }
 
 static void note_unended(struct sink *sink, bool unended) {
-	if (sink->console > 0 && sink->mode != SINK_REGULAR) {
+	if (sink->console > 0) {
 		sink->logger->pipes.pending->unended[sink->console - 1] = unended;
 	}
 }
@@ -149,6 +150,7 @@ static int write_rest(struct sink *sink, const struct buf *text) {
 		}
 		note_unended(sink, sink->sent > 0 && text->data[sink->sent - 1] != '\n');
 	}
+	sink->unended = text->data[text->length - 1] != '\n';
 	return 0;
 }
 
@@ -161,7 +163,7 @@ static int write_regular(struct sink *sink, const struct buf *text) {
 	pending->size = (uint32_t)text->length;
 	int result = write_rest(sink, text);
 	size_t whole = whole_lines(text->data, sink->sent);
-	if (whole < sink->sent && cut(sink, sink->size + whole)) {
+	if (result < 0 && whole < sink->sent && cut(sink, sink->size + whole)) {
 		sink->sent = whole;
 	}
 	pending->size = 0;
@@ -172,7 +174,7 @@ static int write_regular(struct sink *sink, const struct buf *text) {
 static size_t conclude(struct sink *sink, const struct buf *text, int result) {
 	if (result == 0) {
 		if (sink->failed && sink->console == 0) {
-			logger_note(sink->logger, "log file %s works again", sink->path);
+			logger_warn(sink->logger, "log file %s works again", sink->path);
 		}
 		sink->failed = false;
 		return text->length;
@@ -194,6 +196,7 @@ static void swap(struct buf *a, struct buf *b) {
 
 size_t sink_send(struct sink *sink, struct buf *text) {
 	sink->sent = 0;
+	sink->open_line = (struct open_line){0};
 	int result =
 		sink->mode == SINK_REGULAR ? write_regular(sink, text) : write_rest(sink, text);
 	if (result != -EAGAIN || sink->mode == SINK_REGULAR) {
@@ -232,7 +235,7 @@ bool sink_continue(struct sink *sink) {
 	struct capture *sender = sink->sender;
 	sink->sender = nullptr;
 	if (sender != nullptr) {
-		flow_sent(sender, done ? sink->sender_bytes : 0);
+		sink->batch_sent(sender, done ? sink->sender_bytes : 0);
 	}
 	logger_wake(logger);
 	return true;

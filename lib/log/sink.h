@@ -1,5 +1,5 @@
 /*
- * A place that lines are written to, shared by all who write there. It takes one batch at a time:
+ * Where lines are written, shared by all who write there. It takes one batch at a time:
  * while part of one is unsent the sink is stalled, and other output stays in its pipe.
  */
 #ifndef LOG_SINK_H
@@ -7,7 +7,7 @@
 
 #include <sys/stat.h>
 
-#include "log/types.h"
+#include "log/line.h"
 
 /* How to write without blocking. */
 enum sink_mode {
@@ -16,6 +16,13 @@ enum sink_mode {
 	SINK_SOCKET,        /* each call says "do not wait" */
 	SINK_BLOCKING_PIPE, /* it could not be opened anew: splice into it */
 	SINK_BLOCKING,      /* nor could this terminal: ask before each byte */
+};
+
+/* What `log_mode` and `log_owner` ask for. */
+struct file_access {
+	mode_t mode; /* 0: as it is */
+	uid_t uid;   /* -1: as it is */
+	gid_t gid;
 };
 
 struct sink {
@@ -29,7 +36,9 @@ struct sink {
 	dev_t device;
 	ino_t inode;
 	uint64_t size; /* of a regular file, as of sink_prepare */
-	bool colour;
+	struct file_access access;
+	struct open_line open_line;
+	bool colour, journal;
 	bool rotates;
 	bool stale;   /* the path must be opened anew before the next write */
 	bool failed;  /* and the user has been told */
@@ -40,11 +49,11 @@ struct sink {
 	size_t sent;
 	struct capture *sender; /* whose batch that is; nullptr for our own lines */
 	size_t sender_bytes;    /* the batch's size before it was formatted */
-	struct list waiting;    /* captures */
+	/* That batch is out; `size` is 0 if it must be sent again. */
+	void (*batch_sent)(struct capture *sender, size_t size);
+	struct list waiting; /* captures */
 	char path[];
 };
-
-/* sink.c */
 
 struct sink *sink_create(struct logger *logger, const char *path);
 void sink_destroy(struct sink *sink);
@@ -55,8 +64,7 @@ static inline bool sink_stalled(const struct sink *sink) {
 	return sink->unsent.length > 0;
 }
 
-/* Call it before each batch. False: the file cannot be written now. */
-bool sink_prepare(struct sink *sink);
+struct style sink_style(const struct sink *sink, const struct batch *batch);
 /*
  * Returns how much of `text`, in whole lines, is written or will be: all of it, unless a sink with
  * a path fails. If the sink stalls it keeps the text, and leaves other memory in its place.
@@ -66,23 +74,5 @@ size_t sink_send(struct sink *sink, struct buf *text);
 bool sink_continue(struct sink *sink);
 /* Tells the user, unless that has been done since it last worked. */
 void sink_fail(struct sink *sink, const struct error *error);
-
-/* console.c */
-
-/* Our stdout (1) or stderr (2). nullptr if memory ran out. */
-struct sink *console_sink(struct logger *logger, int number);
-/* 1 or 2 if the file is one of those, else 0. */
-int console_number(const struct stat *file);
-
-/* file.c */
-
-/* nullptr if memory ran out. A file that cannot be opened gives a sink that keeps trying. */
-struct sink *file_sink(struct logger *logger, const char *path);
-/* Accepts any sink, and nullptr. */
-void file_release(struct sink *sink);
-bool file_reopen(struct sink *sink);
-bool file_rotate(struct sink *sink, unsigned keep);
-/* The function may destroy the sink that it is given. */
-void files_visit(struct logger *logger, void (*visit)(struct sink *sink));
 
 #endif

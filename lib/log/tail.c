@@ -1,5 +1,6 @@
 /* The last words of a process, for the message that says why it failed. */
-#include "log/capture.h"
+#include "log/flow.h"
+#include "log/log.h"
 #include "log/sink.h"
 
 /* Enough for a whole traceback. */
@@ -41,6 +42,9 @@ void capture_tail(struct capture *capture, struct buf *text) {
 	size_t count = TAIL_LINES;
 	size_t start = last_lines(buf_text(&lines), lines.length, &count);
 	start = lines.length - start > TAIL_BYTES ? lines.length - TAIL_BYTES : start;
-	buf_add(text, buf_text(&lines) + start, lines.length - start);
+	struct batch batch = {.service = capture->service,
+	                      .bytes = buf_text(&lines) + start,
+	                      .size = lines.length - start};
+	format_part(text, &batch, nullptr);
 	buf_finish(&lines);
 }

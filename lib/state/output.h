@@ -22,6 +22,8 @@ struct output_row {
 	enum row_state state;
 	uint8_t stream : 1;
 	uint8_t has_line : 1; /* an unfinished line may be in the state folder */
+	uint8_t has_terminal
+		: 1; /* the next row's `pipe` is the master of a terminal that feeds it */
 };
 
 FIELD_AT(output_row, fingerprint, 8);

@@ -34,7 +34,7 @@ WRAP(ssize_t, splice, -1, (int from, loff_t *a, int to, loff_t *b, size_t size, 
      (from, a, to, b, size, flags))
 
 static void read_logs(struct service_config *service) {
-	struct log_query query = {&(struct log_selection){service, -1}, 1, .lines = 10};
+	struct log_query query = {&(struct log_selection){service, -1, 0}, 1, .lines = 10};
 	struct log_reader *reader = nullptr;
 	struct error error;
 	if (log_reader_create(&reader, rig.logger, &query, &error) == 0) {

@@ -9,11 +9,11 @@ static void check_format(enum log_format format, const char *bytes, size_t size,
 	struct buf text = {0};
 	format_lines(&text, &batch, &(struct style){.format = format, .label_width = 5}, SIZE_MAX);
 	CHECK_TEXT(buf_text(&text), wanted);
-	CHECK(format_matches(format, text.data, text.length, "web", 0));
-	CHECK(format_matches(format, text.data, text.length, "we", -1) !=
-	      format_names_service(format));
-	CHECK(format_matches(format, text.data, text.length, "web", 1) !=
-	      format_names_service(format));
+	struct line_head head = format_read(format, text.data, text.length);
+	CHECK_NUMBER(head.name_length, format_names_service(format) ? 3 : 0);
+	CHECK(head.name_length == 0 || memcmp(head.name, "web", 3) == 0);
+	CHECK_NUMBER(head.time != nullptr ? format_read_time(head.time) : 0,
+	             format_has_time(format) ? batch.time_ms : 0);
 	buf_finish(&text);
 }
 

@@ -9,7 +9,7 @@ static void wake(void *data) {
 
 static struct log_reader *open_reader(const struct log_selection *selections, size_t count,
                                       size_t lines, bool follow) {
-	struct log_query query = {selections, count, lines, follow, wake, nullptr};
+	struct log_query query = {selections, count, lines, follow, wake, nullptr, 0, false};
 	struct log_reader *reader = nullptr;
 	struct error error;
 	CHECK_NUMBER(log_reader_create(&reader, rig.logger, &query, &error), 0);
@@ -41,10 +41,10 @@ static void console_history_spans_restarts(void) {
 		say(&writer, said[i]);
 		writer_close(&writer);
 	}
-	CHECK_TEXT(past(&(struct log_selection){&web, -1}, 1, 3),
+	CHECK_TEXT(past(&(struct log_selection){&web, -1, 0}, 1, 3),
 	           "web:0 | b\nweb:1 | c\nweb:0 | d\n");
-	CHECK_TEXT(past(&(struct log_selection){&web, 1}, 1, 9), "web:1 | c\n");
-	CHECK_TEXT(past(&(struct log_selection){&web, 1}, 1, 0), "");
+	CHECK_TEXT(past(&(struct log_selection){&web, 1, 0}, 1, 9), "web:1 | c\n");
+	CHECK_TEXT(past(&(struct log_selection){&web, 1, 0}, 1, 0), "");
 }
 
 static void check_shared(enum log_format format, const char *first, const char *both) {
@@ -53,7 +53,7 @@ static void check_shared(enum log_format format, const char *first, const char *
 	struct writer writers[] = {writer_open(&a, 0), writer_open(&b, 0)};
 	say(&writers[0], "1\n");
 	say(&writers[1], "2\n");
-	struct log_selection selections[] = {{&a, -1}, {&b, -1}};
+	struct log_selection selections[] = {{&a, -1, 0}, {&b, -1, 0}};
 	CHECK_TEXT(past(selections, 1, 1), first);
 	CHECK_TEXT(past(selections, 2, 5), both);
 	writer_close(&writers[0]);
@@ -74,7 +74,8 @@ static void following_through_rotation(void) {
 	struct buf text = {0};
 	add_numbers(&text, "", 0, 200000);
 	say(&writer, text.data);
-	struct log_reader *reader = open_reader(&(struct log_selection){&web, -1}, 1, 150000, true);
+	struct log_reader *reader =
+		open_reader(&(struct log_selection){&web, -1, 0}, 1, 150000, true);
 	unsigned end = 200000;
 	for (unsigned round = 0; round < 20; round++, end += 5000) {
 		log_reader_read(reader, &rig.text);

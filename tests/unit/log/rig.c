@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 
 #include "base/hash.h"
+#include "log/types.h"
 #include "os/fdstore.h"
 #include "os/loop.h"
 
@@ -77,8 +78,9 @@ void settle(void) {
 	ev_set_invoke_pending_cb(rig.loop, count_events);
 	do {
 		event_count = 0;
-		ev_run(rig.loop, EVRUN_NOWAIT);
-	} while (event_count > 0);
+		ev_run(rig.loop,
+		       ev_is_active(&rig.logger->filling.timer) ? EVRUN_ONCE : EVRUN_NOWAIT);
+	} while (event_count > 0 || ev_is_active(&rig.logger->filling.timer));
 }
 
 struct service_config service_for(const char *name, const char *path, enum log_format format) {

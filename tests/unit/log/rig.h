@@ -2,6 +2,7 @@
 #ifndef TESTS_LOG_RIG_H
 #define TESTS_LOG_RIG_H
 
+#include "log/log.h"
 #include "log/reader.h"
 #include "os/fd.h"
 #include "unit/check.h"
