@@ -115,6 +115,9 @@ static void add_line(struct page *page, const struct history_entry *entry) {
 	if (entry->pid > 0) {
 		buf_printf(text, " (pid %d)", entry->pid);
 	}
+	if (entry->output[0] != '\0') {
+		buf_printf(text, "; last output: %s", entry->output);
+	}
 }
 
 /* These two give null for what is empty or negative. */
@@ -151,6 +154,9 @@ static void add_object(struct page *page, const struct history_entry *entry) {
 		buf_add_char(json, '"');
 	} else {
 		add_text_member(json, "reason", entry->reason);
+	}
+	if (entry->output[0] != '\0') {
+		add_text_member(json, "output", entry->output);
 	}
 	if (request) {
 		add_text_member(json, "user",

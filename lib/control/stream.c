@@ -59,25 +59,49 @@ static bool fallen_behind(struct session *session) {
 	return false;
 }
 
+static void add_event_json(struct buf *line, const struct event *event) {
+	buf_add_text(line, "{\"time\": \"");
+	buf_add_time(line, clock_wall_ms());
+	buf_add_text(line, "\", ");
+	describe_identity(line, event->slot, event->instance, event->state);
+	if (event->deploy) {
+		buf_add_text(line, ", \"kind\": \"deploy\"");
+	}
+	if (event->role != nullptr) {
+		buf_printf(line, ", \"role\": \"%s\"", event->role);
+	}
+	if (event->failure != FAILURE_NONE) {
+		buf_printf(line, ", \"failure\": \"%s\"", failure_name(event->failure));
+	}
+	buf_add_text(line, ", \"reason\": ");
+	buf_add_json(line, event->reason, strlen(event->reason));
+	buf_add_char(line, '}');
+}
+
+static void add_event_text(struct buf *line, const struct event *event, bool color) {
+	buf_add_time(line, clock_wall_ms());
+	buf_printf(line, " %s ", slot_label(event->slot).text);
+	if (event->deploy) {
+		buf_add_text(line, "deploy");
+	} else {
+		describe_state(line, event->state, color);
+	}
+	if (event->instance != nullptr && event->instance->pid > 0) {
+		buf_printf(line, " (pid %d)", event->instance->pid);
+	}
+	buf_add_text(line, ": ");
+	if (event->role != nullptr) {
+		buf_printf(line, "the %s instance: ", event->role);
+	}
+	describe_text(line, event->reason);
+}
+
 static void send_event(struct session *session, const struct event *event) {
 	[[gnu::cleanup(buf_finish)]] struct buf line = {0};
 	if (session_has(session, OPTION_JSON)) {
-		buf_add_text(&line, "{\"time\": \"");
-		buf_add_time(&line, clock_wall_ms());
-		buf_add_text(&line, "\", ");
-		describe_identity(&line, event->slot, event->instance, event->state);
-		buf_add_text(&line, ", \"reason\": ");
-		buf_add_json(&line, event->reason, strlen(event->reason));
-		buf_add_char(&line, '}');
+		add_event_json(&line, event);
 	} else {
-		buf_add_time(&line, clock_wall_ms());
-		buf_printf(&line, " %s ", slot_label(event->slot).text);
-		describe_state(&line, event->state, session_has(session, OPTION_COLOR));
-		if (event->instance != nullptr && event->instance->pid > 0) {
-			buf_printf(&line, " (pid %d)", event->instance->pid);
-		}
-		buf_add_text(&line, ": ");
-		describe_text(&line, event->reason);
+		add_event_text(&line, event, session_has(session, OPTION_COLOR));
 	}
 	session_print(session, CHANNEL_OUT, &line);
 }

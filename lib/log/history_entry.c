@@ -35,6 +35,7 @@ void history_entry_write(struct buf *text, const struct history_entry *entry) {
 	add_words(text, entry->role);
 	add_words(text, entry->failure);
 	add_words(text, entry->reason);
+	add_words(text, entry->output);
 	buf_add_char(text, '\n');
 }
 
@@ -60,5 +61,6 @@ bool history_entry_read(struct history_entry *entry, char *line) {
 	entry->role = strsep(&line, "\t");
 	entry->failure = strsep(&line, "\t");
 	entry->reason = strsep(&line, "\t");
-	return entry->reason != nullptr && entry->time_ms > 0;
+	entry->output = strsep(&line, "\t");
+	return entry->output != nullptr && entry->time_ms > 0;
 }

@@ -28,6 +28,7 @@ struct history_entry {
 	unsigned generation;
 	int pid; /* of the instance, or of whoever asked */
 	const char *state, *role, *failure, *reason;
+	const char *output;     /* the last line of what failed */
 	int64_t uid, login_uid; /* of whoever asked; -1: unknown */
 	uint64_t count, failures;
 

@@ -124,6 +124,7 @@ static void omit(struct history_entry *entry, struct history_entry **summary) {
 			.role = "",
 			.failure = "",
 			.reason = "",
+			.output = "",
 			.repeat = entry->repeat,
 		};
 	}

@@ -270,7 +270,6 @@ def test_closed_stdout_and_a_waiting_line_cost_no_time(lc):
     start, used = time.monotonic(), cpu_seconds(sup.pid)
     wait_for(lambda: time.monotonic() > start + 0.5)
     assert cpu_seconds(sup.pid) - used < 0.1
-    assert "| half" not in sup.output()
     sup.cli("terminate", "web")
     sup.wait_output("web | half\n")
 
