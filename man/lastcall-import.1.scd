@@ -2,21 +2,25 @@ lastcall-import(1)
 
 # NAME
 
-lastcall-import - turn a supervisord config, a systemd unit or a Procfile into a lastcall config
+lastcall-import - turn a supervisord config, a systemd unit, a crontab or a Procfile into a lastcall config
 
 # SYNOPSIS
 
-*lastcall import* _FILE_ [*--from* supervisord|systemd|procfile] > lastcall.ini
+*lastcall import* _FILE_ [*--from* _FORMAT_] > lastcall.ini
+
+*lastcall run -c* Procfile
 
 # DESCRIPTION
 
 Prints a config that behaves as _FILE_ does, with the original's defaults
-written out where lastcall's differ. The format is told from the content.
+written out where lastcall's differ. The format is told from the content,
+or is supervisord, systemd, procfile, crontab or system-crontab.
 
 A setting that has no equivalent, or now works differently, becomes a *\# NOTE*
 comment in its place and a line on stderr that starts with its file and line.
 Those that say *lost sandbox setting* or *lost privilege setting* change what
-the service may do: read them before you run it.
+the service may do: read them before you run it. What differs for every service
+of a format is listed in a comment at the top of the config.
 
 The exit status is 0, also with notes, and 2 for a file that cannot be read or
 that the original would reject.
@@ -33,7 +37,7 @@ supervisord's own process, are dropped without a note.
 |  environment
 :  env; from [supervisord], in [defaults]
 |  %(ENV_X)s
-:  ${X}, which must still be set, for *check* too
+:  ${X}, or ${X[@]} where it is split into words; it must still be set, for *check* too
 |  numprocs, %(process_num)d
 :  instances, $LASTCALL_INSTANCE; one service for each process if that cannot say it
 |  priority, also of a [group]
@@ -44,34 +48,23 @@ supervisord's own process, are dropped without a note.
 :  ready = delay
 |  startretries=N
 :  restart_limit = N+1, restart_delay = 1s
-|  stopsignal, stopwaitsecs
-:  stop_signal, grace
+|  stopsignal, stopwaitsecs, stopasgroup
+:  stop_signal, grace, stop_group
 |  stdout_logfile and its kin
-:  log, log_stderr, log_max_size, log_keep, log_format = plain
+:  log, log_stderr, log_max_size, log_keep, log_format = plain, log_mode
 |  [fcgi-program]
 :  listen, moved to stdin by sh
+|  Its defaults
+:  stdin = open, ignore_signals = PIPE XFSZ
 
-Event listeners, group names, syslog and capture mode have no equivalent. These
-differences apply to every program and get no note:
-
-- A program with no *directory* starts in the new config's folder.
-- *user* also sets HOME, USER and LOGNAME.
-- Output that supervisord keeps in a temporary file goes to the console.
-- A SUPERVISOR_ variable is set only if the command names it.
-- A stop ends all that the program started, as with *killasgroup*.
-- A program that exits at once is tried again only if *restart* says so.
-
-supervisord splits a variable's value into words, and lastcall does not. A
-command goes through *sh* if one of its unquoted variables is empty or holds a
-blank at the import. For one that is not set then, it does so if the variable is
-the whole command, or its name ends as ARGS, OPTS or COMMAND do. In
-*priority*, *startretries*, *redirect_stderr* and [include], a
-variable is replaced by its value at the import.
+Event listeners, group names, syslog and capture mode have no equivalent. In
+*priority*, *startretries*, *redirect_stderr* and [include], a variable is
+replaced by its value at the import.
 
 # SYSTEMD
 
-The service is named after the file. NAME.service.d/\*.conf and NAME.socket
-beside it are read too. In a template, %i becomes $INSTANCE. Other specifiers
+The service is named after the file. NAME.service.d/\*.conf, NAME.socket and
+NAME.timer beside it are read too. In a template, %i becomes $INSTANCE. Other specifiers
 are those of the system's manager.
 
 [[ *systemd*
@@ -79,7 +72,9 @@ are those of the system's manager.
 |  Type, PIDFile
 :  type, ready = notify, pid_file
 |  ExecStartPre, ExecStart
-:  command, as one script if there are several or a $VARIABLE is to be split
+:  command, as one script if there are several; $X becomes ${X[@]:-}
+|  ExecStart=-, SuccessExitStatus
+:  success_codes, with the four signals that systemd counts as clean
 |  ExecStartPre=+, ExecStartPost
 :  a oneshot, which does not run again at a restart
 |  ExecStop
@@ -91,35 +86,55 @@ are those of the system's manager.
 |  WorkingDirectory
 :  directory, / by default
 |  Environment, EnvironmentFile
-:  env, env_file; as the file must win, env = X=${X:-value}
-|  KillSignal, TimeoutStopSec
-:  stop_signal, grace, 90s by default
+:  env, env_file = systemd:PATH
+|  KillSignal, KillMode, TimeoutStopSec
+:  stop_signal, stop_group, grace, 90s by default
 |  TimeoutStartSec, WatchdogSec
-:  ready_timeout, watchdog
+:  ready_timeout, or timeout for a oneshot; watchdog
+|  IgnoreSIGPIPE, NoNewPrivileges, AmbientCapabilities
+:  ignore_signals, PIPE by default; no_new_privileges, capabilities
+|  MemoryMax, CPUQuota, TasksMax
+:  memory_max, cpu_max, tasks_max
 |  LimitNOFILE and its kin
 :  limit
 |  StandardOutput, StandardError
 :  log, log_stderr; the journal becomes the console
 |  RuntimeDirectory and its kin
 :  a oneshot that makes the folder
-|  ListenStream
-:  listen
+|  ListenStream, SocketMode, SocketGroup
+:  listen, listen_mode, listen_group, and a oneshot that makes the folder
+|  OnCalendar, OnUnitActiveSec
+:  schedule; not with a year or a ~, nor an event that cannot be merged with the first
 
-Sandboxing, capabilities, cgroup limits, conditions, other units, ExecReload and
-ExecStopPost have no equivalent. DynamicUser with no User runs as nobody.
+Sandboxing, conditions, other units, ExecReload and ExecStopPost have no
+equivalent. DynamicUser with no User runs as nobody.
 
-These differences get no note: the service inherits lastcall's environment, it
-restarts at once after a run of a second or more, its children get
-SIGTERM only once the main process has exited, and ExecStop does not
-run after it has exited by itself. An env file is read as dotenv, so a $ in it
-needs single quotes.
+# CRONTAB
+
+Each entry becomes a job, named after its program, that starts in its user's
+home with the variables set above it. *@reboot* becomes a oneshot, and CRON_TZ
+*timezone*. The text after a % is the command's input, and \\% is a percent sign.
+
+Lines name a user in _/etc/crontab_, in _cron.d_ and with *--from system-crontab*.
+Elsewhere they are taken to, with a note, if that word is a user's name here.
+
+Unlike cron, lastcall passes on its own environment, $PATH included, logs the
+output and mails none, and skips a run while the last one is still going.
 
 # PROCFILE
 
-Each line is a service that restarts, and reads _.env_ if there is one. It goes
-through *sh* only if it needs a shell. *release* is a oneshot that the others
-need. *web*, or else the first process, gets $PORT: the one that is set, or 5000.
-Any other that names $PORT gets 5100, 5200 and so on, by its place in the file.
+Each line is a service that reads _.env_ if there is one, and has its input open.
+It goes through *sh* only if it needs a shell, and a stop signals all of its
+processes. *release* is a oneshot that the others need.
+
+*import* writes a config to deploy with: services restart, and *web*, or else the
+first process, gets the $PORT that is set, or 5000. The others get 5100, 5200 and
+so on.
+
+*run*, *check* and *reload* take a file with Procfile in its name as it is, and
+follow foreman. When one process ends, all stop, and *run* exits with its status.
+Each has a terminal, $PS, and a $PORT that is 100 higher for each line, starting
+at that of _.env_, of the environment, or 5000.
 
 # SEE ALSO
 

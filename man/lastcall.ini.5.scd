@@ -25,7 +25,8 @@ grace = 30s
 
 *lastcall check* lists every fault as _FILE_:_LINE_, and tells the longest that
 a shutdown can take. With *lastcall run* _OPTIONS_ *--* _COMMAND_, every key but
-*command* and *include* is an option: *--grace 30s*.
+*command*, *include* and the supervisor's *log_format* is an option: *--grace 30s*.
+A Procfile can stand in for a config; see *lastcall-import*(1).
 
 # SYNTAX
 
@@ -66,10 +67,11 @@ Any other value loses quotes that enclose all of it, and keeps those inside it.
 ## Variables
 
 *$VAR*, *${VAR}* and *${VAR:-default}* expand in any value, except in single
-quotes. *$$* is a dollar sign. What a variable holds is never split into words;
-an empty one with no quotes round it makes no word at all.
+quotes. *$$* is a dollar sign. What a variable holds is one word, and an empty
+one with no quotes round it makes no word at all. In a command, *${VAR[@]}* is
+split into words by the blanks, quotes and backslashes in its value.
 
-Commands, hooks, probes and *env* expand at each launch. They see, with the last
+Commands, hooks, alarms, probes, their headers and *env* expand at each launch. They see, with the last
 winning: the supervisor's environment, what *user* sets, *env_file*, *env*, and
 the variables under ENVIRONMENT.
 
@@ -96,7 +98,8 @@ _SIGNAL_
 
 _PATH_
 	A relative one starts at the folder of the file that holds it. Links are
-	followed at each launch, so switching a link and running *upgrade* deploys.
+	followed anew by *start*, *restart*, *upgrade* and *reload*, so switching a
+	link and running *upgrade* deploys.
 
 _ADDRESS_
 	127.0.0.1:8080, [::1]:8080, :8080 for every interface over IPv4 and IPv6, or
@@ -123,6 +126,9 @@ _ADDRESS_
 *http* = _ADDRESS_ (default: off)
 	Serves the read-only /ready, /ready/_NAME_, /live and /metrics.
 
+*log_format* = prefix|timestamp|plain|json (default: prefix)
+	The supervisor's own lines: after "lastcall:", after the time, bare, or as JSON.
+
 # SERVICE KEYS
 
 ## The process
@@ -136,14 +142,16 @@ _ADDRESS_
 	has started, and leaves its main process behind.
 
 *pid_file* = _PATH_ (default: none)
-	Where a forking service writes the pid of its main process.
+	Where a forking service writes the pid of its main process. If that process
+	exits and the file names another of the service's, that one takes over.
 
 *directory* = _PATH_ (default: the config's folder)
 	The working directory. The default is the main file's folder, for included
 	services too.
 
-*user* = _USER_ (default: inherited)
-	A name or number. It also sets the groups, HOME, USER and LOGNAME.
+*user* = _USER_[:_GROUP_] (default: inherited)
+	Names or numbers, as in 1000:1000. It also sets the groups, HOME, USER and
+	LOGNAME.
 
 *group* = _GROUP_ (default: inherited)
 	Replaces the user's primary group.
@@ -160,15 +168,46 @@ _ADDRESS_
 *env* = _KEY_=_VALUE_ (default: none; repeatable)
 	One variable for each line. Later lines may use earlier ones.
 
-*env_file* = _PATH_ (default: none; repeatable)
-	A file as under ENV FILES, read at each start. With - before the path it may
-	be absent.
+*env_file* = [-][systemd:]_PATH_ (default: none; repeatable)
+	A file as under ENV FILES, read at each start. With - it may be absent.
+
+*stdin* = null|open (default: null)
+	With _open_, a read blocks instead of finding the end of the file, at which
+	some watchers quit.
+
+*tty* = yes|no (default: no)
+	Its output goes through a terminal, so that programs do not buffer it and keep
+	their colours.
+
+*ignore_signals* = _SIGNAL_... (default: none)
+	It starts with these ignored, as with PIPE under systemd.
+
+*no_new_privileges* = yes|no (default: no)
+	Setuid programs and file capabilities give it nothing.
+
+*capabilities* = _NAME_... (default: none)
+	Ambient capabilities for a *user* that is not root, such as NET_BIND_SERVICE.
+
+## Resources
 
 *limit* = _NAME SOFT_[:_HARD_] (default: none; repeatable)
-	A resource limit: as, core, cpu, data, fsize, memlock, msgqueue, nice, nofile,
-	nproc, rss, rtprio, rttime, sigpending or stack. An amount is a number, a size
-	or _unlimited_; one amount sets both limits. The limit named locks cannot be
-	set, because lastcall marks a service's processes with it.
+	A limit for each process: as, core, cpu, data, fsize, memlock, msgqueue, nice,
+	nofile, nproc, rtprio, rttime, sigpending or stack. An amount is a number, a
+	size or _unlimited_; one amount sets both limits. Linux ignores rss, which gets
+	a warning, and locks, which lastcall marks a service's processes with.
+
+The next three limit an instance's command and all that it starts, through cgroup
+v2. lastcall needs a cgroup that is delegated to it, or the start fails; see
+*lastcall-systemd*(7).
+
+*memory_max* = _SIZE_ (default: none)
+	Past it, the kernel kills a process of the instance.
+
+*cpu_max* = _PERCENT_ (default: none)
+	150% is one and a half cores.
+
+*tasks_max* = _N_ (default: none)
+	Processes and threads together.
 
 ## Starting and restarting
 
@@ -190,9 +229,9 @@ _ADDRESS_
 	A restart or an upgrade is no such end.
 
 *restart* = always|on-failure|never (default: always; never if oneshot or essential)
-	After a run of a second or more it starts again at once, and after a shorter
-	one with a delay. A boolean means always or never, and *unexpected* means
-	on-failure.
+	The first restart comes at once. Failed runs under 10s, and other runs under
+	a second, are then followed by a delay. A boolean means always or never, and
+	*unexpected* means on-failure.
 
 *restart_delay* = _TIME_ (default: 100ms)
 	The first delay, at least 1ms. It doubles with each short run.
@@ -201,10 +240,35 @@ _ADDRESS_
 	The delay grows no further.
 
 *restart_limit* = _N_ (default: none)
-	After _N_ failed short runs in a row it has failed, and is left stopped.
+	After _N_ failed runs under 10s in a row it has failed, and is left stopped.
 
 *success_codes* = _CODE_... (default: 0)
-	The exit codes that are no failure. List 0 too if it is one of them.
+	The exit codes that are no failure, or _any_. List 0 too if it is one of them.
+	Death by signal N counts as the code 128+N, and the signal's name will do.
+
+## Jobs, alarms and recycling
+
+See *lastcall-jobs*(7).
+
+*schedule* = _WHEN_ (default: none)
+	Makes it a job, a oneshot that runs at these times and not at start-up: cron's
+	five fields, *@daily* and its kin, or *every* _TIME_. With *autostart = no*
+	the schedule is off until *start*.
+
+*timezone* = _ZONE_ (default: local)
+	The schedule's zone, such as Europe/Paris.
+
+*timeout* = _TIME_ (default: none)
+	Stops a oneshot that has run this long, gracefully and as a failure.
+
+*on_failure* = _COMMAND_ (default: none)
+	An alarm that runs when the service fails.
+
+*recycle_memory* = _SIZE_ (default: none)
+	Replaces an instance gracefully once its processes use this much memory.
+
+*recycle_age* = _TIME_ (default: none)
+	The same, once it is this old.
 
 ## Readiness and health
 
@@ -238,26 +302,49 @@ _ADDRESS_
 	After so many failures in a row, the instance is replaced like one that
 	crashed.
 
+*health_header* = _NAME_: _VALUE_ (default: none; repeatable)
+	A header for the http probes of *ready* and *health*, such as the Host that
+	Django or Rails expects.
+
 *watchdog* = _TIME_ (default: none)
 	The same, if it does not send WATCHDOG=1 for so long.
 
-## Listening
+## Listening and upgrading
 
 *listen* = _ADDRESS_ (default: none; repeatable)
 	The supervisor opens it, so it stays open through restarts and upgrades. A
-	Unix socket belongs to the service's user and group, with mode 0660. No two
-	services may listen on one address.
+	Unix socket belongs to the service's user. No two services may listen on one
+	address.
 
-*handoff* = socket|http|tcp (default: socket)
+*handoff* = auto|socket|http|tcp (default: socket)
 	How connections reach the service. See HANDOFF.
 
 *listen_nonblock* = yes|no (default: no)
 	Passes the sockets in non-blocking mode. nginx needs that; a server with a
 	blocking accept loop breaks on it.
 
+*listen_mode* = _OCTAL_ (default: 660)
+	The permissions of its Unix sockets.
+
+*listen_group* = _GROUP_ (default: the service's)
+	The group of its Unix sockets.
+
+*trusted_proxies* = _CIDR_... (default: loopback)
+	The clients whose forwarding headers reach a server on $PORT, as in
+	_loopback 10.0.0.0/8_, or _none_. From others, Forwarded, X-Forwarded-\* and
+	X-Real-IP are replaced.
+
 *overlap* = yes|no (default: yes with listen, else no)
 	Whether an upgrade may run old and new together. If not, the old one stops
 	first.
+
+*soak* = _TIME_ (default: 5s)
+	How long the first new instance of an upgrade must last, once it is ready,
+	before the old one stops. 0 turns that off. See *lastcall-deploy*(7).
+
+*soak_errors* = yes|no (default: yes)
+	Whether a soak fails if, behind a relay, the new release answers 5xx clearly
+	more often than the old one did.
 
 ## Stopping
 
@@ -269,6 +356,9 @@ _ADDRESS_
 
 *stop_signal* = _SIGNAL_ (default: TERM)
 	Sent to the main process after the hook.
+
+*stop_group* = yes|no (default: no)
+	Sends the stop signal to every process of the service at once.
 
 *drain_signal* = _SIGNAL_ (default: none)
 	Asks the service to finish its work. It is sent once new connections go
@@ -306,6 +396,12 @@ _ADDRESS_
 *log_keep* = _N_ (default: 10)
 	How many rotated files are kept.
 
+*log_mode* = _OCTAL_ (default: 640)
+	The permissions of its log files.
+
+*log_owner* = _USER_[:_GROUP_] (default: the supervisor's)
+	The owner of its log files, so that the service's user can read them.
+
 # HANDOFF
 
 In every mode each instance has a listener of its own, new connections go only
@@ -338,9 +434,10 @@ it is signalled, and a readiness probe may reach the old instance.
 # RELOADING
 
 Changes to *instances*, *autostart*, *needs*, *after*, *essential*,
-*success_codes*, *ready_timeout* and the restart and health keys apply to running
-processes. Any other change upgrades the service, and so does a change to what
-its env files assign. Comments, layout and the order of keys are no change.
+*success_codes*, *ready_timeout*, the restart, health and soak keys, and those
+for jobs, alarms and recycling apply at once to running processes.
+Any other change upgrades the service, and so does a change to what its
+env files assign. Comments, layout and the order of keys are no change.
 
 # ENV FILES
 
@@ -354,7 +451,17 @@ PASSWORD='taken $as it\\ stands'
 
 Double quotes know \\n, \\r, \\t, \\", \\$ and \\\\. Outside single quotes,
 ${VAR} and ${VAR:-default} expand. A bare $VAR expands only if VAR is set, and
-$$ stays as it is, so that most passwords need no quotes.
+$$ stays as it is, so that most passwords need no quotes. \\$ is a dollar sign.
+
+A \\ at the end of a line continues the value, unless it ends one such as
+C:\\dir\\ and an assignment follows. A line that dotenv libraries and shells
+read in different ways, with no plain meaning, is a fault: a value in backticks,
+$(command), a bare name, or two assignments after one export. Single quotes keep
+any of these as text.
+
+With *systemd:* before its path, a file is read as systemd reads an
+EnvironmentFile: nothing expands, a # after a value is text, a line that is no
+assignment is skipped, and its variables win over *env*.
 
 # ENVIRONMENT
 
@@ -384,7 +491,7 @@ Going past one of these is a fault; nothing is cut short.
 |  A service's name
 :  255 bytes
 |  Lines of one service
-:  32 listen, 64 env_file, 1024 env
+:  32 listen, 32 health_header, 64 env_file, 1024 env
 |  An env file
 :  1 MiB, 4096 variables
 |  A variable

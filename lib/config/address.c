@@ -150,7 +150,7 @@ int address_parse(const char *text, const char *folder, bool may_look_up, struct
 	char host[HOST_MAX + 1];
 	*(char *)mempcpy(host, text, (size_t)(colon - text)) = '\0';
 	int status = parse_host(host, may_look_up, address, error);
-	/* Both families keep the port in the same place. */
+	/* Both families keep the port at the same offset. */
 	address->in.sin_port = htons((uint16_t)port);
 	return status;
 }

@@ -63,7 +63,7 @@ static int set_value(struct draft *draft, const struct key *key, const char *val
 static bool apply(struct loader *loader, struct draft *draft, struct entry *entry,
                   const struct env *env) {
 	draft->folder =
-		loader->wrapping ? nullptr : loader_source(loader, entry->place.source)->folder;
+		loader->wrapping ? nullptr : loader_source(loader, entry->location.source)->folder;
 	struct error error;
 	int status = set_value(draft, &config_keys[entry->key], entry->value, env, &error);
 	entry->idle = status != 0;
@@ -166,8 +166,9 @@ static void apply_supervisor_entry(struct loader *loader, struct draft *draft, s
 	const struct entry *first = seen[entry->key];
 	if (first != nullptr) {
 		entry_fault(loader, entry, "it is repeated; the first is at %s:%u",
-		            loader_source(loader, first->place.source)->path, first->place.line);
-	} else if (entry->key == KEY_SOCKET && entry->place.source > 0) {
+		            loader_source(loader, first->location.source)->path,
+		            first->location.line);
+	} else if (entry->key == KEY_SOCKET && entry->location.source > 0) {
 		entry_fault(loader, entry,
 		            "it belongs in the main file, where clients look for it");
 	} else {

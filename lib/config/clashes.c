@@ -52,7 +52,7 @@ static struct entry *entry_of(const struct loader *loader, const struct claim *c
 static void refuse(struct loader *loader, const struct claim *a, const struct claim *b) {
 	const struct claim *first = a->serial < b->serial ? a : b, *second = first == a ? b : a;
 	if (second->section == nullptr) {
-		loader_fault(loader, (struct place){0}, "http and socket are the same path");
+		loader_fault(loader, (struct location){0}, "http and socket are the same path");
 		return;
 	}
 	entry_fault(loader, entry_of(loader, second),

@@ -36,6 +36,15 @@ enum config_flags {
 	CONFIG_NO_LOOKUP = 2,
 };
 
+/*
+ * Reads the file at `path` as another tool's, into the text of a config and lines of notes. Returns
+ * 1, 0 if it leaves the file to be read as a config, or a negative errno.
+ */
+typedef int config_converter(const char *path, struct buf *config, struct buf *notes,
+                             struct error *error);
+/* config_load offers each main file to it. */
+void config_set_converter(config_converter *convert);
+
 /* `given`, else ./lastcall.ini, else /etc/lastcall/lastcall.ini. nullptr if there is none. */
 const char *config_locate(const char *given);
 /* Returns nullptr if there were errors. The caller finishes `faults->text`. */

@@ -13,8 +13,9 @@ static void add_value(const struct service_config *service, const struct key *ke
 		buf_add_text(text, ", ");
 	}
 	if (count == 0) {
-		buf_add_text(text, key->flags & (KEY_RESETS | KEY_REPEATABLE) ? key->default_text
-		                                                              : "default");
+		buf_add_text(text, key->flags & (KEY_RESETS | KEY_REPEATABLE | KEY_EXTRA)
+		                           ? key->default_text
+		                           : "default");
 	} else if (!text->failed) {
 		text->length -= strlen(", ");
 		buf_commit(text, 0);

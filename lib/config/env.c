@@ -8,6 +8,7 @@
 
 #include "base/hash.h"
 #include "config/envfile.h"
+#include "config/release.h"
 #include "config/words.h"
 
 /* What Linux lets one variable be, and twice what it commonly allows for all of them. */
@@ -184,9 +185,25 @@ int env_assign(struct env *env, struct buf *entry, struct error *error) {
 	return 0;
 }
 
+int env_assign_fixed(struct env *env, struct buf *entry, struct error *error) {
+	int status = env_assign(env, entry, error);
+	if (status < 0) {
+		return status;
+	}
+	env->fixed = env->fixed != nullptr ? env->fixed : calloc(1, sizeof(*env->fixed));
+	if (env->fixed == nullptr ||
+	    env_put(env->fixed, env->owned.items[env->owned.count - 1]) < 0) {
+		return error_no_memory(error);
+	}
+	return 0;
+}
+
 int env_add_line(struct env *env, const char *line, struct error *error) {
 	[[gnu::cleanup(buf_finish)]] struct buf entry = {0};
 	size_t length = strcspn(line, "=");
+	if (env_find(env->fixed, line, length) != nullptr) {
+		return 0;
+	}
 	buf_add(&entry, line, length);
 	buf_add_char(&entry, '=');
 	int status = words_expand_text(line + length + (line[length] == '='), env, &entry, error);
@@ -205,9 +222,10 @@ int env_add_file(struct env *env, const char *file, struct error *error) {
 int env_build(struct env *env, const struct service_config *service,
               const struct env_layers *layers, struct error *error) {
 	int status = env_start(env, layers, error);
-	for (const char *const *file = service->env_files; status == 0 && *file != nullptr;
-	     file++) {
-		status = env_add_file(env, *file, error);
+	for (size_t i = 0; status == 0 && service->env_files[i] != nullptr; i++) {
+		const char *file = service->env_files[i], *text = release_env_text(service, i);
+		status = text != nullptr ? envfile_apply(file, text, env, error)
+		                         : env_add_file(env, file, error);
 	}
 	for (const char *const *line = service->env; status == 0 && *line != nullptr; line++) {
 		status = env_add_line(env, *line, error);
@@ -216,6 +234,11 @@ int env_build(struct env *env, const struct service_config *service,
 }
 
 void env_finish(struct env *env) {
+	if (env->fixed != nullptr) {
+		free(env->fixed->items);
+		free(env->fixed->slots);
+		free(env->fixed);
+	}
 	free(env->items);
 	free(env->slots);
 	strv_finish(&env->owned);

@@ -15,6 +15,7 @@ struct env {
 	struct strv owned;
 	size_t owned_size;
 	char *const *given;
+	struct env *fixed; /* what `env` lines do not change, or nullptr */
 	/* For looking ahead of a launch: a variable that is not set stays as it is written. */
 	bool incomplete;
 };
@@ -44,6 +45,8 @@ char **env_inherit(void);
 /* Takes over the "KEY=value" in `entry`, and leaves that empty. */
 [[nodiscard]] int env_assign(struct env *env, struct buf *entry, struct error *error);
 
+/* As env_assign, and no `env` line then changes the variable. */
+[[nodiscard]] int env_assign_fixed(struct env *env, struct buf *entry, struct error *error);
 /* Sets the "KEY=value" in `entry`, which the env borrows. Returns 0 or -ENOMEM. */
 [[nodiscard]] int env_put(struct env *env, char *entry);
 

@@ -65,7 +65,8 @@ static int parse(const char *file, const char *text, struct env *env, struct buf
 			status = error_set(error, E2BIG, "an env file may set at most %d variables",
 			                   ENVFILE_VARIABLES_MAX);
 		} else if (env != nullptr) {
-			status = env_assign(env, &parser.entry, error);
+			status = (is_systemd ? env_assign_fixed : env_assign)(env, &parser.entry,
+			                                                      error);
 		} else {
 			add_digest(&parser.entry, digests);
 		}

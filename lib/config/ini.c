@@ -17,7 +17,7 @@ constexpr int HEAD_MAX = 100;
 struct reading {
 	struct loader *loader;
 	struct lines lines;
-	struct place place;
+	struct location location;
 	bool one_section, seen_section, seen_ours, seen_supervisor;
 	struct buf *sections; /* the last of these is being read; nullptr in a faulty one */
 	unsigned first_lines[KEY_COUNT];
@@ -29,9 +29,9 @@ static bool refuse_foreign(struct reading *reading, const char *what) {
 	if (reading->seen_ours) {
 		return false;
 	}
-	loader_fault(reading->loader, reading->place,
+	loader_fault(reading->loader, reading->location,
 	             "this looks like %s; convert it with: lastcall import %s", what,
-	             loader_source(reading->loader, reading->place.source)->path);
+	             loader_source(reading->loader, reading->location.source)->path);
 	reading->loader->gave_up = true;
 	return true;
 }
@@ -62,7 +62,7 @@ static void refuse_section(struct reading *reading, const char *kind, const char
 	suggestion_offer(&suggestion, "defaults");
 	const char *meant = suggestion.best != nullptr ? suggestion.best : "service";
 	name = suggestion.best == nullptr && *name == '\0' ? kind : name;
-	loader_fault(reading->loader, reading->place,
+	loader_fault(reading->loader, reading->location,
 	             "unknown section \"%.80s\"; did you mean [%s%s%.80s]?", kind, meant,
 	             *name != '\0' ? " " : "", name);
 }
@@ -74,17 +74,17 @@ static struct buf *open_service(struct reading *reading, const char *name) {
 		const char *rest = reading->lines.next;
 		if (rest == nullptr || loader->errors > 0 || strstr(rest, "ExecStart") == nullptr ||
 		    !refuse_foreign(reading, "a systemd unit")) {
-			loader_fault(loader, reading->place,
+			loader_fault(loader, reading->location,
 			             "the service has no name; write [service NAME]");
 		}
 		return nullptr;
 	}
 	if (ARRAY_COUNT(loader->services, struct section) == CONFIG_INSTANCES_MAX) {
-		loader_fault(loader, reading->place, "there may be at most %d services",
+		loader_fault(loader, reading->location, "there may be at most %d services",
 		             CONFIG_INSTANCES_MAX);
 		loader->gave_up = true;
 	} else if (name_check(name, &error) < 0) {
-		loader_fault(loader, reading->place, "%s", error.text);
+		loader_fault(loader, reading->location, "%s", error.text);
 	}
 	return &loader->services;
 }
@@ -102,14 +102,14 @@ static struct buf *choose_sections(struct reading *reading, const char *kind, co
 	}
 	struct buf *sections = is_defaults ? &loader->defaults : &loader->supervisors;
 	if (*name != '\0') {
-		loader_fault(loader, reading->place, "[%s] takes no name", kind);
+		loader_fault(loader, reading->location, "[%s] takes no name", kind);
 	}
 	/* Each file may have a [supervisor], so that it can include others. */
 	if (sections->length > 0 && (is_defaults || reading->seen_supervisor)) {
-		struct place first = (ARRAY_ITEMS(*sections, struct section) +
-		                      ARRAY_COUNT(*sections, struct section) - 1)
-		                             ->place;
-		loader_fault(loader, reading->place, "[%s] is repeated; the first is at %s:%u",
+		struct location first = (ARRAY_ITEMS(*sections, struct section) +
+		                         ARRAY_COUNT(*sections, struct section) - 1)
+		                                ->location;
+		loader_fault(loader, reading->location, "[%s] is repeated; the first is at %s:%u",
 		             kind, loader_source(loader, first.source)->path, first.line);
 		return nullptr;
 	}
@@ -124,9 +124,9 @@ static void read_header(struct reading *reading, char *line) {
 	char *end = strchrnul(line, ']');
 	const char *rest = *end == ']' ? end + 1 + blanks_length(end + 1) : end;
 	if (*end != ']') {
-		loader_fault(loader, reading->place, "the closing ] is missing");
+		loader_fault(loader, reading->location, "the closing ] is missing");
 	} else if (*rest != '\0' && !line_is_comment(rest)) {
-		loader_fault(loader, reading->place, "only a comment may follow the closing ]");
+		loader_fault(loader, reading->location, "only a comment may follow the closing ]");
 	}
 	line[trimmed_length(line, (size_t)(end - line))] = '\0';
 	char *kind = line + 1 + blanks_length(line + 1), *gap = kind;
@@ -136,7 +136,7 @@ static void read_header(struct reading *reading, char *line) {
 	const char *name = gap + (*gap == ':');
 	name += blanks_length(name);
 	*gap = '\0';
-	struct section section = {name, reading->place,
+	struct section section = {name, reading->location,
 	                          (unsigned)ARRAY_COUNT(loader->entries, struct entry), 0};
 	struct buf *sections = choose_sections(reading, kind, name);
 	if (sections != nullptr && loader_append(loader, sections, &section, sizeof(section))) {
@@ -153,12 +153,13 @@ static void refuse_key(struct reading *reading, const char *name) {
 	size_t first_word = strcspn(name, " \t");
 	const struct key *first = key_find(name, first_word);
 	if (first != nullptr && (meant == nullptr || meant == first->name)) {
-		loader_fault(loader, reading->place, "the = after \"%s\" is missing", first->name);
+		loader_fault(loader, reading->location, "the = after \"%s\" is missing",
+		             first->name);
 	} else if (meant != nullptr) {
-		loader_fault(loader, reading->place, "unknown key \"%s\"; did you mean \"%s\"?",
+		loader_fault(loader, reading->location, "unknown key \"%s\"; did you mean \"%s\"?",
 		             name, meant);
 	} else {
-		loader_fault(loader, reading->place,
+		loader_fault(loader, reading->location,
 		             "unknown key \"%s\"; lastcall.ini(5) lists the keys", name);
 	}
 }
@@ -168,20 +169,20 @@ static void add_entry(struct reading *reading, const struct key *key, const char
 	if (reading->sections == &loader->supervisors) {
 		key = key_for_supervisor(key);
 	}
-	struct entry entry = {.value = value, .place = reading->place, .key = key_id(key)};
+	struct entry entry = {.value = value, .location = reading->location, .key = key_id(key)};
 	unsigned *first_line = &reading->first_lines[entry.key];
 	if ((key->section == SECTION_SUPERVISOR) != (reading->sections == &loader->supervisors)) {
-		loader_fault(loader, entry.place, "\"%s\" belongs in %s", key->name,
+		loader_fault(loader, entry.location, "\"%s\" belongs in %s", key->name,
 		             key->section == SECTION_SUPERVISOR ? "[supervisor]"
 		                                                : "[service NAME] or [defaults]");
 		return;
 	}
 	if (*first_line != 0 && !(key->flags & KEY_REPEATABLE)) {
-		loader_fault(loader, entry.place, "\"%s\" is repeated; the first is on line %u",
+		loader_fault(loader, entry.location, "\"%s\" is repeated; the first is on line %u",
 		             key->name, *first_line);
 		return;
 	}
-	*first_line = entry.place.line;
+	*first_line = entry.location.line;
 	if (strlen(value) > CONFIG_LINE_MAX) {
 		entry_fault(loader, &entry, "the line is too long; the limit is %d KiB",
 		            CONFIG_LINE_MAX >> 10);
@@ -225,7 +226,7 @@ static int on_key(void *user, const char *section, const char *name, const char 
 		lines_take_value(&reading->lines, separator + 1, syntax_of(key, separator + 1));
 	if (!reading->seen_section) {
 		if (*separator != ':' || key != nullptr || !refuse_foreign(reading, "a Procfile")) {
-			loader_fault(reading->loader, reading->place,
+			loader_fault(reading->loader, reading->location,
 			             "\"%s\" is in no section; put [service NAME] above it", name);
 		}
 	} else if (reading->sections != nullptr && key == nullptr) {
@@ -240,14 +241,14 @@ static char *next_head(char *head, int size, void *user) {
 	struct reading *reading = user;
 	struct loader *loader = reading->loader;
 	if (reading->pending != nullptr) {
-		loader_fault(loader, reading->place,
+		loader_fault(loader, reading->location,
 		             "this line is not key = value; to continue the line above, end that "
 		             "with \\");
 	}
 	char *line;
 	while (!loader->gave_up && !loader->out_of_memory &&
 	       (line = lines_next(&reading->lines)) != nullptr) {
-		reading->place.line = reading->lines.number;
+		reading->location.line = reading->lines.number;
 		if (line[0] == '[' && reading->one_section && reading->seen_section) {
 			break;
 		}
@@ -267,7 +268,7 @@ static char *next_head(char *head, int size, void *user) {
 void ini_read(struct loader *loader, unsigned source, char *start, bool one_section) {
 	struct reading reading = {.loader = loader,
 	                          .lines.next = start,
-	                          .place.source = source,
+	                          .location.source = source,
 	                          .one_section = one_section};
 	/* A positive result is a faulty line, and next_head has reported each of those. */
 	loader->out_of_memory |= ini_parse_stream(next_head, &reading, on_key, &reading) < 0;

@@ -78,7 +78,7 @@ KEY(RESTART_MAX_DELAY, "restart_max_delay", "TIME", "30s", "The longest delay be
 KEY(RESTART_LIMIT, "restart_limit", "N", "none",
     "Failed short runs in a row after which it has failed",
     SERVICE(NUMBER, restart_limit, KEY_RESETS | KEY_LIVE), .min = 1, .max = INT32_MAX)
-KEY(SUCCESS_CODES, "success_codes", "CODE...", "0", "Exit codes that count as success",
+KEY(SUCCESS_CODES, "success_codes", "CODE...", "0", "Exit codes and signals that count as success",
     SERVICE(CODES, success_codes, KEY_PRESET | KEY_LIVE))
 KEY(SCHEDULE, "schedule", "WHEN", "none",
     "Runs it as a job: cron's five fields, @daily or every TIME",
@@ -117,9 +117,9 @@ KEY(HANDOFF, "handoff", "socket|http|tcp|auto", "socket",
     "Pass the socket itself, or relay to $PORT", SERVICE(CHOICE, handoff, KEY_PRESET))
 KEY(LISTEN_NONBLOCK, "listen_nonblock", "yes|no", "no", "Whether passed sockets are non-blocking",
     SERVICE(BOOL, listen_nonblock, KEY_BOOLEAN | KEY_PRESET))
-KEY(LISTEN_MODE, "listen_mode", "OCTAL", "default", "The permissions of its Unix sockets",
+KEY(LISTEN_MODE, "listen_mode", "OCTAL", "660", "The permissions of its Unix sockets",
     EXTRA(OCTAL, listen_mode, KEY_RESETS), .min = 1)
-KEY(LISTEN_GROUP, "listen_group", "GROUP", "default", "The group of its Unix sockets",
+KEY(LISTEN_GROUP, "listen_group", "GROUP", "the service's", "The group of its Unix sockets",
     EXTRA(TEXT, listen_group, KEY_RESETS))
 KEY(TRUSTED_PROXIES, "trusted_proxies", "CIDR...", "loopback",
     "Clients whose forwarding headers are kept", EXTRA(NETWORKS, trusted_proxies, KEY_RESETS))
@@ -156,7 +156,7 @@ KEY(LOG_MAX_SIZE, "log_max_size", "SIZE", "50MB",
     "The size at which a log file is rotated; 0 for never", SERVICE(SIZE, log_max_size, KEY_PRESET))
 KEY(LOG_KEEP, "log_keep", "N", "10", "How many rotated files are kept",
     SERVICE(NUMBER, log_keep, KEY_PRESET), .max = 1000)
-KEY(LOG_MODE, "log_mode", "OCTAL", "default", "The permissions of its log files",
-    EXTRA(OCTAL, log_mode, KEY_RESETS), .min = 1)
-KEY(LOG_OWNER, "log_owner", "USER[:GROUP]", "default", "The owner of its log files",
+KEY(LOG_MODE, "log_mode", "OCTAL", "640", "The permissions of its log files",
+    EXTRA(OCTAL, log_mode, 0), .min = 1)
+KEY(LOG_OWNER, "log_owner", "USER[:GROUP]", "the supervisor's", "The owner of its log files",
     EXTRA(ACCOUNT, log_owner, KEY_RESETS))

@@ -36,7 +36,7 @@ void launch_look_for_group(struct loader *loader, struct entry *entry, const cha
 	}
 }
 
-static void look_for_places(struct rehearsal *rehearsal) {
+static void look_for_user_and_folder(struct rehearsal *rehearsal) {
 	const struct service_config *service = rehearsal->service;
 	struct entry **entries = rehearsal->build->entries;
 	if (service->user != nullptr && !is_number(service->user) &&
@@ -276,7 +276,7 @@ void launch_check(struct build *build, struct service_config *service) {
 	check_command(&rehearsal, KEY_ON_SHUTDOWN, service->on_shutdown);
 	check_alarm(&rehearsal);
 	if (rehearsal.looks_around) {
-		look_for_places(&rehearsal);
+		look_for_user_and_folder(&rehearsal);
 	}
 	const struct config *config = loader->config;
 	const struct service_config *previous =

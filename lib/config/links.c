@@ -43,15 +43,15 @@ static void check_names(struct loader *loader, const struct config *config) {
 		const struct service_config *service = config->services[i];
 		size_t first = (size_t)config_find(config, service->name);
 		if (first != i) {
-			struct place place = section_of(loader, first)->place;
-			loader_fault(loader, section_of(loader, i)->place,
+			struct location location = section_of(loader, first)->location;
+			loader_fault(loader, section_of(loader, i)->location,
 			             "[service %.80s] is repeated; the first is at %s:%u",
-			             service->name, loader_source(loader, place.source)->path,
-			             place.line);
+			             service->name, loader_source(loader, location.source)->path,
+			             location.line);
 		}
 		if (instances <= CONFIG_INSTANCES_MAX &&
 		    (instances += service->instances) > CONFIG_INSTANCES_MAX) {
-			loader_fault(loader, section_of(loader, i)->place,
+			loader_fault(loader, section_of(loader, i)->location,
 			             "with %.80s there are more than %d instances in all",
 			             service->name, CONFIG_INSTANCES_MAX);
 		}
@@ -117,7 +117,7 @@ static void refuse_cycle(struct loader *loader, const struct step *first, const 
 
 constexpr size_t ORDERED = SIZE_MAX;
 
-/* `depths` holds 0 for a service not yet seen, its place on the path plus one, or ORDERED. */
+/* `depths` holds 0 for a service not yet seen, its position on the path plus one, or ORDERED. */
 static void walk_from(struct loader *loader, size_t root, struct step *path, size_t *depths,
                       size_t *ordered) {
 	struct config *config = loader->config;

@@ -12,6 +12,12 @@
 
 #define WILDCARDS "*?["
 
+static config_converter *converter;
+
+void config_set_converter(config_converter *convert) {
+	converter = convert;
+}
+
 const char *config_locate(const char *given) {
 	static const char *const usual[] = {"./lastcall.ini", "/etc/lastcall/lastcall.ini"};
 	for (size_t i = 0; given == nullptr && i < COUNT_OF(usual); i++) {
@@ -22,7 +28,7 @@ const char *config_locate(const char *given) {
 
 /* Adds a source with no text yet. `absolute` gets its path. Returns its index, or -1. */
 static ptrdiff_t add_source(struct loader *loader, const char *path, struct buf *absolute) {
-	struct place place = {(unsigned)ARRAY_COUNT(loader->sources, struct source), 0};
+	struct location location = {(unsigned)ARRAY_COUNT(loader->sources, struct source), 0};
 	struct source source = {.path = strdup(path)};
 	if (source.path == nullptr ||
 	    !loader_append(loader, &loader->sources, &source, sizeof(source))) {
@@ -32,14 +38,14 @@ static ptrdiff_t add_source(struct loader *loader, const char *path, struct buf 
 	}
 	struct error error;
 	if (path_resolve(nullptr, path, absolute, &error) < 0) {
-		loader_fault(loader, place, "%s", error.text);
+		loader_fault(loader, location, "%s", error.text);
 		return -1;
 	}
 	size_t length = (size_t)(strrchr(absolute->data, '/') - absolute->data);
 	char *folder = strndup(absolute->data, length > 0 ? length : 1);
-	loader_source(loader, place.source)->folder = folder;
+	loader_source(loader, location.source)->folder = folder;
 	loader->out_of_memory |= folder == nullptr;
-	return folder != nullptr ? (ptrdiff_t)place.source : -1;
+	return folder != nullptr ? (ptrdiff_t)location.source : -1;
 }
 
 static int read_source(struct loader *loader, size_t index, struct error *error) {
@@ -60,7 +66,7 @@ static int read_source(struct loader *loader, size_t index, struct error *error)
 		                   CONFIG_SIZE_MAX >> 20);
 	}
 	if (status < 0 && (index == 0 || file.faulty_line > 0)) {
-		loader_fault(loader, (struct place){(unsigned)index, file.faulty_line}, "%s",
+		loader_fault(loader, (struct location){(unsigned)index, file.faulty_line}, "%s",
 		             error->text);
 		error->text[0] = '\0';
 	}
@@ -83,10 +89,10 @@ static const struct source *find_twin(const struct loader *loader, size_t index)
 // NOLINTBEGIN(misc-no-recursion): includes nest, to CONFIG_INCLUDE_DEPTH_MAX.
 static void parse_source(struct loader *loader, size_t index, unsigned depth);
 
-static void include_file(struct loader *loader, struct place place, const char *path, bool matched,
-                         unsigned depth) {
+static void include_file(struct loader *loader, struct location location, const char *path,
+                         bool matched, unsigned depth) {
 	if (ARRAY_COUNT(loader->sources, struct source) > CONFIG_FILES_MAX) {
-		loader_fault(loader, place, "include: there may be at most %d files",
+		loader_fault(loader, location, "include: there may be at most %d files",
 		             CONFIG_FILES_MAX);
 		loader->gave_up = true;
 		return;
@@ -99,18 +105,18 @@ static void include_file(struct loader *loader, struct place place, const char *
 	}
 	if (read_source(loader, (size_t)index, &error) < 0) {
 		if (error.text[0] != '\0') {
-			loader_fault(loader, place, "include: %s: %s", path, error.text);
+			loader_fault(loader, location, "include: %s: %s", path, error.text);
 		}
 		return;
 	}
 	/* A file is read once. `*.ini` may well match the file that holds it. */
 	const struct source *twin = find_twin(loader, (size_t)index);
 	if (twin != nullptr && twin->in_progress && !matched) {
-		loader_fault(loader, place,
+		loader_fault(loader, location,
 		             "include: %s is already being read, so the includes form a cycle",
 		             path);
 	} else if (twin == nullptr && depth > CONFIG_INCLUDE_DEPTH_MAX) {
-		loader_fault(loader, place,
+		loader_fault(loader, location,
 		             "include: includes are nested too deep; the limit is %d",
 		             CONFIG_INCLUDE_DEPTH_MAX);
 	} else if (twin == nullptr) {
@@ -131,14 +137,14 @@ static int is_fatal_for_glob(const char *folder, int code) {
 	return code != ENOENT && code != ENOTDIR;
 }
 
-static int include_matches(struct loader *loader, struct place place, const char *pattern,
+static int include_matches(struct loader *loader, struct location location, const char *pattern,
                            unsigned depth, struct error *error) {
 	glob_t found = {0};
 	int status = glob(pattern, GLOB_MARK, is_fatal_for_glob, &found);
 	for (size_t i = 0; status == 0 && i < found.gl_pathc && !loader->gave_up; i++) {
 		const char *path = found.gl_pathv[i];
 		if (path[strlen(path) - 1] != '/') {
-			include_file(loader, place, path, true, depth);
+			include_file(loader, location, path, true, depth);
 		}
 	}
 	globfree(&found);
@@ -156,15 +162,16 @@ static int include(struct loader *loader, struct entry entry, unsigned depth, st
 	if (status < 0 || written.length == 0) {
 		return status;
 	}
-	const char *folder = loader_source(loader, entry.place.source)->folder;
+	const char *folder = loader_source(loader, entry.location.source)->folder;
 	if (strpbrk(written.data, WILDCARDS) != nullptr) {
 		status = make_pattern(folder, written.data, &path, error);
-		return status < 0 ? status
-		                  : include_matches(loader, entry.place, path.data, depth, error);
+		return status < 0
+		               ? status
+		               : include_matches(loader, entry.location, path.data, depth, error);
 	}
 	status = path_resolve(folder, written.data, &path, error);
 	if (status == 0) {
-		include_file(loader, entry.place, path.data, false, depth);
+		include_file(loader, entry.location, path.data, false, depth);
 	}
 	return status;
 }
@@ -191,18 +198,32 @@ static void check_not_empty(struct loader *loader) {
 	}
 	/* An empty file is more often a failed copy than a wish to stop everything. */
 	if (loader->supervisors.length == 0) {
-		loader_fault(loader, (struct place){0, 1},
+		loader_fault(loader, (struct location){0, 1},
 		             "there is no service; add a [service NAME] section with a command");
 	} else {
-		loader_warn(loader, (struct place){0, 1}, "there is no service");
+		loader_warn(loader, (struct location){0, 1}, "there is no service");
 	}
+}
+
+/* Returns whether there is text to parse. A converter's messages name their own lines. */
+static bool read_main_source(struct loader *loader, struct faults *faults) {
+	struct source *source = loader_source(loader, 0);
+	struct error error;
+	int status = converter != nullptr
+	                     ? converter(source->path, &source->text, &faults->text, &error)
+	                     : 0;
+	if (status < 0) {
+		buf_printf(&faults->text, "%s\n", error.text);
+		faults->errors++;
+	}
+	source->converted = status > 0;
+	return status > 0 || (status == 0 && read_source(loader, 0, &error) == 0);
 }
 
 struct config *config_load(const char *path, enum config_flags flags, struct faults *faults) {
 	struct loader loader = {.flags = flags};
 	[[gnu::cleanup(buf_finish)]] struct buf absolute = {0};
-	struct error error;
-	if (add_source(&loader, path, &absolute) == 0 && read_source(&loader, 0, &error) == 0) {
+	if (add_source(&loader, path, &absolute) == 0 && read_main_source(&loader, faults)) {
 		parse_source(&loader, 0, 0);
 		check_not_empty(&loader);
 		build_config(&loader, nullptr);

@@ -10,7 +10,7 @@
 constexpr int NOTES_MAX = 1000;
 
 struct note {
-	struct place place;
+	struct location location;
 	size_t start, length; /* in note_text */
 };
 
@@ -40,22 +40,24 @@ struct entry *loader_entry_for(const struct loader *loader, const struct section
 	return index < section->count ? loader_entry(loader, section->first + index) : nullptr;
 }
 
-static void add_origin(struct loader *loader, struct place place, struct buf *text) {
-	if (place.source < ARRAY_COUNT(loader->sources, struct source)) {
-		buf_add_text(text, loader_source(loader, place.source)->path);
-		buf_printf(text, place.line > 0 ? ":%u: " : ": ", place.line);
+static void add_origin(struct loader *loader, struct location location, struct buf *text) {
+	if (location.source < ARRAY_COUNT(loader->sources, struct source)) {
+		const struct source *source = loader_source(loader, location.source);
+		buf_add_text(text, source->path);
+		buf_printf(text, location.line > 0 && !source->converted ? ":%u: " : ": ",
+		           location.line);
 	}
 }
 
 [[gnu::format(printf, 5, 0)]]
-static void add_note(struct loader *loader, bool is_error, struct place place,
+static void add_note(struct loader *loader, bool is_error, struct location location,
                      const struct entry *entry, const char *format, va_list args) {
 	if (++*(is_error ? &loader->errors : &loader->warnings) > NOTES_MAX) {
 		return;
 	}
 	struct buf *text = &loader->note_text;
-	struct note note = {.place = place, .start = text->length};
-	add_origin(loader, place, text);
+	struct note note = {.location = location, .start = text->length};
+	add_origin(loader, location, text);
 	buf_add_text(text, is_error ? "" : "warning: ");
 	if (entry != nullptr) {
 		const char *name = config_keys[entry->key].name;
@@ -76,17 +78,17 @@ static void add_note(struct loader *loader, bool is_error, struct place place,
 	}
 }
 
-void loader_fault(struct loader *loader, struct place place, const char *format, ...) {
+void loader_fault(struct loader *loader, struct location location, const char *format, ...) {
 	va_list args;
 	va_start(args, format);
-	add_note(loader, true, place, nullptr, format, args);
+	add_note(loader, true, location, nullptr, format, args);
 	va_end(args);
 }
 
-void loader_warn(struct loader *loader, struct place place, const char *format, ...) {
+void loader_warn(struct loader *loader, struct location location, const char *format, ...) {
 	va_list args;
 	va_start(args, format);
-	add_note(loader, false, place, nullptr, format, args);
+	add_note(loader, false, location, nullptr, format, args);
 	va_end(args);
 }
 
@@ -94,7 +96,7 @@ void entry_fault(struct loader *loader, struct entry *entry, const char *format,
 	va_list args;
 	va_start(args, format);
 	if (!entry->faulted) {
-		add_note(loader, true, entry->place, entry, format, args);
+		add_note(loader, true, entry->location, entry, format, args);
 	}
 	entry->faulted = true;
 	va_end(args);
@@ -104,7 +106,7 @@ void entry_warn(struct loader *loader, struct entry *entry, const char *format, 
 	va_list args;
 	va_start(args, format);
 	if (!entry->warned) {
-		add_note(loader, false, entry->place, entry, format, args);
+		add_note(loader, false, entry->location, entry, format, args);
 	}
 	entry->warned = true;
 	va_end(args);
@@ -112,11 +114,11 @@ void entry_warn(struct loader *loader, struct entry *entry, const char *format, 
 
 static int compare_notes(const void *left, const void *right) {
 	const struct note *a = left, *b = right;
-	if (a->place.source != b->place.source) {
-		return a->place.source < b->place.source ? -1 : 1;
+	if (a->location.source != b->location.source) {
+		return a->location.source < b->location.source ? -1 : 1;
 	}
-	if (a->place.line != b->place.line) {
-		return a->place.line < b->place.line ? -1 : 1;
+	if (a->location.line != b->location.line) {
+		return a->location.line < b->location.line ? -1 : 1;
 	}
 	return a->start < b->start ? -1 : 1;
 }
@@ -131,11 +133,11 @@ static void hand_over_notes(struct loader *loader, struct faults *faults) {
 		buf_add(&faults->text, loader->note_text.data + notes[i].start, notes[i].length);
 	}
 	if (loader->out_of_memory) {
-		add_origin(loader, (struct place){0}, &faults->text);
+		add_origin(loader, (struct location){0}, &faults->text);
 		buf_add_text(&faults->text, "out of memory\n");
 		loader->errors++;
 	} else if (loader->errors + loader->warnings > count) {
-		add_origin(loader, (struct place){0}, &faults->text);
+		add_origin(loader, (struct location){0}, &faults->text);
 		buf_printf(&faults->text, "%zu more are not shown\n",
 		           loader->errors + loader->warnings - count);
 	}

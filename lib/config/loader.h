@@ -22,15 +22,16 @@ struct source {
 	dev_t device;
 	ino_t inode;
 	bool in_progress; /* its includes are being read */
+	bool converted;   /* its text is not the file's, so its line numbers mean nothing */
 };
 
-struct place {
+struct location {
 	unsigned source, line; /* line 0: the file as a whole */
 };
 
 struct entry {
 	const char *value;
-	struct place place;
+	struct location location;
 	enum key_id key;
 	bool faulted, warned; /* one from [defaults] is reported once, not for each service */
 	bool idle;            /* it gave the service in hand no value */
@@ -38,7 +39,7 @@ struct entry {
 
 struct section {
 	const char *name;
-	struct place place;
+	struct location location;
 	unsigned first, count; /* of the loader's entries */
 };
 
@@ -83,9 +84,9 @@ char *const *loader_inherited(struct loader *loader);
 /* Entry number `index` of those that apply to `section`: first from [defaults], then its own. */
 struct entry *loader_entry_for(const struct loader *loader, const struct section *section,
                                size_t index);
-[[gnu::format(printf, 3, 4)]] void loader_fault(struct loader *loader, struct place place,
+[[gnu::format(printf, 3, 4)]] void loader_fault(struct loader *loader, struct location location,
                                                 const char *format, ...);
-[[gnu::format(printf, 3, 4)]] void loader_warn(struct loader *loader, struct place place,
+[[gnu::format(printf, 3, 4)]] void loader_warn(struct loader *loader, struct location location,
                                                const char *format, ...);
 [[gnu::format(printf, 3, 4)]] void entry_fault(struct loader *loader, struct entry *entry,
                                                const char *format, ...);

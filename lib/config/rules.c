@@ -249,8 +249,8 @@ static void drop_self(struct build *build, enum key_id key) {
 void rules_apply(struct build *build) {
 	struct service_config *service = &build->draft->service;
 	if (build->entries[KEY_COMMAND] == nullptr && service->argv == nullptr) {
-		loader_fault(build->loader, build->section->place, "[service %.80s] has no command",
-		             service->name);
+		loader_fault(build->loader, build->section->location,
+		             "[service %.80s] has no command", service->name);
 	}
 	split_user(build, service);
 	if (!key_set_has(&build->failed, KEY_SCHEDULE)) {

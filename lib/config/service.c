@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "base/packer.h"
+#include "config/release.h"
 
 const struct service_extra service_extra_none = {.health_headers = no_texts};
 
@@ -110,11 +111,15 @@ struct service_config *service_config_ref(struct service_config *service) {
 }
 
 void service_config_unref(struct service_config *service) {
-	if (service != nullptr && --service->references == 0) {
-		if (service->file_variables != nullptr &&
-		    --service->file_variables->references == 0) {
-			free(service->file_variables);
-		}
-		free(service);
+	if (service == nullptr || --service->references > 0) {
+		return;
 	}
+	if (service->pins != nullptr) {
+		release_destroy(service);
+		return;
+	}
+	if (service->file_variables != nullptr && --service->file_variables->references == 0) {
+		free(service->file_variables);
+	}
+	free(service);
 }

@@ -18,6 +18,7 @@ constexpr int SERVICE_LISTENING_INSTANCES_MAX = 256;
 #define DEFAULT_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 /* A umask, nice or oom_score_adj that is left as the supervisor has it. */
 constexpr int SETTING_INHERITED = INT16_MIN;
+constexpr int SUCCESS_WORDS = 4;
 
 enum service_type : uint8_t {
 	TYPE_SIMPLE,
@@ -162,7 +163,7 @@ struct service_config {
 	unsigned restart_limit;            /* 0: none */
 	unsigned health_failures;
 	unsigned log_keep;
-	uint64_t success_codes[4]; /* one bit for each exit code */
+	uint64_t success_codes[SUCCESS_WORDS]; /* a bit for each code; signal N is 128 + N */
 	usec_t restart_delay_us, restart_max_delay_us;
 	usec_t timeout_us; /* USEC_NEVER: none */
 	usec_t soak_us;

@@ -41,6 +41,9 @@ enum check_kind check_kind_of(const char *text);
                              struct error *error);
 void mask_format(const struct key *key, uint64_t mask, struct buf *out);
 
+[[nodiscard]] int codes_parse(const char *text, uint64_t codes[SUCCESS_WORDS], struct error *error);
+void codes_format(const uint64_t codes[SUCCESS_WORDS], struct buf *out);
+
 [[nodiscard]] int limit_parse(struct draft *draft, const char *text, struct error *error);
 const char *limit_name(int resource);
 void limit_format(const struct limit *limit, struct buf *out);

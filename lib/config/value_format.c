@@ -14,7 +14,8 @@ const char *choice_word(const struct key *key, int64_t number) {
 }
 
 static bool format_integer(const struct key *key, int64_t number, struct buf *out) {
-	if (number == key->unset && (key->unset != 0 || (key->flags & KEY_RESETS))) {
+	if (number == key->unset &&
+	    (key->unset != 0 || (key->flags & KEY_RESETS) || key->min > 0)) {
 		return false;
 	}
 	switch (key->kind) {
@@ -65,16 +66,6 @@ static const char *name_log(const struct service_config *service, const struct l
 	return nullptr;
 }
 
-static void format_codes(const uint64_t codes[4], struct buf *out) {
-	const char *separator = "";
-	for (unsigned code = 0; code <= UINT8_MAX; code++) {
-		if (codes[code / 64] >> code % 64 & 1) {
-			buf_printf(out, "%s%u", separator, code);
-			separator = " ";
-		}
-	}
-}
-
 static bool format_text(const char *text, struct buf *out) {
 	if (text != nullptr) {
 		buf_add_text(out, text);
@@ -102,7 +93,7 @@ bool value_format(const struct service_config *service, const struct key *key, s
 	case VALUE_LOG:
 		return format_text(name_log(service, field), out);
 	case VALUE_CODES:
-		format_codes(field, out);
+		codes_format(field, out);
 		return true;
 	case VALUE_NAMES:
 	case VALUE_ENV:

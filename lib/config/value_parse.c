@@ -208,23 +208,6 @@ static int parse_log(struct draft *draft, const struct key *key, const char *tex
 	return status;
 }
 
-static int parse_codes(const char *text, uint64_t codes[4], struct error *error) {
-	memset(codes, 0, 4 * sizeof(*codes));
-	const char *at = text;
-	do {
-		char *end;
-		unsigned long code = strtoul(at, &end, 10);
-		if (!isdigit((unsigned char)*at) || code > UINT8_MAX) {
-			return error_set(error, EINVAL,
-			                 "\"%.80s\" is not a list of exit codes from 0 to 255",
-			                 text);
-		}
-		codes[code / 64] |= UINT64_C(1) << code % 64;
-		at = end + strspn(end, LIST_SEPARATORS);
-	} while (*at != '\0');
-	return 0;
-}
-
 /* `item` is nullptr if there was no memory for it. */
 static int gather(struct buf *list, const char *item, size_t count_max, struct error *error) {
 	if (list->length / sizeof(item) >= count_max) {
@@ -359,7 +342,7 @@ int value_parse(struct draft *draft, const struct key *key, const char *text, vo
 	case VALUE_LOG:
 		return parse_log(draft, key, text, field, error);
 	case VALUE_CODES:
-		return parse_codes(text, field, error);
+		return codes_parse(text, field, error);
 	case VALUE_NAMES:
 		return parse_names(draft, text, &draft->lists[key_id(key)], error);
 	case VALUE_ENV:

@@ -18,12 +18,12 @@ static void refuse_option(struct loader *loader, const char *name, size_t length
 	memcpy(typed, name, length < sizeof(typed) ? length : sizeof(typed) - 1);
 	const char *key = key_suggest(typed);
 	if (key == nullptr || (key_find(key, strlen(key))->flags & KEY_NO_OPTION)) {
-		loader_fault(loader, (struct place){0},
+		loader_fault(loader, (struct location){0},
 		             "unknown option --%s; see lastcall run --help", typed);
 		return;
 	}
 
-	loader_fault(loader, (struct place){0}, "unknown option --%s; did you mean %s?", typed,
+	loader_fault(loader, (struct location){0}, "unknown option --%s; did you mean %s?", typed,
 	             key_option(key).text);
 }
 
@@ -31,7 +31,7 @@ static void refuse_option(struct loader *loader, const char *name, size_t length
 static size_t read_option(struct loader *loader, char *const *words, size_t count,
                           const struct key **key, const char **value) {
 	if (!is_option(words[0])) {
-		loader_fault(loader, (struct place){0},
+		loader_fault(loader, (struct location){0},
 		             "\"%.*s\" is not an option; the command goes after --",
 		             (int)strcspn(words[0], "="), words[0]);
 		return 1;
@@ -96,7 +96,7 @@ struct config *config_wrap(char *const *options, size_t option_count, char *cons
                            struct faults *faults) {
 	struct loader loader = {.wrapping = true};
 	if (argv == nullptr || argv[0] == nullptr) {
-		loader_fault(&loader, (struct place){0}, "no command follows --");
+		loader_fault(&loader, (struct location){0}, "no command follows --");
 		return loader_finish(&loader, faults);
 	}
 	struct section defaults = {0};

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "import/crontab.h"
 #include "import/formats.h"
 
 struct format {
@@ -15,11 +16,13 @@ struct format {
 
 static const struct format formats[] = {
 	{"procfile", import_procfile, ""},
+	{"crontab", import_crontab, ""},
+	{"system-crontab", import_system_crontab, ""},
 	{"systemd", import_systemd, "Unit Service Install Socket Timer"},
 	{"supervisord", import_supervisord,
          "supervisord program fcgi-program group include eventlistener supervisorctl"},
 };
-static const struct format *const procfile = &formats[0];
+static const struct format *const procfile = &formats[0], *const crontab = &formats[1];
 
 static const struct format *format_of_header(struct job *job, const char *line) {
 	const char *kind = job_copy(job, line + 1, strcspn(line + 1, ":] "));
@@ -38,12 +41,17 @@ static const struct format *format_of_header(struct job *job, const char *line) 
 static const struct format *detect(struct job *job, char *text) {
 	struct source source = {.rest = job_text(job, job->path, text, strlen(text))};
 	unsigned processes = 0, first_odd_line = 0;
+	bool has_header = false;
 	for (char *line; (line = source_line(&source)) != nullptr;) {
 		line = trim(line);
 		const struct format *format =
 			line[0] == '[' ? format_of_header(job, line) : nullptr;
 		if (format != nullptr) {
 			return format;
+		}
+		has_header |= line[0] == '[';
+		if (!has_header && is_crontab_entry(line)) {
+			return crontab;
 		}
 		if (procfile_name_length(line) > 0) {
 			processes++;
@@ -63,7 +71,8 @@ static const struct format *detect(struct job *job, char *text) {
 	}
 	job_fail(job, nullptr,
 	         "not a supervisord config (no [program:NAME] section), a systemd unit (no "
-	         "[Service] section) or a Procfile (%s); if it is one, say which with --from",
+	         "[Service] section), a crontab or a Procfile (%s); if it is one, say which with "
+	         "--from",
 	         first_odd_line == 0
 	                 ? "it is named as YAML"
 	                 : job_printf(job, "line %u is not `name: command`", first_odd_line));
@@ -79,9 +88,10 @@ static const struct format *choose(struct job *job, const char *name, char *text
 			return &formats[i];
 		}
 	}
-	job->status =
-		error_set(job->error, EINVAL,
-	                  "unknown format \"%s\": use supervisord, systemd or procfile", name);
+	job->status = error_set(job->error, EINVAL,
+	                        "unknown format \"%s\": use supervisord, systemd, procfile, "
+	                        "crontab or system-crontab",
+	                        name);
 	return nullptr;
 }
 
@@ -111,4 +121,15 @@ int import_bytes(const char *path, const char *bytes, size_t size, const char *f
                  struct buf *config, struct buf *notes, struct error *error) {
 	[[gnu::cleanup(job_finish)]] struct job job = {.path = path, .error = error, .alone = true};
 	return run(&job, job_text(&job, path, bytes, size), format_or_null, config, notes);
+}
+
+int import_to_run(const char *path, struct buf *config, struct buf *notes, struct error *error) {
+	const char *name = basename(path);
+	if (strcasestr(name, "procfile") == nullptr || has_suffix(name, ".ini")) {
+		return 0;
+	}
+	[[gnu::cleanup(job_finish)]] struct job job = {
+		.path = path, .error = error, .for_terminal = true};
+	int status = run(&job, job_read(&job, path), procfile->name, config, notes);
+	return status < 0 ? status : 1;
 }

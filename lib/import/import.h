@@ -1,4 +1,4 @@
-/* Turns a supervisord config, a systemd unit or a Procfile into a lastcall config. */
+/* Turns a supervisord config, a systemd unit, a crontab or a Procfile into a lastcall config. */
 #ifndef IMPORT_IMPORT_H
 #define IMPORT_IMPORT_H
 
@@ -6,7 +6,7 @@
 #include "base/error.h"
 
 /*
- * The format is "supervisord", "systemd" or "procfile", or nullptr to tell it from the file. Adds
+ * The format is a name that --from takes, or nullptr to tell it from the file. Adds
  * the new config to `config`, and to `notes` a line of the form "FILE:LINE: ...\n" for each thing
  * that has no equivalent. Returns 0, or a negative errno: then `error` says why, and neither buf is
  * to be shown.
@@ -17,5 +17,10 @@
 [[nodiscard]] int import_bytes(const char *path, const char *bytes, size_t size,
                                const char *format_or_null, struct buf *config, struct buf *notes,
                                struct error *error);
+
+/* A config_converter: a file that is named as a Procfile becomes a config that runs it as foreman
+ * does. */
+[[nodiscard]] int import_to_run(const char *path, struct buf *config, struct buf *notes,
+                                struct error *error);
 
 #endif

@@ -132,8 +132,9 @@ char *job_text(struct job *job, const char *path, const char *bytes, size_t size
 char *job_read(struct job *job, const char *path) {
 	[[gnu::cleanup(buf_finish)]] struct buf text = {0};
 	/* Only the file that the user named may be a pipe. */
-	struct textfile file = {
-		.path = path, .size_max = FILE_BYTES_MAX, .may_wait = path == job->path};
+	struct textfile file = {.path = path,
+	                        .size_max = FILE_BYTES_MAX,
+	                        .may_wait = path == job->path && !job->for_terminal};
 	int status = textfile_read(&file, &text, job->error);
 	if (status < 0) {
 		job->status = error_wrap(job->error, -status, "%s", path);

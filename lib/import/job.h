@@ -34,6 +34,7 @@ struct job {
 	const char *path;
 	const char *folder; /* of `path`, absolute */
 	bool alone;         /* no file but the first is read */
+	bool for_terminal;  /* a Procfile is to be run now, as foreman would run it */
 	int status;
 	struct error *error;
 	unsigned item_count;

@@ -22,9 +22,9 @@ struct line {
 
 /* Keys that read well in [defaults]. */
 static const char *const shared_keys[] = {
-	"user",          "group",         "directory", "umask", "restart",
-	"restart_limit", "restart_delay", "grace",     "log",   "log_stderr",
-	"log_format",    "log_max_size",  "log_keep",
+	"user",          "group",    "directory", "umask",          "restart",    "restart_limit",
+	"restart_delay", "grace",    "log",       "log_stderr",     "log_format", "log_max_size",
+	"log_keep",      "log_mode", "stdin",     "ignore_signals", "stop_group",
 };
 
 static struct line *line_of(struct list *link) {
@@ -146,10 +146,21 @@ void block_comment(struct block *block, struct item *from, const char *lines) {
 	}
 }
 
+void outline_remark(struct outline *outline, const char *original, const char *text) {
+	struct buf lines = {};
+	buf_printf(&lines, "# Unlike %s, lastcall:\n", original);
+	for (size_t length = 0; *text != '\0'; text += length + (text[length] != '\0')) {
+		length = strcspn(text, "\n");
+		buf_printf(&lines, "# - %.*s\n", (int)length, text);
+	}
+	block_comment(&outline->top, nullptr, job_keep(outline->job, &lines));
+}
+
 /* The item as it was written, less the values that may hold a secret. */
 static void add_source(struct buf *out, const struct item *item) {
 	add_on_one_line(out, item->key);
-	bool secret = is_one_of(item->key, "command environment Environment SetCredential");
+	bool secret = is_one_of(
+		item->key, "command environment Environment SetCredential SetCredentialEncrypted");
 	if (item->value != nullptr && !secret) {
 		buf_add_char(out, '=');
 		add_on_one_line(out, item->value);

@@ -40,6 +40,8 @@ void block_set_unless(struct block *block, struct item *from, const char *key, c
 void block_allow_any(struct block *block, const char *key);
 /* Whole lines that start with `#`, or nullptr. */
 void block_comment(struct block *block, struct item *from, const char *lines);
+/* A comment at the top on what differs for every service. `text` has a line for each point. */
+void outline_remark(struct outline *outline, const char *original, const char *text);
 /* Says what differs from the original: as a comment here, and as a note for stderr. */
 [[gnu::format(printf, 3, 4)]] void block_note(struct block *block, struct item *about,
                                               const char *format, ...);

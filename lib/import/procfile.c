@@ -4,8 +4,11 @@
  * something.
  */
 #include <ctype.h>
+#include <inttypes.h>
 #include <string.h>
+#include <unistd.h>
 
+#include "base/units.h"
 #include "config/env.h"
 #include "import/formats.h"
 #include "import/quote.h"
@@ -138,7 +141,7 @@ static void read_processes(struct outline *outline, char *text, struct section *
 
 static void import_folder(struct outline *outline) {
 	struct job *job = outline->job;
-	if (strcmp(job->folder, job_folder_of(job, "Procfile")) == 0) {
+	if (job->for_terminal || strcmp(job->folder, job_folder_of(job, "Procfile")) == 0) {
 		block_set(&outline->defaults, nullptr, "env_file", "-.env");
 		return;
 	}
@@ -147,18 +150,31 @@ static void import_folder(struct outline *outline) {
 	          quote_value(job, job_printf(job, "-%s/.env", job->folder)));
 }
 
-/* `web` keeps a $PORT that is given. Others get one of their own if they ask, as from foreman. */
-static void import_port(struct block *block, const struct item *item, bool is_web,
-                        unsigned *others) {
-	struct job *job = block->outline->job;
-	bool asks =
-		strstr(item->value, "$PORT") != nullptr || strstr(item->value, "${PORT") != nullptr;
-	*others += !is_web;
-	if (is_web && (asks || after_prefix(item->value, "PORT=") == nullptr)) {
-		block_set(block, nullptr, "env", job_printf(job, "PORT=${PORT:-%d}", FIRST_PORT));
-	} else if (asks) {
-		block_set(block, nullptr, "env",
-		          job_printf(job, "PORT=%u", FIRST_PORT + PORT_STEP * *others));
+/* The $PORT of .env, or else of this process. A fault in .env is left for the config to report. */
+static int64_t first_port(struct job *job) {
+	[[gnu::cleanup(env_finish)]] struct env env = {};
+	struct error error;
+	int64_t port = FIRST_PORT;
+	if (env_start(&env, &(struct env_layers){.inherited = environ}, &error) < 0 ||
+	    env_add_file(&env, job_printf(job, "-%s/.env", job->folder), &error) < 0) {
+		return port;
+	}
+	const char *given = env_get(&env, "PORT");
+	if (given != nullptr && given[0] != '\0' &&
+	    parse_number(given, 1, UINT16_MAX, &port, &error) < 0) {
+		job_fail(job, nullptr, "$PORT is not a number from 1 to 65535");
+	}
+	return port;
+}
+
+/* As under foreman, the end of any process ends them all. */
+static void import_for_terminal(struct block *block, bool is_release) {
+	block_set(block, nullptr, "env",
+	          quote_env(block->outline->job, "PS",
+	                    job_printf(block->outline->job, "%s.1", block->name)));
+	block_set(block, nullptr, "tty", "yes");
+	if (!is_release) {
+		block_set(block, nullptr, "essential", "yes");
 	}
 }
 
@@ -175,7 +191,10 @@ void import_procfile(struct outline *outline, char *text) {
 	const struct item *release = section_take(&processes, "release");
 	const struct item *web = section_take(&processes, "web");
 	web = web != nullptr ? web : item_of(processes.items.next);
-	unsigned others = 0;
+	/* Both foreman and Heroku leave input open, and signal every process of a line. */
+	block_set(&outline->defaults, nullptr, "stdin", "open");
+	block_set(&outline->defaults, nullptr, "stop_group", "yes");
+	int64_t port = job->for_terminal ? first_port(job) : FIRST_PORT + PORT_STEP;
 	list_for_each (link, &processes.items) {
 		struct item *item = item_of(link);
 		struct block *block = outline_service(outline, item, item->key);
@@ -187,7 +206,17 @@ void import_procfile(struct outline *outline, char *text) {
 		} else if (release != nullptr) {
 			block_set(block, nullptr, "needs", "release");
 		}
+		/* It comes first, because an assignment in front of the command wins. */
+		if (item == web && !job->for_terminal) {
+			block_set(block, item, "env",
+			          job_printf(job, "PORT=${PORT:-%d}", FIRST_PORT));
+		} else {
+			block_set(block, item, "env", job_printf(job, "PORT=%" PRId64, port));
+			port += PORT_STEP;
+		}
 		block_set(block, item, "command", import_command(block, item));
-		import_port(block, item, item == web, &others);
+		if (job->for_terminal) {
+			import_for_terminal(block, strcmp(item->key, "release") == 0);
+		}
 	}
 }

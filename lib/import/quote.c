@@ -36,20 +36,25 @@ static bool is_plain(const char *text, const char *harmless) {
 
 enum syntax {
 	FOR_CONFIG,
+	FOR_COMMAND, /* a config's, outside quotes */
 	FOR_SHELL,
 };
 
 /* As it is written bare or between double quotes. */
 static void add_content(struct buf *out, const char *text, enum syntax syntax) {
 	for (; *text != '\0'; text++) {
-		if (*text == MARK_VARIABLE || *text == MARK_SPLIT) {
+		if (*text == MARK_SPLIT && syntax == FOR_COMMAND) {
+			size_t length = env_name_length(text + 1);
+			buf_printf(out, "${%.*s[@]", (int)length, text + 1);
+			text += length;
+		} else if (*text == MARK_VARIABLE || *text == MARK_SPLIT) {
 			buf_add_text(out, "${");
 		} else if (*text == MARK_END) {
 			buf_add_char(out, '}');
 		} else if (*text == '\n' && syntax == FOR_SHELL) {
 			/* A config has no way to write a line break. IFS ends in one. */
 			buf_add_text(out, "${IFS#??}");
-		} else if (*text == '$' && syntax == FOR_CONFIG) {
+		} else if (*text == '$' && syntax != FOR_SHELL) {
 			buf_add_text(out, "$$");
 		} else {
 			buf_add_escaped(out, (char[]){*text, '\0'}, "\"\\`$");
@@ -89,47 +94,60 @@ const char *quote_env(struct job *job, const char *name, const char *value) {
 	return job_printf(job, "%s=%s", name, value[0] != '\0' ? quote_value(job, value) : "");
 }
 
-const char *quote_command(struct job *job, const struct strv *words) {
-	struct buf out = {0};
-	for (size_t i = 0; i < words->count; i++) {
-		if (strchr(words->items[i], '\n') != nullptr) {
-			buf_add_text(&out, "exec ");
-			add_shell_words(&out, words);
-			return quote_script(job, "sh -fc", job_keep(job, &out));
-		}
-	}
-	for (size_t i = 0; i < words->count; i++) {
-		buf_add_text(&out, i > 0 ? " " : "");
-		add_word(&out, words->items[i]);
-	}
-	return job_keep(job, &out);
-}
-
-static void add_shell_piece(struct buf *script, const char *piece, size_t length, bool split) {
+/* `piece` is one variable to split, or has none. */
+static void add_piece(struct buf *out, const char *piece, size_t length, enum syntax syntax) {
 	[[gnu::cleanup(buf_finish)]] struct buf copy = {0};
 	buf_add(&copy, piece, length);
-	script->failed |= copy.failed;
+	out->failed |= copy.failed;
 	piece = buf_text(&copy);
-	if (split || (!has_variable(piece) && is_plain(piece, HARMLESS_IN_WORD))) {
-		add_content(script, piece, FOR_SHELL);
+	if (piece[0] == MARK_SPLIT) {
+		add_content(out, piece, syntax);
+	} else if (syntax == FOR_COMMAND) {
+		add_word(out, piece);
+	} else if (!has_variable(piece) && is_plain(piece, HARMLESS_IN_WORD)) {
+		add_content(out, piece, FOR_SHELL);
 	} else {
-		add_in_quotes(script, piece, FOR_SHELL);
+		add_in_quotes(out, piece, FOR_SHELL);
 	}
 }
 
-void add_shell_words(struct buf *script, const struct strv *words) {
+static void add_words(struct buf *out, const struct strv *words, enum syntax syntax) {
 	for (size_t i = 0; i < words->count; i++) {
 		const char *rest = words->items[i];
-		buf_add_text(script, i > 0 ? " " : "");
-		buf_add_text(script, rest[0] == '\0' ? "\"\"" : "");
+		buf_add_text(out, i > 0 ? " " : "");
+		buf_add_text(out, rest[0] == '\0' ? "\"\"" : "");
 		while (*rest != '\0') {
 			bool split = *rest == MARK_SPLIT;
 			const char *end = strchrnul(rest, split ? MARK_END : MARK_SPLIT);
 			end += split && *end != '\0';
-			add_shell_piece(script, rest, (size_t)(end - rest), split);
+			add_piece(out, rest, (size_t)(end - rest), syntax);
 			rest = end;
 		}
 	}
+}
+
+void add_shell_words(struct buf *script, const struct strv *words) {
+	add_words(script, words, FOR_SHELL);
+}
+
+bool has_line_break(const struct strv *words) {
+	for (size_t i = 0; i < words->count; i++) {
+		if (strchr(words->items[i], '\n') != nullptr) {
+			return true;
+		}
+	}
+	return false;
+}
+
+const char *quote_command(struct job *job, const struct strv *words) {
+	struct buf out = {0};
+	if (!has_line_break(words)) {
+		add_words(&out, words, FOR_COMMAND);
+		return job_keep(job, &out);
+	}
+	buf_add_text(&out, "exec ");
+	add_shell_words(&out, words);
+	return quote_script(job, "sh -fc", job_keep(job, &out));
 }
 
 const char *quote_script(struct job *job, const char *shell, const char *script) {

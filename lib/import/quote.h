@@ -22,9 +22,11 @@ void add_variable(struct buf *out, char mark, const char *name);
 const char *quote_value(struct job *job, const char *text);
 /* For `env`. */
 const char *quote_env(struct job *job, const char *name, const char *value);
-/* For a key that takes a command. A MARK_SPLIT variable is not split. */
+/* A config cannot hold one, so such words go through sh. */
+bool has_line_break(const struct strv *words);
+/* For a key that takes a command. */
 const char *quote_command(struct job *job, const struct strv *words);
-/* For a script, where a MARK_SPLIT variable is split. */
+/* For a script, where quotes in the value of a MARK_SPLIT variable are only text. */
 void add_shell_words(struct buf *script, const struct strv *words);
 /* The command that runs `script` with `shell`, such as "sh -c". */
 const char *quote_script(struct job *job, const char *shell, const char *script);

@@ -1,4 +1,6 @@
 /* A program's stdout_* and stderr_* keys. supervisord writes output as it comes: plain. */
+#include <ctype.h>
+#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
@@ -8,17 +10,17 @@
 
 constexpr int LOG_KEEP_MAX = 1000;
 
-enum place {
-	PLACE_AUTO, /* a temporary file; the console is its nearest kin */
-	PLACE_STDOUT,
-	PLACE_STDERR,
-	PLACE_NONE,
-	PLACE_FILE,
+enum destination {
+	TO_AUTO, /* a temporary file; the console is its nearest kin */
+	TO_STDOUT,
+	TO_STDERR,
+	TO_NONE,
+	TO_FILE,
 };
 
 struct stream {
 	struct item *file, *size, *backups;
-	enum place place;
+	enum destination destination;
 	const char *target; /* as the value of `log` */
 };
 
@@ -47,16 +49,16 @@ static struct stream read_stream(struct program *program, const char *name) {
 	if (strcasecmp(path, "syslog") == 0) {
 		block_note(scope->block, stream.file, "no syslog; the output goes to the console");
 	} else if (is_one_of(path, "/dev/stdout /dev/fd/1 /proc/self/fd/1 /proc/1/fd/1")) {
-		stream.place = PLACE_STDOUT;
+		stream.destination = TO_STDOUT;
 	} else if (is_one_of(path, "/dev/stderr /dev/fd/2 /proc/self/fd/2 /proc/1/fd/2")) {
-		stream.place = PLACE_STDERR;
+		stream.destination = TO_STDERR;
 		stream.target = "/dev/stderr";
 	} else if (strcasecmp(path, "none") == 0 || strcasecmp(path, "off") == 0 ||
 	           strcmp(path, "/dev/null") == 0 || path[0] == '\0') {
-		stream.place = PLACE_NONE;
+		stream.destination = TO_NONE;
 		stream.target = "none";
 	} else if (strcasecmp(path, "auto") != 0) {
-		stream.place = PLACE_FILE;
+		stream.destination = TO_FILE;
 		stream.target = quote_path(scope->conf->outline->job, path);
 	}
 	return stream;
@@ -80,6 +82,14 @@ static void import_rotation(struct scope *scope, const struct stream *stream) {
 	                 "50MB");
 	block_set_unless(scope->block, stream->backups, "log_keep", quote_value(job, backups),
 	                 "10");
+}
+
+/* supervisord makes its files with all the permissions that its own umask leaves. */
+static const char *log_mode(const struct conf *conf) {
+	const char *umask = conf->umask != nullptr && isdigit((unsigned char)conf->umask[0])
+	                            ? conf->umask
+	                            : "022";
+	return job_printf(conf->outline->job, "%03lo", (0666 & ~strtoul(umask, nullptr, 8)) | 0600);
 }
 
 static void note_if_differs(struct block *block, struct item *out, struct item *err,
@@ -106,21 +116,23 @@ void program_import_logs(struct program *program) {
 	}
 
 	const struct stream *shown =
-		out.place == PLACE_AUTO || out.place == PLACE_NONE ? &err : &out;
-	if (shown->place == PLACE_NONE) {
+		out.destination == TO_AUTO || out.destination == TO_NONE ? &err : &out;
+	if (shown->destination == TO_NONE) {
 		block_allow_any(block, "log_format");
 	} else {
 		block_set_unless(block, shown->file, "log_format",
-		                 shown->place == PLACE_AUTO ? "prefix" : "plain", "prefix");
+		                 shown->destination == TO_AUTO ? "prefix" : "plain", "prefix");
 	}
 
-	if (out.place != PLACE_FILE && err.place != PLACE_FILE) {
+	if (out.destination != TO_FILE && err.destination != TO_FILE) {
 		block_allow_any(block, "log_max_size");
 		block_allow_any(block, "log_keep");
+		block_allow_any(block, "log_mode");
 		return;
 	}
-	import_rotation(scope, out.place == PLACE_FILE ? &out : &err);
-	if (apart && out.place == err.place) {
+	block_set(block, nullptr, "log_mode", log_mode(scope->conf));
+	import_rotation(scope, out.destination == TO_FILE ? &out : &err);
+	if (apart && out.destination == err.destination) {
 		note_if_differs(block, out.size, err.size, "50MB");
 		note_if_differs(block, out.backups, err.backups, "10");
 	}

@@ -30,7 +30,7 @@ static void frontier_add(struct frontier *frontier, const char *name) {
 	buf_printf(&frontier->names, "%s%s", frontier->count++ > 0 ? " " : "", name);
 }
 
-static void place_level(struct job *job, struct frontier *frontier, struct rank *level,
+static void order_level(struct job *job, struct frontier *frontier, struct rank *level,
                         size_t count) {
 	struct rank *gate = level;
 	for (size_t i = count; i-- > 0;) {
@@ -64,7 +64,7 @@ void order_by_priority(struct job *job, struct rank *ranks, size_t count) {
 		while (end < count && compare_levels(&ranks[start], &ranks[end]) == 0) {
 			end++;
 		}
-		place_level(job, &frontier, &ranks[start], end - start);
+		order_level(job, &frontier, &ranks[start], end - start);
 		for (size_t i = start; i < end && end < count; i++) {
 			if (ranks[i].delay != nullptr) {
 				block_note(ranks[i].block, ranks[i].delay,

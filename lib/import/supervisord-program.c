@@ -34,9 +34,11 @@ static const char *import_socket(struct program *program, const char *command) {
 		return command;
 	}
 	block_set(scope->block, item, "listen", quote_value(job, address));
+	block_set(scope->block, item, "handoff", "socket");
+	struct item *mode = take(program, "socket_mode");
 	if (path != nullptr) {
-		block_note(scope->block, item,
-		           "its mode is now 0660, for the service's user and group");
+		block_set(scope->block, mode != nullptr ? mode : item, "listen_mode",
+		          quote_value(job, scope_expand(scope, mode, "0700")));
 	}
 	return job_printf(job, "sh -c 'exec \"$0\" \"$@\" <&3' %s", command);
 }
@@ -193,10 +195,11 @@ static void import_stop(struct program *program) {
 	/* At the deadline lastcall always kills all that a service started. */
 	take(program, "killasgroup");
 	item = take(program, "stopasgroup");
-	if (item != nullptr && scope_bool(scope, item, scope_settle(scope, item, "false"))) {
-		block_note(scope->block, item,
-		           "children now get TERM once the main process has exited");
+	const char *as_group = scope_expand(scope, item, "no");
+	if (!has_variable(as_group)) {
+		as_group = scope_bool(scope, item, as_group) ? "yes" : "no";
 	}
+	block_set_unless(scope->block, item, "stop_group", quote_value(job, as_group), "no");
 }
 
 /* `user` sets these here, and not under supervisord. */
@@ -225,6 +228,9 @@ void program_import(struct program *program) {
 	import_stop(program);
 	import_text(program, "user", conf->user);
 	import_text(program, "umask", conf->umask);
+	/* Python ignores these two, and supervisord leaves them so. */
+	block_set(scope->block, nullptr, "ignore_signals", "PIPE XFSZ");
+	block_set(scope->block, nullptr, "stdin", "open");
 
 	/* The keys from here on can use the program's own variables. */
 	size_t first_variable = conf->variables.count;

@@ -2,8 +2,6 @@
  * `command` and `environment`. supervisord fills in its formats first and then splits with Python's
  * shlex: in its POSIX mode for a command, and in its older mode for the environment.
  */
-#include <ctype.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "config/env.h"
@@ -34,50 +32,23 @@ static const char *read_word(const char *at, struct buf *word) {
 	return quote == '\0' ? at : nullptr;
 }
 
-/* Whether the variable holds other than one word: by its value if it is set, else by its name. */
-static bool holds_words(const char *name, bool whole_command) {
-	static const char *const lists[] = {"ARGS",  "ARGUMENTS", "OPTS", "OPTIONS",
-	                                    "FLAGS", "PARAMS",    "CMD",  "COMMAND"};
-	const char *value = getenv(name);
-	if (value != nullptr) {
-		return value[0] == '\0' || strpbrk(value, SHLEX_BLANKS) != nullptr;
-	}
-	for (size_t i = 0; i < COUNT_OF(lists); i++) {
-		whole_command |= has_suffix(name, lists[i]);
-	}
-	return whole_command;
-}
-
-/* Only a shell can split a variable. It is put in front only if one seems to need that. */
-static bool needs_shell(struct scope *scope, struct item *item, const struct strv *words) {
-	struct job *job = scope->conf->outline->job;
-	const char *lone = nullptr;
+/* Variables that are known to hold one word are written plainly. Returns whether any other is left.
+ */
+static bool narrow_splitting(struct scope *scope, struct strv *words) {
+	bool splits = false;
 	for (size_t i = 0; i < words->count; i++) {
-		const char *word = words->items[i];
-		for (const char *at = word; (at = strchr(at, MARK_SPLIT)) != nullptr; at++) {
-			size_t length = env_name_length(at + 1);
-			const char *name = job_copy(job, at + 1, length);
-			bool whole = at == word && strlen(word) == length + 2;
+		for (char *at = words->items[i]; (at = strchr(at, MARK_SPLIT)) != nullptr; at++) {
+			const char *name = job_copy(scope->conf->outline->job, at + 1,
+			                            env_name_length(at + 1));
 			if (strcmp(name, "LASTCALL_INSTANCE") == 0 ||
 			    pairs_find(scope->env, name) != nullptr ||
 			    pairs_find(&scope->conf->env, name) != nullptr) {
-				continue;
+				*at = MARK_VARIABLE;
 			}
-			if (holds_words(name, whole && words->count == 1)) {
-				block_note(
-					scope->block, item,
-					"sh splits $%s into words, but takes quotes in it as text",
-					name);
-				return true;
-			}
-			lone = whole ? name : lone;
+			splits |= *at == MARK_SPLIT;
 		}
 	}
-	if (lone != nullptr) {
-		block_note(scope->block, item,
-		           "$%s is now always one word; if it may hold several, use sh -c", lone);
-	}
-	return false;
+	return splits;
 }
 
 const char *scope_command(struct scope *scope, struct item *item, struct strv *words) {
@@ -97,13 +68,11 @@ const char *scope_command(struct scope *scope, struct item *item, struct strv *w
 	} else if (words->count == 0 || words->items[0][0] == '\0') {
 		job_fail(job, item, "command: it is empty");
 	}
-	if (!needs_shell(scope, item, words)) {
-		return quote_command(job, words);
+	if (narrow_splitting(scope, words) && has_line_break(words)) {
+		block_note(scope->block, item,
+		           "sh splits its variables into words, and takes quotes in them as text");
 	}
-	struct buf script = {0};
-	buf_add_text(&script, "exec ");
-	add_shell_words(&script, words);
-	return quote_script(job, "sh -fc", job_keep(job, &script));
+	return quote_command(job, words);
 }
 
 /*

@@ -15,6 +15,14 @@
 #define SWITCH_KEYS                                                                                \
 	"stdout_capture_maxbytes stderr_capture_maxbytes stdout_events_enabled "                   \
 	"stderr_events_enabled stdout_syslog stderr_syslog strip_ansi"
+#define DIFFERENCES                                                                                \
+	"starts a program with no `directory` in this file's folder\n"                             \
+	"sets HOME, USER and LOGNAME for `user`, and SUPERVISOR_* only if the command names "      \
+	"them\n"                                                                                   \
+	"sends output that has no file of its own to the console\n"                                \
+	"ends all that a program started when it stops or exits, as with killasgroup\n"            \
+	"counts each failed run under 10s, whatever startsecs was, toward `restart_limit`\n"       \
+	"tries a program that exits at once again only if `restart` says so"
 
 struct group {
 	const char *program; /* first, for compare_texts */
@@ -107,7 +115,9 @@ static void import_daemon(struct conf *conf, struct scope *scope) {
 	struct item *directory = section_take(daemon, "directory");
 	struct item *umask = section_take(daemon, "umask");
 	conf->directory = foreground ? nullptr : quoted_or_null(scope, directory);
-	conf->umask = foreground ? nullptr : quoted_or_null(scope, umask);
+	conf->umask = foreground         ? nullptr
+	              : umask != nullptr ? quoted_or_null(scope, umask)
+	                                 : "022";
 
 	list_for_each (link, &daemon->items) {
 		item = item_of(link);
@@ -170,10 +180,10 @@ static void add_service(struct importer *importer, struct program *program, cons
 static bool instances_differ(const struct program *program) {
 	struct conf *conf = program->scope.conf;
 	struct outline *outline = conf->outline;
-	[[gnu::cleanup(outline_finish)]] struct outline trial;
-	outline_init(&trial, outline->job);
+	[[gnu::cleanup(outline_finish)]] struct outline scratch;
+	outline_init(&scratch, outline->job);
 	struct scope scope = program->scope;
-	scope.block = &trial.top;
+	scope.block = &scratch.top;
 	list_for_each (link, &program->section->items) {
 		struct item item = *item_of(link);
 		bool is_name = strcmp(item.key, "process_name") == 0;
@@ -267,7 +277,7 @@ static void import_other(struct importer *importer, struct scope *scope, struct 
 	} else if (strcmp(kind, "eventlistener") == 0) {
 		block_note(scope->block, section->header,
 		           "left out. To end all when a service ends, give it `essential = yes`; "
-		           "to follow events, use `lastcall events`");
+		           "for an alarm, use `on_failure`; to follow events, `lastcall events`");
 	} else if (!is_one_of(kind, RPC_SECTIONS " include DEFAULT program fcgi-program")) {
 		block_note(scope->block, section->header, "left out; supervisord ignores it too");
 	}
@@ -335,6 +345,7 @@ void import_supervisord(struct outline *outline, char *text) {
 		                  importer.ranks.length / sizeof(struct rank));
 	}
 	list_variables(&importer.conf);
+	outline_remark(outline, "supervisord", DIFFERENCES);
 	buf_finish(&importer.groups);
 	buf_finish(&importer.ranks);
 	conf_finish(&importer.conf);

@@ -34,7 +34,7 @@ struct scope {
 	bool instances_differ; /* set when it cannot be written that way */
 };
 
-/* A service's place in the start order. */
+/* A service's position in the start order. */
 struct rank {
 	struct block *block;
 	struct item *from;

@@ -1,6 +1,6 @@
 /*
  * The Exec lines. Commands that systemd runs one after another become one `sh -e` script, so that
- * they still run at every start; so does one with a $VARIABLE to split into words.
+ * they still run at every start.
  */
 #include <string.h>
 
@@ -15,7 +15,8 @@ struct chain {
 	struct buf earlier; /* all but the last, as script */
 	struct strv last;
 	bool last_may_fail;
-	bool splits;
+	struct item *last_splits;    /* if the last has a $VARIABLE to split into words */
+	struct item *earlier_splits; /* if another has, which sh must then split */
 	size_t privileged_count;
 };
 
@@ -58,15 +59,10 @@ static void add_argument(struct unit *unit, struct item *item, struct chain *cha
 	if (strcmp(name, "MAINPID") == 0 ||
 	    (known != nullptr && known[0] != '\0' && strpbrk(known, BLANKS "'\"\\") == nullptr)) {
 		job_add_word(job, &chain->last, job_printf(job, VARIABLE("%s"), name));
-	} else if (known != nullptr && strpbrk(known, "'\"") != nullptr) {
-		/* A shell would take these quotes as text, and systemd does not. */
-		while ((word = unit_word(unit, item, &known)) != nullptr) {
-			job_add_word(job, &chain->last, word);
-		}
 	} else {
 		job_add_word(job, &chain->last,
-		             job_printf(job, "%c%s%c", MARK_SPLIT, name, MARK_END));
-		chain->splits = true;
+		             job_printf(job, "%c%s:-%c", MARK_SPLIT, name, MARK_END));
+		chain->last_splits = item;
 	}
 }
 
@@ -83,6 +79,9 @@ static void chain_advance(struct chain *chain) {
 	}
 	strv_finish(&chain->last);
 	chain->last_may_fail = false;
+	chain->earlier_splits =
+		chain->last_splits != nullptr ? chain->last_splits : chain->earlier_splits;
+	chain->last_splits = nullptr;
 }
 
 /* Whether a lone `;` or `\;` comes next, which is then skipped. */
@@ -143,23 +142,46 @@ static void chain_append(struct chain *chain, struct chain *next) {
 	chain->count += next->count - 1;
 	buf_add_text(&chain->earlier, buf_text(&next->earlier));
 	chain->earlier.failed |= next->earlier.failed;
-	chain->splits |= next->splits;
+	chain->earlier_splits =
+		next->earlier_splits != nullptr ? next->earlier_splits : chain->earlier_splits;
+	chain->last_splits = next->last_splits;
 	chain->last_may_fail = next->last_may_fail;
 	chain->last = next->last;
 	next->last = (struct strv){0};
 }
 
-static const char *chain_quote(struct job *job, const struct chain *chain) {
-	if (chain->count == 1 && !chain->splits && !chain->last_may_fail) {
+/* A last command with a variable to split is passed to sh as arguments, so that lastcall splits it.
+ */
+static const char *chain_quote(struct block *block, const struct chain *chain) {
+	struct job *job = block->outline->job;
+	bool as_arguments = chain->last_splits != nullptr && !has_line_break(&chain->last);
+	struct item *split_by_sh = chain->earlier_splits != nullptr || as_arguments
+	                                   ? chain->earlier_splits
+	                                   : chain->last_splits;
+	if (split_by_sh != nullptr) {
+		block_note(block, split_by_sh,
+		           "sh splits its variables into words, and takes quotes in them as text");
+	}
+	if (chain->count == 1 && !chain->last_may_fail) {
 		return quote_command(job, &chain->last);
 	}
 	struct buf script = {0};
 	buf_printf(&script, "%s%s", buf_text(&chain->earlier), chain->last_may_fail ? "" : "exec ");
 	script.failed |= chain->earlier.failed;
-	add_last(&script, chain);
-	const char *shell =
-		job_printf(job, "sh -%s%sc", chain->count > 1 ? "e" : "", chain->splits ? "f" : "");
-	return quote_script(job, shell, job_keep(job, &script));
+	if (as_arguments) {
+		buf_add_text(&script, chain->last_may_fail ? "\"$@\" || true" : "\"$@\"");
+	} else {
+		add_last(&script, chain);
+	}
+	const char *shell = job_printf(job, "sh -%s%sc", chain->count > 1 ? "e" : "",
+	                               split_by_sh != nullptr ? "f" : "");
+	const char *command = quote_script(job, shell, job_keep(job, &script));
+	return as_arguments ? job_printf(job, "%s sh %s", command, quote_command(job, &chain->last))
+	                    : command;
+}
+
+void unit_need(struct unit *unit, const struct block *block) {
+	buf_printf(&unit->needs, "%s%s", unit->needs.length > 0 ? " " : "", block->name);
 }
 
 struct block *unit_add_oneshot(struct unit *unit, struct item *from, const char *suffix) {
@@ -193,8 +215,9 @@ static struct block *add_side_service(struct unit *unit, struct chain *chain, co
                                       bool privileged) {
 	struct block *block = unit_add_oneshot(unit, chain->first, suffix);
 	if (block != nullptr) {
-		block_set(block, chain->first, "command", chain_quote(unit->job, chain));
-		block_note(block, chain->first, "runs once, and not again at a restart");
+		block_set(block, chain->first, "command", chain_quote(block, chain));
+		block_note(block, chain->first, "runs once, and not again at %s",
+		           unit->scheduled ? "each run of the job" : "a restart");
 		unit_import_process(unit, block, privileged);
 	}
 	return block;
@@ -202,7 +225,7 @@ static struct block *add_side_service(struct unit *unit, struct chain *chain, co
 
 /* What runs before the start joins its script, unless it runs as another user. */
 static void import_before(struct unit *unit, struct chain *start, bool start_is_root,
-                          bool rest_is_root) {
+                          bool others_are_root) {
 	[[gnu::cleanup(chain_finish)]] struct chain before = {0};
 	chain_read(unit, "ExecCondition", &before);
 	if (before.count > 0) {
@@ -210,7 +233,7 @@ static void import_before(struct unit *unit, struct chain *start, bool start_is_
 		           "if it fails, the start now counts as failed");
 	}
 	chain_read(unit, "ExecStartPre", &before);
-	bool privileged = is_privileged(unit, &before, rest_is_root);
+	bool privileged = is_privileged(unit, &before, others_are_root);
 	if (before.count == 0) {
 		return;
 	}
@@ -226,18 +249,25 @@ static void import_before(struct unit *unit, struct chain *start, bool start_is_
 	if (block != nullptr && unit->needs.length > 0) {
 		block_set(block, nullptr, "needs", job_keep(unit->job, &unit->needs));
 	}
-	buf_add_text(&unit->needs, block != nullptr ? block->name : "");
+	if (block != nullptr) {
+		unit_need(unit, block);
+	}
 }
 
 static void import_after(struct unit *unit, struct chain *start, bool start_is_root,
-                         bool rest_is_root) {
+                         bool others_are_root) {
 	[[gnu::cleanup(chain_finish)]] struct chain after = {0};
 	chain_read(unit, "ExecStartPost", &after);
 	if (after.count == 0) {
 		return;
 	}
-	bool privileged = is_privileged(unit, &after, rest_is_root);
+	bool privileged = is_privileged(unit, &after, others_are_root);
 	if (unit->oneshot && privileged == start_is_root) {
+		chain_append(start, &after);
+		return;
+	}
+	if (unit->scheduled) {
+		block_note(unit->block, after.first, PRIVILEGE_LOST "it now runs as the job does");
 		chain_append(start, &after);
 		return;
 	}
@@ -252,7 +282,7 @@ static void import_after(struct unit *unit, struct chain *start, bool start_is_r
 }
 
 static void import_stop(struct unit *unit, struct chain *start, bool start_is_root,
-                        bool rest_is_root) {
+                        bool others_are_root) {
 	[[gnu::cleanup(chain_finish)]] struct chain stop = {0};
 	chain_read(unit, "ExecStop", &stop);
 	bool remains = unit_take_bool(unit, "RemainAfterExit");
@@ -262,17 +292,17 @@ static void import_stop(struct unit *unit, struct chain *start, bool start_is_ro
 	if (stop.count == 0) {
 		return;
 	}
-	if (unit->oneshot && !remains) {
+	if (unit->oneshot && (!remains || unit->scheduled)) {
 		chain_append(start, &stop);
 		return;
 	}
-	if (is_privileged(unit, &stop, rest_is_root) != start_is_root) {
+	if (is_privileged(unit, &stop, others_are_root) != start_is_root) {
 		block_note(unit->block, stop.first,
 		           PRIVILEGE_LOST "it now runs as the service does");
 	}
 	/* A hook's failure is only logged. */
 	stop.last_may_fail = false;
-	block_set(unit->block, stop.first, "on_shutdown", chain_quote(unit->job, &stop));
+	block_set(unit->block, stop.first, "on_shutdown", chain_quote(unit->block, &stop));
 	if (unit->oneshot) {
 		block_note(
 			unit->block, unit_take(unit, "RemainAfterExit"),
@@ -280,6 +310,9 @@ static void import_stop(struct unit *unit, struct chain *start, bool start_is_ro
 		chain_advance(start);
 		job_split(unit->job, "sleep infinity", BLANKS, &start->last);
 		unit->oneshot = false;
+	} else {
+		block_note(unit->block, stop.first,
+		           "it no longer runs after the service has exited by itself");
 	}
 }
 
@@ -301,10 +334,10 @@ void unit_import_commands(struct unit *unit) {
 		start.last_may_fail = false;
 	}
 	bool start_is_root = is_privileged(unit, &start, false);
-	bool rest_is_root = unit_take_bool(unit, "PermissionsStartOnly");
-	import_before(unit, &start, start_is_root, rest_is_root);
-	import_after(unit, &start, start_is_root, rest_is_root);
-	import_stop(unit, &start, start_is_root, rest_is_root);
-	block_set(unit->block, start.first, "command", chain_quote(unit->job, &start));
+	bool others_are_root = unit_take_bool(unit, "PermissionsStartOnly");
+	import_before(unit, &start, start_is_root, others_are_root);
+	import_after(unit, &start, start_is_root, others_are_root);
+	import_stop(unit, &start, start_is_root, others_are_root);
+	block_set(unit->block, start.first, "command", chain_quote(unit->block, &start));
 	unit_import_process(unit, unit->block, start_is_root);
 }

@@ -7,14 +7,14 @@
 
 #include "base/units.h"
 #include "config/env.h"
+#include "config/envfile.h"
+#include "config/value.h"
 #include "import/quote.h"
 #include "import/systemd-unit.h"
 
 #define LIMIT_NAMES                                                                                \
 	"cpu fsize data stack core rss nofile as nproc memlock sigpending msgqueue nice rtprio "   \
 	"rttime"
-/* A supervisor has these itself, so a default for them would never be used. */
-#define INHERITED_NAMES "PATH HOME USER LOGNAME SHELL LANG LC_ALL TERM TZ TMPDIR HOSTNAME PWD"
 
 void unit_read_environment(struct unit *unit) {
 	unit->has_env_files = section_next(unit->service, "EnvironmentFile", nullptr) != nullptr;
@@ -40,36 +40,19 @@ void unit_read_environment(struct unit *unit) {
 	}
 }
 
-/* To systemd a file wins over Environment=, and here `env` wins, so it becomes a default. */
-static void import_variable(struct unit *unit, struct block *block, struct item *item,
-                            const char *name, const char *value) {
-	if (!unit->has_env_files) {
-		block_set(block, item, "env", quote_env(unit->job, name, value));
-	} else if (is_one_of(name, INHERITED_NAMES) ||
-	           strpbrk(value, "}\"'\\`$#;\n" MARKS) != nullptr) {
-		block_set(block, item, "env", quote_env(unit->job, name, value));
-		if (block == unit->block) {
-			block_note(block, item, "an env file no longer overrides %s", name);
-		}
-	} else {
-		block_set(block, item, "env",
-		          job_printf(unit->job, "%s=${%s:-%s}", name, name, value));
-	}
-}
-
 static void import_environment(struct unit *unit, struct block *block) {
 	struct item **items = (void *)unit->env_items.data;
 	for (size_t i = 0; i < unit->env.count && unit->job->status == 0; i += 2) {
-		const char *name = unit->env.items[i], *value = unit->env.items[i + 1];
-		/* Of two defaults the first would win. */
-		if (!unit->has_env_files || pairs_find(&unit->env, name) == value) {
-			import_variable(unit, block, items[i / 2], name, value);
-		}
+		block_set(block, items[i / 2], "env",
+		          quote_env(unit->job, unit->env.items[i], unit->env.items[i + 1]));
 	}
 	for (struct item *item = nullptr;
 	     (item = section_next(unit->service, "EnvironmentFile", item)) != nullptr;) {
-		block_set(block, item, "env_file",
-		          quote_value(unit->job, unit_expand(unit, item, item->value)));
+		bool optional = item->value[0] == '-';
+		const char *file =
+			job_printf(unit->job, "%s" ENVFILE_SYSTEMD "%s", optional ? "-" : "",
+		                   unit_expand(unit, item, item->value + optional));
+		block_set(block, item, "env_file", quote_value(unit->job, file));
 		if (strpbrk(item->value, "*?[") != nullptr) {
 			block_note(block, item, "patterns are not expanded: name each file");
 		}
@@ -164,6 +147,61 @@ static void import_limits(struct unit *unit, struct block *block) {
 	}
 }
 
+/* A key of systemd.resource-control(5) whose value lastcall spells the same way. */
+static void import_resource(struct unit *unit, struct block *block, struct item *item,
+                            enum key_id id) {
+	if (item == nullptr || strcmp(item->value, "infinity") == 0) {
+		return;
+	}
+	[[gnu::cleanup(draft_finish)]] struct draft draft;
+	draft_init(&draft);
+	draft_begin(&draft, "");
+	struct error why;
+	if (draft_set(&draft, &config_keys[id], item->value, &why) == 0) {
+		block_set(block, item, config_keys[id].name, item->value);
+	} else if (block == unit->block) {
+		block_note(block, item, "left out: %s", why.text);
+	}
+}
+
+static void import_resources(struct unit *unit, struct block *block) {
+	struct item *older = unit_take(unit, "MemoryLimit"), *memory = unit_take(unit, "MemoryMax");
+	import_resource(unit, block, memory != nullptr ? memory : older, KEY_MEMORY_MAX);
+	import_resource(unit, block, unit_take(unit, "CPUQuota"), KEY_CPU_MAX);
+	import_resource(unit, block, unit_take(unit, "TasksMax"), KEY_TASKS_MAX);
+}
+
+static void import_privileges(struct unit *unit, struct block *block) {
+	struct item *no_new = unit_take(unit, "NoNewPrivileges");
+	bool gains_nothing = unit_take_bool(unit, "NoNewPrivileges");
+	if (gains_nothing) {
+		block_set(block, no_new, "no_new_privileges", "yes");
+	}
+	const struct key *key = &config_keys[KEY_CAPABILITIES];
+	struct item *first = section_next(unit->service, "AmbientCapabilities", nullptr);
+	uint64_t all = 0;
+	for (struct item *item = first; item != nullptr;
+	     item = section_next(unit->service, "AmbientCapabilities", item)) {
+		uint64_t some = 0;
+		struct error why;
+		if (mask_parse(key, item->value, &some, &why) < 0) {
+			block_note(block, item, PRIVILEGE_LOST "%s", why.text);
+		}
+		all |= some;
+	}
+	/* Root has them all anyway. */
+	bool is_root = unit->user == nullptr || is_one_of(unit->user->value, "root 0");
+	if (all != 0 && !is_root) {
+		struct buf names = {};
+		mask_format(key, all, &names);
+		block_set(block, first, key->name, job_keep(unit->job, &names));
+	}
+	/* The bounding set limits only what a process may still gain. */
+	if (gains_nothing && !is_root) {
+		section_take(unit->service, "CapabilityBoundingSet");
+	}
+}
+
 /* The value for `log`. The console stands in for the journal. */
 static const char *log_target(struct unit *unit, struct block *block, struct item *item) {
 	const char *colon = strchr(item->value, ':');
@@ -197,6 +235,7 @@ static void import_log(struct unit *unit, struct block *block) {
 	if (!is_one_of(log, "console none") || !is_one_of(log_stderr, "console none")) {
 		block_set(block, out, "log_format", "plain");
 		block_set(block, out, "log_max_size", "0");
+		block_set(block, out, "log_mode", "644");
 	}
 }
 
@@ -204,75 +243,20 @@ void unit_import_process(struct unit *unit, struct block *block, bool privileged
 	if (!privileged) {
 		import_text(unit, block, unit->user, "user");
 		import_text(unit, block, unit->group, "group");
+		import_privileges(unit, block);
 	}
 	import_directory(unit, block);
-	import_text(unit, block, unit_take(unit, "UMask"), "umask");
+	struct item *umask = unit_take(unit, "UMask");
+	block_set(block, umask, "umask",
+	          umask != nullptr ? quote_value(unit->job, umask->value) : "022");
+	struct item *pipe = unit_take(unit, "IgnoreSIGPIPE");
+	block_set_unless(block, pipe, "ignore_signals",
+	                 pipe == nullptr || unit_take_bool(unit, "IgnoreSIGPIPE") ? "PIPE" : "none",
+	                 "none");
 	import_number(unit, block, "Nice", "nice", -20, 19);
 	import_number(unit, block, "OOMScoreAdjust", "oom_score_adj", -1000, 1000);
 	import_environment(unit, block);
 	import_limits(unit, block);
+	import_resources(unit, block);
 	import_log(unit, block);
-}
-
-static const struct {
-	const char *key, *variable, *root;
-} folder_kinds[] = {
-	{"RuntimeDirectory", "RUNTIME_DIRECTORY", "/run"},
-	{"StateDirectory", "STATE_DIRECTORY", "/var/lib"},
-	{"CacheDirectory", "CACHE_DIRECTORY", "/var/cache"},
-	{"LogsDirectory", "LOGS_DIRECTORY", "/var/log"},
-	{"ConfigurationDirectory", "CONFIGURATION_DIRECTORY", "/etc"},
-};
-
-static void add_option(struct unit *unit, struct strv *words, const char *option,
-                       struct item *item) {
-	if (item != nullptr) {
-		job_add_word(unit->job, words, option);
-		job_add_word(unit->job, words, unit_expand(unit, item, item->value));
-	}
-}
-
-/* Makes one kind of folder with install(1), and tells the service where they are. */
-static void import_folder_kind(struct unit *unit, size_t kind, struct item *first) {
-	struct job *job = unit->job;
-	const char *key = folder_kinds[kind].key, *root = folder_kinds[kind].root;
-	[[gnu::cleanup(strv_finish)]] struct strv words = {0};
-	job_split(job, "install -d", " ", &words);
-	if (strcmp(root, "/etc") != 0) {
-		add_option(unit, &words, "-o", unit->user);
-		add_option(unit, &words, "-g", unit->group);
-	}
-	add_option(unit, &words, "-m", unit_take(unit, job_printf(job, "%sMode", key)));
-	struct buf paths = {0};
-	for (struct item *item = first; item != nullptr;
-	     item = section_next(unit->service, key, item)) {
-		const char *rest = item->value;
-		for (const char *word; (word = unit_word(unit, item, &rest)) != nullptr;) {
-			word = unit_expand(unit, item, job_copy(job, word, strcspn(word, ":")));
-			job_add_word(job, &words, job_printf(job, "%s/%s", root, word));
-			buf_printf(&paths, "%s%s/%s", paths.length > 0 ? ":" : "", root, word);
-		}
-	}
-	const char *value = job_keep(job, &paths);
-	struct block *block =
-		unit_add_oneshot(unit, first, job_printf(job, "%s-dir", basename(root)));
-	if (block != nullptr) {
-		block_set(block, first, "command", quote_command(job, &words));
-		block_set(block, nullptr, "directory", "/");
-		block_set(unit->block, first, "env",
-		          quote_env(job, folder_kinds[kind].variable, value));
-		buf_printf(&unit->needs, "%s%s", unit->needs.length > 0 ? " " : "", block->name);
-	}
-	if (block != nullptr && strcmp(root, "/run") == 0) {
-		block_note(block, first, "it is no longer removed when the service stops");
-	}
-}
-
-void unit_import_folders(struct unit *unit) {
-	for (size_t i = 0; i < COUNT_OF(folder_kinds); i++) {
-		struct item *first = section_next(unit->service, folder_kinds[i].key, nullptr);
-		if (first != nullptr) {
-			import_folder_kind(unit, i, first);
-		}
-	}
 }

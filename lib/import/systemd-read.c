@@ -137,6 +137,10 @@ static const char *specifier(struct unit *unit, char letter) {
 		{'h', VARIABLE("HOME")},
 		{'u', VARIABLE("USER:-root")},
 	};
+	/* With User=, these two still mean the manager's user. */
+	if (unit->user != nullptr && (letter == 'h' || letter == 'u')) {
+		return letter == 'h' ? "/root" : "root";
+	}
 	for (size_t i = 0; i < COUNT_OF(fixed); i++) {
 		if (fixed[i].letter == letter) {
 			return fixed[i].value;

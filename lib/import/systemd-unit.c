@@ -1,19 +1,19 @@
-/* A service unit, with its drop-ins and its socket unit: how it starts, restarts and stops. */
-#include <inttypes.h>
+/* A service unit, with its drop-ins and its socket or timer unit. */
+#include <ctype.h>
 #include <string.h>
 
 #include "base/units.h"
 #include "import/formats.h"
 #include "import/quote.h"
+#include "import/systemd-timer.h"
 #include "import/systemd-unit.h"
 
-/* systemd's defaults. */
-constexpr usec_t TIMEOUT_US = 90 * USEC_PER_SEC;
-constexpr usec_t RESTART_US = 100 * USEC_PER_MS;
-constexpr usec_t START_INTERVAL_US = 10 * USEC_PER_SEC;
-constexpr int START_BURST = 5;
-/* Every stop has a deadline. This one stands for "infinity". */
-#define LONGEST_GRACE "24h"
+#define DIFFERENCES                                                                                \
+	"passes on its own environment, $PATH included, and its own resource limits\n"             \
+	"sends to the console what went to the journal\n"                                          \
+	"doubles the delay between restarts, and counts failed runs under 10s toward "             \
+	"`restart_limit`\n"                                                                        \
+	"keeps a service running when the kernel kills one of its children for memory"
 
 /* By how they start. */
 static const char *const sandbox_keys[] = {
@@ -44,162 +44,8 @@ static const char *const sandbox_keys[] = {
 	"IPCNamespacePath",
 };
 #define PRIVILEGE_KEYS                                                                             \
-	"CapabilityBoundingSet AmbientCapabilities Capabilities NoNewPrivileges SecureBits "       \
+	"CapabilityBoundingSet Capabilities SecureBits "                                           \
 	"SupplementaryGroups PAMName SELinuxContext AppArmorProfile SmackProcessLabel"
-
-static const char *duration(struct unit *unit, usec_t span) {
-	return job_printf(unit->job, "%s", format_duration(span).text);
-}
-
-/* Of two keys for one setting, the later counts. */
-static struct item *later(struct item *a, struct item *b) {
-	return a == nullptr || (b != nullptr && b->order > a->order) ? b : a;
-}
-
-static usec_t take_timeout(struct unit *unit, const char *key, usec_t usual, struct item **item) {
-	*item = later(unit_take(unit, key), unit_take(unit, "TimeoutSec"));
-	usec_t span = unit_time(unit, *item, usual);
-	return span == 0 ? USEC_NEVER : span;
-}
-
-static void import_type(struct unit *unit, struct item *item, const char *type) {
-	struct block *block = unit->block;
-	struct item *pid_file = unit_take(unit, "PIDFile");
-	bool notifies = is_one_of(type, "notify notify-reload"),
-	     forks = strcmp(type, "forking") == 0;
-	if (notifies) {
-		block_set(block, item, "ready", "notify");
-		unit_take(unit, "NotifyAccess");
-	} else if (forks || unit->oneshot) {
-		block_set(block, item, "type", type);
-	} else if (!is_one_of(type, "simple exec idle oneshot")) {
-		block_note(block, item, "no equivalent; it counts as ready once it has started");
-	}
-	if (forks && pid_file != nullptr) {
-		const char *path = unit_expand(unit, pid_file, pid_file->value);
-		path = path[0] == '/' || path[0] == MARK_VARIABLE
-		               ? path
-		               : job_printf(unit->job, "/run/%s", path);
-		block_set(block, pid_file, "pid_file", quote_value(unit->job, path));
-	} else if (pid_file != nullptr) {
-		block_note(block, pid_file, "not needed, as the service does not fork");
-	}
-
-	usec_t span = take_timeout(unit, "TimeoutStartSec", unit->oneshot ? USEC_NEVER : TIMEOUT_US,
-	                           &item);
-	if ((notifies || forks || unit->oneshot) && span != USEC_NEVER) {
-		block_set(block, item, "ready_timeout", duration(unit, span));
-	}
-	item = unit_take(unit, "WatchdogSec");
-	span = unit_time(unit, item, 0);
-	if (span != 0 && span != USEC_NEVER) {
-		block_set(block, item, "watchdog", duration(unit, span));
-	}
-}
-
-/* systemd gives up after a burst of starts within an interval, which a long delay never fills. */
-static void import_start_limit(struct unit *unit, usec_t delay) {
-	struct section *head = unit_section(unit, "[Unit]");
-	struct item *interval = later(later(section_take(head, "StartLimitIntervalSec"),
-	                                    section_take(head, "StartLimitInterval")),
-	                              unit_take(unit, "StartLimitInterval"));
-	struct item *burst =
-		later(section_take(head, "StartLimitBurst"), unit_take(unit, "StartLimitBurst"));
-	int64_t count = START_BURST;
-	struct error why;
-	if (burst != nullptr && parse_number(burst->value, 0, UINT16_MAX, &count, &why) < 0) {
-		block_note(unit->block, burst, "out of range, so there is no limit");
-		return;
-	}
-	usec_t span = unit_time(unit, interval, START_INTERVAL_US);
-	if (count > 0 && delay < span / count) {
-		block_set(unit->block, burst, "restart_limit",
-		          job_printf(unit->job, "%" PRId64, count));
-	}
-}
-
-static void import_restart(struct unit *unit) {
-	struct block *block = unit->block;
-	struct item *item = unit_take(unit, "Restart");
-	const char *policy = item != nullptr ? item->value : "no";
-	if (is_one_of(policy, "on-abnormal on-abort on-watchdog")) {
-		block_note(block, item, "it now restarts after any failure");
-		policy = "on-failure";
-	} else if (strcmp(policy, "on-success") == 0) {
-		block_note(block, item, "it now restarts after a failure too");
-		policy = "always";
-	} else if (!is_one_of(policy, "no always on-failure")) {
-		block_note(block, item, "not a policy; systemd ignores it too");
-	}
-	if (!is_one_of(policy, unit->failure_ignored ? "always" : "always on-failure")) {
-		policy = "never";
-	}
-	block_set_unless(block, item, "restart", policy, unit->oneshot ? "never" : "always");
-
-	item = unit_take(unit, "RestartSec");
-	struct item *longest = unit_take(unit, "RestartSteps") != nullptr
-	                               ? unit_take(unit, "RestartMaxDelaySec")
-	                               : nullptr;
-	if (strcmp(policy, "never") == 0) {
-		return;
-	}
-	usec_t delay = usec_min(unit_time(unit, item, RESTART_US), DURATION_MAX);
-	usec_t max_delay = usec_min(unit_time(unit, longest, delay), DURATION_MAX);
-	if (item != nullptr && delay > 0) {
-		block_set_unless(block, item, "restart_delay", duration(unit, delay), "100ms");
-		block_set_unless(block, later(item, longest), "restart_max_delay",
-		                 duration(unit, max_delay > delay ? max_delay : delay), "30s");
-	}
-	import_start_limit(unit, delay);
-}
-
-static void import_success_codes(struct unit *unit) {
-	struct buf codes = {0};
-	struct item *first = section_next(unit->service, "SuccessExitStatus", nullptr);
-	for (struct item *item = first; item != nullptr;
-	     item = section_next(unit->service, "SuccessExitStatus", item)) {
-		const char *rest = item->value;
-		bool named = false;
-		for (const char *word; (word = unit_word(unit, item, &rest)) != nullptr;) {
-			int64_t code;
-			struct error why;
-			if (parse_number(word, 0, UINT8_MAX, &code, &why) < 0) {
-				named = true;
-			} else if (code != 0) {
-				buf_printf(&codes, " %" PRId64, code);
-			}
-		}
-		if (named) {
-			block_note(unit->block, item, "only the numbers are kept");
-		}
-	}
-	block_set_unless(unit->block, first, "success_codes",
-	                 job_printf(unit->job, "0%s", job_keep(unit->job, &codes)), "0");
-}
-
-static void import_stop(struct unit *unit) {
-	struct block *block = unit->block;
-	struct item *item = unit_take(unit, "KillSignal");
-	int signal;
-	struct error why;
-	if (item != nullptr && parse_signal(item->value, &signal, &why) < 0) {
-		block_note(block, item, "left out: %s", why.text);
-	} else if (item != nullptr) {
-		block_set_unless(block, item, "stop_signal",
-		                 job_printf(unit->job, "%s", format_signal(signal).text), "TERM");
-	}
-	usec_t grace = take_timeout(unit, "TimeoutStopSec", TIMEOUT_US, &item);
-	if (grace == USEC_NEVER) {
-		block_note(block, item,
-		           "every stop has a deadline; " LONGEST_GRACE " stands in for none");
-	}
-	block_set_unless(block, item, "grace",
-	                 grace == USEC_NEVER ? LONGEST_GRACE : duration(unit, grace), "10s");
-	item = unit_take(unit, "KillMode");
-	if (item != nullptr && !is_one_of(item->value, "mixed control-group")) {
-		block_note(block, item, "a stop now ends every process that the service started");
-	}
-}
 
 static void import_user(struct unit *unit) {
 	unit->user = unit_take(unit, "User");
@@ -218,31 +64,41 @@ static void import_user(struct unit *unit) {
 	}
 }
 
-static void import_socket(struct unit *unit, struct section *socket) {
-	struct item *accept = section_take(socket, "Accept");
-	if (accept != nullptr && is_one_of(accept->value, "yes true on 1")) {
-		accept->used = false;
-		return;
+static bool is_sandbox_key(const char *key) {
+	for (size_t i = 0; i < COUNT_OF(sandbox_keys); i++) {
+		if (after_prefix(key, sandbox_keys[i]) != nullptr) {
+			return !is_one_of(key, "BindsTo BindIPv6Only BindToDevice");
+		}
 	}
-	for (struct item *item = nullptr;
-	     (item = section_next(socket, "ListenStream", item)) != nullptr;) {
-		const char *address = unit_expand(unit, item, item->value);
-		bool port = address[strspn(address, "0123456789")] == '\0';
-		block_set(unit->block, item, "listen",
-		          quote_value(unit->job,
-		                      job_printf(unit->job, "%s%s", port ? ":" : "", address)));
+	return false;
+}
+
+/* Whether the item only says what holds anyway. */
+static bool changes_nothing(const struct unit *unit, const struct item *item) {
+	const char *key = item->key, *value = item->value;
+	bool on = false;
+	struct error why;
+	if (is_one_of(key, "Requires Wants After") && unit->has_socket) {
+		return strcmp(value, job_printf(unit->job, "%s.socket", unit->name)) == 0;
 	}
+	if (strcmp(key, "StandardInput") == 0) {
+		return strcmp(value, "null") == 0;
+	}
+	if (parse_bool(value, &on, &why) < 0 || isdigit((unsigned char)value[0])) {
+		return false;
+	}
+	return on ? is_one_of(key, "SendSIGKILL GuessMainPID DefaultDependencies")
+	          : is_sandbox_key(key) ||
+	                       is_one_of(key, "SendSIGHUP Delegate Accept DefaultDependencies");
 }
 
 static const char *why_not(const struct item *item) {
 	const char *key = item->key;
-	for (size_t i = 0; i < COUNT_OF(sandbox_keys); i++) {
-		if (after_prefix(key, sandbox_keys[i]) != nullptr && strcmp(key, "BindsTo") != 0) {
-			return "lost sandbox setting: the service runs without it";
-		}
+	if (is_sandbox_key(key)) {
+		return "lost sandbox setting: the service runs without it";
 	}
 	if (is_one_of(key, PRIVILEGE_KEYS)) {
-		return PRIVILEGE_LOST "the service has what its user has, no more and no less";
+		return PRIVILEGE_LOST "the service runs without it";
 	}
 	if (is_one_of(key, "Requires Requisite Wants BindsTo After") &&
 	    strstr(item->value, ".socket")) {
@@ -254,14 +110,21 @@ static const char *why_not(const struct item *item) {
 	if (strcmp(key, "ExecReload") == 0) {
 		return "no equivalent; use `lastcall signal` or `lastcall upgrade`";
 	}
+	if (strcmp(key, "RuntimeMaxSec") == 0) {
+		return "no equivalent; `recycle_age` replaces a service of that age";
+	}
+	if (is_one_of(key, "OnFailure ExecStopPost")) {
+		return "no equivalent; `on_failure` runs a command after a failure";
+	}
 	return "no equivalent";
 }
 
-static void note_the_rest(struct unit *unit, struct section *section) {
+static void note_unused(struct unit *unit, struct section *section) {
 	list_for_each (link, &section->items) {
 		struct item *item = item_of(link);
 		/* Being wanted is `autostart`, which is the default. */
-		if (item->used || is_one_of(item->key, "WantedBy RequiredBy")) {
+		if (item->used || is_one_of(item->key, "WantedBy RequiredBy") ||
+		    changes_nothing(unit, item)) {
 			continue;
 		}
 		if (is_one_of(item->key, "Description Documentation")) {
@@ -288,7 +151,9 @@ static void read_beside(struct unit *unit, const char *stem, const char *pattern
 /* Returns the name for the service. */
 static const char *read_files(struct unit *unit, char *text) {
 	struct job *job = unit->job;
-	const char *file = basename(job->path), *suffix = strstr(file, ".service");
+	const char *file = basename(job->path);
+	bool is_timer = has_suffix(file, ".timer");
+	const char *suffix = is_timer ? strrchr(file, '.') : strstr(file, ".service");
 	const char *stem = job_copy(
 		job, file, suffix != nullptr ? (size_t)(suffix - file) : strcspn(file, "."));
 	const char *at = strchr(stem, '@');
@@ -296,6 +161,9 @@ static const char *read_files(struct unit *unit, char *text) {
 	unit->prefix = job_copy(job, stem, strcspn(stem, "@"));
 	unit->instance = template ? VARIABLE("INSTANCE") : at != nullptr ? at + 1 : "";
 	unit->name = template ? job_printf(job, "%s%s", stem, unit->instance) : stem;
+	if (is_timer) {
+		read_beside(unit, stem, ".service");
+	}
 	unit_read(unit, job->path, text);
 	if (at != nullptr && !template) {
 		read_beside(unit, unit->prefix, "@.service.d/*.conf");
@@ -303,6 +171,9 @@ static const char *read_files(struct unit *unit, char *text) {
 	read_beside(unit, stem, ".service.d/*.conf");
 	if (unit_section(unit, "[Service]") != nullptr) {
 		read_beside(unit, stem, ".socket");
+	}
+	if (unit_section(unit, "[Service]") != nullptr && !is_timer) {
+		read_beside(unit, stem, ".timer");
 	}
 	return template ? unit->prefix : stem;
 }
@@ -314,21 +185,19 @@ static void import_unit(struct unit *unit) {
 			"this is a template, and %%i is now $INSTANCE: set it, or write its value");
 	}
 	struct item *type = unit_take(unit, "Type");
-	unit->oneshot = type != nullptr && strcmp(type->value, "oneshot") == 0;
+	unit->scheduled = unit_import_timer(unit);
+	unit->oneshot = unit->scheduled || (type != nullptr && strcmp(type->value, "oneshot") == 0);
 	import_user(unit);
 	unit_read_environment(unit);
 	unit_import_folders(unit);
+	unit_import_socket(unit);
 	unit_import_commands(unit);
-	import_type(unit, type, type != nullptr ? type->value : "simple");
-	import_restart(unit);
-	import_success_codes(unit);
-	import_stop(unit);
-	import_socket(unit, unit_section(unit, "[Socket]"));
+	unit_import_lifecycle(unit);
 	if (unit->needs.length > 0) {
 		block_set(unit->block, nullptr, "needs", job_keep(unit->job, &unit->needs));
 	}
 	list_for_each (link, &unit->sections) {
-		note_the_rest(unit, section_of(link));
+		note_unused(unit, section_of(link));
 	}
 }
 
@@ -345,6 +214,7 @@ void import_systemd(struct outline *outline, char *text) {
 	unit.block = outline_service(outline, unit.service->header, name);
 	if (unit.block != nullptr) {
 		import_unit(&unit);
+		outline_remark(outline, "systemd", DIFFERENCES);
 	}
 	strv_finish(&unit.env);
 	buf_finish(&unit.env_items);

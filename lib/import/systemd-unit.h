@@ -15,12 +15,13 @@ struct unit {
 	const char *prefix, *instance; /* the two sides of its @; a variable in a template */
 
 	struct block *block; /* the main service */
-	bool oneshot;
+	bool oneshot, scheduled;
 	bool failure_ignored; /* ExecStart=-... */
 	struct item *user, *group;
 	struct strv env;      /* a name, then its value, and so on */
 	struct buf env_items; /* for each pair, a pointer to its item */
 	bool has_env_files;
+	bool has_socket;
 	struct buf needs;
 };
 
@@ -46,11 +47,19 @@ bool parse_time_span(const char *text, usec_t bare_unit, usec_t *span);
 /* systemd-process.c: who a process runs as, where, with what environment, limits and log. */
 void unit_read_environment(struct unit *unit);
 void unit_import_process(struct unit *unit, struct block *block, bool privileged);
+
+/* systemd-folders.c: RuntimeDirectory and its kin. */
 void unit_import_folders(struct unit *unit);
+/* systemd-socket.c */
+void unit_import_socket(struct unit *unit);
+/* systemd-lifecycle.c: when it is ready, what counts as a failure, how it restarts and stops. */
+void unit_import_lifecycle(struct unit *unit);
 
 /* systemd-exec.c: the Exec lines. It calls unit_import_process for each service that it makes. */
 void unit_import_commands(struct unit *unit);
 /* A oneshot beside the main service. nullptr if memory ran out. */
 struct block *unit_add_oneshot(struct unit *unit, struct item *from, const char *suffix);
+/* The main service is to start after this one has succeeded. */
+void unit_need(struct unit *unit, const struct block *block);
 
 #endif

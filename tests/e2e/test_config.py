@@ -104,6 +104,47 @@ def test_what_this_machine_lacks_is_only_a_warning(lc):
     assert json.loads(result.stdout)["services"][0]["argv"] == ["no-such-program", "$FROM_FILE"]
 
 
+@pytest.mark.parametrize("lines, part", [
+    ("limit = rss 20M", "does not enforce rss"),
+    ("limit = nproc 5\nuser = root", "use tasks_max"),
+    ("stop_signal = STOP", "ends no process"),
+    ("recycle_memory = 1G\nmemory_max = 500M", "killed at memory_max"),
+    ("recycle_age = 1d\ntype = oneshot", "no effect on a oneshot"),
+    ("timezone = UTC", "without schedule"),
+    ("listen_mode = 600\nlisten = :80", "without a Unix socket"),
+    ("trusted_proxies = 10.0.0.0/8\nlisten = :80\nhandoff = tcp", "auto or http"),
+    ("health_header = Host: a\nhealth = tcp :80", "without an http probe"),
+    ("log_owner = nobody", "without a log file"),
+    ("tty = yes\nlog = inherit", "console or a file"),
+])
+def test_a_setting_that_does_nothing_gets_a_warning(lc, lines, part):
+    lc.write("lastcall.ini", f"[service a]\ncommand = true\n{lines}\n")
+    warning, = lc.cli("check", "-c", "lastcall.ini").stderr.splitlines()
+    assert warning.startswith("lastcall.ini:3: warning: ") and part in warning
+
+
+@pytest.mark.parametrize("lines, part", [
+    ("cpu_max = 2", "200% for two"),
+    ("memory_max = 512", "write a unit"),
+    ("capabilities = NET_BIND_SERVCE", '"NET_BIND_SERVICE"'),
+    ("ignore_signals = PIPE KILL", "KILL cannot be ignored"),
+    ("trusted_proxies = 10.0.0.0/33", "not an address or a range"),
+    ("health_header = Bearer hunter2", "NAME: VALUE"),
+    ("health_header = Host: $UNSET\nhealth = http://localhost/", "UNSET is not set"),
+    ("log_mode = 888", "octal mode"),
+    ("user = www:", "USER:GROUP"),
+    ("group = a\nuser = www:b", "another group"),
+    ("timeout = 5s", "only a oneshot"),
+    ("schedule = 61 * * * *", "61"),
+    ("type = forking\nschedule = @daily", "is a oneshot"),
+    ("timezone = Mars/Olympus\nschedule = @daily", "Mars/Olympus"),
+    ("on_failure = mail root < log", "shell operator"),
+])
+def test_a_faulty_value_names_its_cause(lc, lines, part):
+    told = faults(lc, f"[service a]\ncommand = true\n{lines}\n")
+    assert told.startswith("lastcall.ini:3: ") and part in told and "hunter2" not in told
+
+
 @pytest.mark.parametrize("cap, seconds", [("none", "32.5"), ("1m", "32.5"), ("20", "20")])
 def test_longest_shutdown(lc, cap, seconds):
     lc.write("lastcall.ini", f"[supervisor]\nshutdown_timeout = {cap}\n[defaults]\ncommand = true\n"
@@ -148,14 +189,13 @@ def test_no_file_can_hang_a_reload(lc, role, kind):
 
 
 def test_the_manual_matches_the_key_table():
-    table = (SOURCE / "lib/config/keys.c").read_text()
-    keys = {name: (default, "KEY_REPEATABLE" in rest) for name, default, rest in
-            re.findall(r'\] =\s*\{\s*"(\w+)",\s*"[^"]*",\s*"([^"]*)",([^}]*)\}', table)}
-    assert len(keys) == len(re.findall(r"\[KEY_(?!COUNT)\w+\] =", table)) > 0
+    table = (SOURCE / "lib/config/key_table.h").read_text()
+    rows = re.findall(r'(?m)^KEY\(\w+,\s*"(\w+)",\s*"[^"]*",\s*"([^"]*)",(.*(?:\n .*)*)', table)
+    assert len(rows) == table.count("\nKEY(") > 0
     manual = (SOURCE / "man/lastcall.ini.5.scd").read_text()
-    documented = {name: (default, bool(repeatable)) for name, default, repeatable in
-                  re.findall(r"(?m)^\*(\w+)\* = .* \(default: (.*?)(; repeatable)?\)$", manual)}
-    assert documented == keys
+    entries = re.findall(r"(?m)^\*(\w+)\* = .* \(default: (.*?)(; repeatable)?\)$", manual)
+    assert (sorted((name, default, bool(repeatable)) for name, default, repeatable in entries) ==
+            sorted((name, default, "KEY_REPEATABLE" in rest) for name, default, rest in rows))
 
 
 def test_the_example_in_the_manual_is_valid(lc):

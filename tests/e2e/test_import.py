@@ -1,5 +1,7 @@
 """`lastcall import`: each format's rules, on files of our own."""
 import json
+import os
+import re
 import signal
 import socket
 
@@ -61,6 +63,7 @@ def shown(lc, lines=1):
     ("a\n  b ; one\n\n; two\n\tc", ["a", "b", "c"]),
     ("a 100%% %(program_name)s %(group_name)s %(process_num)02d",
      ["a", "100%", "app", "app", "00"]),
+    ("a %(ENV_X)s -%(ENV_X)s'$'", ["a", "x", "y", "-x", "y$"]),
     ("""a '%(ENV_X)s' "it's $1 %(ENV_X)s" """, ["a", "x y", "it's $1 x y"]),
 ])
 def test_supervisord_words_arrive_unchanged(lc, command, argv):
@@ -88,8 +91,10 @@ def test_supervisord_defaults_are_kept_and_nothing_else_is_written(lc):
         stopwaitsecs=90 ; long jobs
     """)
     assert result.notes == ""
-    assert result.lines == [
-        "[defaults]", "restart_limit = 4", "restart_delay = 1s", "",
+    assert result.lines[0] == "# Unlike supervisord, lastcall:"
+    assert result.lines[result.lines.index("[defaults]"):] == [
+        "[defaults]", "restart_limit = 4", "restart_delay = 1s", "stdin = open",
+        "ignore_signals = PIPE XFSZ", "",
         "# The site.", "[service web]", "command = web", "log_format = plain",
         "restart = on-failure", "",
         "[service jobs]", "command = jobs", "# long jobs", "grace = 1m30s"]
@@ -99,6 +104,8 @@ def test_supervisord_defaults_are_kept_and_nothing_else_is_written(lc):
     ("autorestart=false", {"restart": "never", "restart_limit": None}),
     ("startretries=0\nexitcodes=0,2", {"restart_limit": "1", "success_codes": "0 2"}),
     ("startsecs=0", {"restart_limit": None, "ready": None}),
+    ("stopasgroup=true", {"stop_group": "yes"}),
+    ("stdout_logfile=/l/o", {"log_mode": "644"}),
     ("startsecs=5", {"ready": "delay 5s"}),
     ("numprocs=0", {"autostart": "no", "instances": None}),
     ("stdout_logfile=none\nredirect_stderr=true", {"log": "none", "log_stderr": None}),
@@ -237,23 +244,51 @@ def test_systemd_keys(lc):
         TimeoutStartSec=infinity
         WatchdogSec=30
         LimitNOFILE=1K:infinity
-        SuccessExitStatus=143
+        SuccessExitStatus=143 TEMPFAIL SIGKILL
+        MemoryMax=1G
+        CPUQuota=150%
+        TasksMax=infinity
+        NoNewPrivileges=yes
+        AmbientCapabilities=CAP_NET_BIND_SERVICE
+        AmbientCapabilities=CAP_CHOWN
+        CapabilityBoundingSet=CAP_NET_BIND_SERVICE CAP_CHOWN
+        IgnoreSIGPIPE=no
+        PrivateTmp=false
         [Install]
         WantedBy=multi-user.target
     """)
-    assert result.notes == "" and "# The app" in result.lines
+    assert re.findall(r"(?m)^\S+ (\w+)=", result.notes) == ["ExecStop", "RestartSec", "WatchdogSec"]
+    assert "# The app" in result.lines
     assert result.keys("app") == {
         "ready": "notify", "user": "www", "group": "staff", "command": "/bin/app --name app",
         "on_shutdown": '/bin/kill -USR1 "${MAINPID}"', "restart": "on-failure",
         "restart_delay": "1m500ms", "restart_max_delay": "1m500ms", "stop_signal": "INT",
         "grace": "20s", "watchdog": "30s", "limit": "nofile 1024:unlimited",
-        "success_codes": "0 143", "directory": "/"}
+        "success_codes": "0 HUP INT PIPE TERM 143 75 SIGKILL", "directory": "/", "umask": "022",
+        "stop_group": "yes", "memory_max": "1G", "cpu_max": "150%", "no_new_privileges": "yes",
+        "capabilities": "CHOWN NET_BIND_SERVICE"}
     assert list(result.services()) == ["app"]
 
 
 def test_systemd_defaults_are_kept(lc):
     keys = unit(lc, "ExecStart=a\n").keys("app")
-    assert keys == {"command": "a", "directory": "/", "restart": "never", "grace": "1m30s"}
+    assert keys == {"command": "a", "directory": "/", "restart": "never", "grace": "1m30s",
+                    "umask": "022", "ignore_signals": "PIPE", "stop_group": "yes",
+                    "success_codes": "0 HUP INT PIPE TERM"}
+
+
+@pytest.mark.parametrize("keys, state", [
+    ("ExecStart=-sh -c 'exit 1'", "stopped"),
+    ("ExecStart=sh -c 'exit 1'", "failed"),
+    ("ExecStart=sh -c 'kill -HUP $$$$'\nRestart=on-failure", "stopped"),
+    ("ExecStart=sh -c 'kill -PIPE $$$$; exit 1'", "failed"),
+    ("ExecStart=sh -c 'kill -HUP $$$$'\nType=oneshot", "failed"),
+    ("ExecStart=sleep 1000\nType=oneshot\nTimeoutStartSec=100ms", "failed"),
+])
+def test_systemd_decides_what_is_a_clean_exit(lc, keys, state):
+    sup = unit(lc, keys + "\n").start()
+    instance = sup.wait_until("app", lambda it: it["state"] in ("stopped", "failed", "done"))
+    assert sup.instance("app")["state"] == state, instance
 
 
 @pytest.mark.parametrize("prefix, words, wanted", [
@@ -274,6 +309,38 @@ def test_systemd_env_file_wins_over_environment(lc, show):
     unit(lc, f'Environment=A=unit "B=the unit"\nEnvironmentFile={env}\nEnvironmentFile=-/absent\n'
          f"ExecStart={show} $A ${{B}}\n").start()
     assert shown(lc) == ["<from><file><the unit>"]
+
+
+@pytest.mark.parametrize("before", ["", "ExecStartPre=true\n"])
+def test_systemd_env_file_is_read_and_split_by_its_rules(lc, show, before):
+    env = lc.write("env", "A=\"-a 'b c' ;\"\nB=x #y \\\n$z\nHOME=file\n")
+    result = unit(lc, f"Environment=HOME=unit C=unit\nEnvironmentFile={env}\n{before}"
+                  f"ExecStart={show} $A ${{B}} ${{HOME}} ${{C}}\n")
+    result.start(env={"C": "outer"})
+    assert (result.notes, shown(lc)) == ("", ["<-a><b c><;><x #y $z><file><unit>"])
+
+
+@pytest.mark.parametrize("keys, listen", [
+    ("ListenStream=[::]:80", ":80"),
+    ("ListenStream=80\nBindIPv6Only=ipv6-only", "'[::]:80'"),
+    ("ListenStream=[fe80::1]:80%%lo", "'[fe80::1%lo]:80'"),
+    ("ListenStream=@abstract", None),
+    ("ListenStream=vsock:2:80", None),
+])
+def test_systemd_addresses(lc, keys, listen):
+    lc.write("app.socket", f"[Socket]\n{keys}\n")
+    result = unit(lc, "ExecStart=a\n")
+    assert result.keys("app").get("listen") == listen
+    assert ("left out" in result.notes) == (listen is None)
+    assert list(result.services()) == ["app"]
+
+
+@pytest.mark.parametrize("keys, mode", [("", 0o666), ("SocketMode=0600", 0o600)])
+def test_systemd_socket_gets_its_folder_and_mode(lc, keys, mode):
+    path = lc.dir / "made/for/app.sock"
+    lc.write("app.socket", f"[Socket]\nListenStream={path}\nSocketGroup={os.getgid()}\n{keys}\n")
+    unit(lc, "ExecStart=sleep 1000\n").start().wait_ready("app")
+    assert (path.stat().st_mode & 0o777, path.parent.stat().st_mode & 0o777) == (mode, 0o755)
 
 
 def test_systemd_commands_run_in_order_and_at_every_start(lc, show):
@@ -298,7 +365,7 @@ def test_systemd_privileged_work_is_a_oneshot(lc):
                   "ExecStartPost=announce\n")
     assert {name: service["user"] for name, service in result.services().items()} == \
         {"app": "www", "app-lib-dir": None, "app-pre": None, "app-post": "www"}
-    assert result.keys("app-lib-dir")["command"] == "install -d -o www /var/lib/app"
+    assert result.keys("app-lib-dir")["command"].endswith(" sh -o www /var/lib/app")
     assert [result.keys(name)["needs"] for name in ("app-pre", "app", "app-post")] == \
         ["app-lib-dir", "app-pre", "app"]
 
@@ -312,9 +379,9 @@ def test_systemd_drop_ins_sockets_and_instances(lc):
 
 
 def test_systemd_lost_protection_is_called_out(lc):
-    result = unit(lc, "ExecStart=a\nPrivateTmp=yes\nNoNewPrivileges=yes\nDynamicUser=yes\n")
+    result = unit(lc, "ExecStart=a\nPrivateTmp=yes\nSecureBits=noroot\nDynamicUser=yes\n")
     assert "app.service:3: PrivateTmp=yes: lost sandbox setting" in result.notes
-    assert "app.service:4: NoNewPrivileges=yes: lost privilege setting" in result.notes
+    assert "app.service:4: SecureBits=noroot: lost privilege setting" in result.notes
     assert result.services()["app"]["user"] == "nobody"
 
 
@@ -347,6 +414,34 @@ def test_procfile_release_goes_first_and_ports_differ(lc, show):
     first, *rest = shown(lc, 3)
     assert (first, sorted(rest)) == ("<release>", ["<admin><5100>", "<web><8000>"])
     wait_for(lambda: sup.instance("release")["state"] == "done")
+
+
+@pytest.mark.parametrize("name", ["Procfile", "Procfile.dev"])
+def test_a_procfile_runs_as_foreman_runs_it(lc, show, name):
+    lc.write("app/.env", "PORT=3000\nGREETING=hello\n")
+    lc.script("app/report", f'{show} $PS $PORT $GREETING "$(test -t 1 && echo tty)"; read line')
+    procfile = lc.write(f"app/{name}", "web: ./report\n# comment\ncss: ./report; true\n")
+    sup = lc.launch("-c", procfile)
+    assert sorted(shown(lc, 2)) == ["<css.1><3100><hello><tty>", "<web.1><3000><hello><tty>"]
+    pid = sup.wait_ready("web")["pid"]
+    procfile.write_text(procfile.read_text() + "more: ./report\n")
+    sup.cli("reload")
+    assert shown(lc, 3)[2] == "<more.1><3200><hello><tty>" and sup.instance("web")["pid"] == pid
+    sup.signal(signal.SIGINT)
+    assert sup.wait_exit() == 0 and not lc.processes("report")
+
+
+def test_the_end_of_one_process_ends_a_procfile(lc):
+    procfile = lc.write("Procfile", "release: true\nweb: sleep 1000\nworker: exit 3\n")
+    lc.cli("-s", lc.dir / "sock", "run", "-c", procfile, code=3)
+    assert not lc.processes("sleep")
+
+
+def test_a_faulty_procfile_is_refused_by_name(lc):
+    lc.write("Procfile", "web: true\n")
+    lc.write(".env", "A=1\nB='open\n")
+    told = lc.cli("check", "-c", "Procfile", code=2).stderr
+    assert told.startswith("Procfile: env_file: ") and ".env:2: " in told
 
 
 @pytest.mark.parametrize("name, text", [

@@ -1,6 +1,6 @@
 config_rig = static_library('config-rig', 'rig.c', include_directories: tests_inc, dependencies: config)
 
-foreach name : ['units', 'words', 'syntax', 'faults', 'saved']
+foreach name : ['units', 'words', 'syntax', 'faults', 'saved', 'release']
 	test(
 		'config-' + name,
 		executable(
