@@ -352,7 +352,8 @@ See *lastcall-jobs*(7).
 
 *grace* = _TIME_ (default: 10s)
 	One deadline for the whole stop. Whatever is left then gets SIGKILL.
-	*drain_delay* and *drain_timeout* together must be shorter.
+	*drain_delay* and *drain_timeout* together must be shorter. A wrapped command
+	may have _none_, which is its default as PID 1.
 
 *stop_signal* = _SIGNAL_ (default: TERM)
 	Sent to the main process after the hook.

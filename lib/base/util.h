@@ -22,7 +22,7 @@ static inline usec_t usec_min(usec_t a, usec_t b) {
 
 /* Time left as services are told it: a grace of 10 s that has just begun still reads 10. */
 static inline int64_t grace_seconds(usec_t left) {
-	return (left + 100 * USEC_PER_MS) / USEC_PER_SEC;
+	return (usec_min(left, INT32_MAX * USEC_PER_SEC) + 100 * USEC_PER_MS) / USEC_PER_SEC;
 }
 
 /* Passed sockets start here, as they do under systemd. */

@@ -231,6 +231,7 @@ void build_config(struct loader *loader, char *const *argv) {
 	}
 	[[gnu::cleanup(draft_finish)]] struct draft draft;
 	draft_init(&draft);
+	draft.grace_may_be_none = loader->wrapping;
 	draft.may_look_up = !(loader->flags & CONFIG_NO_LOOKUP);
 	build_supervisor(loader, &draft);
 	for (size_t i = 0; i < count; i++) {

@@ -24,6 +24,8 @@ struct draft {
 
 	const char *folder; /* where relative paths start; nullptr for the working directory */
 	bool may_look_up;
+	bool grace_may_be_none; /* only for a wrapped command, whose deadline may be the runtime's
+	                         */
 };
 
 void draft_init(struct draft *draft);

@@ -118,7 +118,7 @@ KEY(HANDOFF, "handoff", "socket|http|tcp|auto", "socket",
 KEY(LISTEN_NONBLOCK, "listen_nonblock", "yes|no", "no", "Whether passed sockets are non-blocking",
     SERVICE(BOOL, listen_nonblock, KEY_BOOLEAN | KEY_PRESET))
 KEY(LISTEN_MODE, "listen_mode", "OCTAL", "660", "The permissions of its Unix sockets",
-    EXTRA(OCTAL, listen_mode, KEY_RESETS), .min = 1)
+    EXTRA(OCTAL, listen_mode, 0), .min = 1)
 KEY(LISTEN_GROUP, "listen_group", "GROUP", "the service's", "The group of its Unix sockets",
     EXTRA(TEXT, listen_group, KEY_RESETS))
 KEY(TRUSTED_PROXIES, "trusted_proxies", "CIDR...", "loopback",

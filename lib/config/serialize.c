@@ -88,6 +88,7 @@ int service_config_restore(const char *name, uint64_t fingerprint, const char *t
 	draft_init(draft);
 	draft_begin(draft, name);
 	draft->folder = "/";
+	draft->grace_may_be_none = true;
 	int status = words_split(text, &restoration.words, error);
 	for (size_t i = 0; status == 0 && i < words->count; i += 2) {
 		status = restore_line(&restoration, words->items[i], words->items[i + 1], error);

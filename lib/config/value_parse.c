@@ -102,9 +102,10 @@ static int parse_bytes(const struct key *key, const char *text, uint64_t *size,
 	return status;
 }
 
-static int parse_time(const struct key *key, const char *text, usec_t *time_us,
-                      struct error *error) {
-	bool may_be_none = key->kind == VALUE_TIMEOUT;
+static int parse_time(const struct draft *draft, const struct key *key, const char *text,
+                      usec_t *time_us, struct error *error) {
+	bool may_be_none = key->kind == VALUE_TIMEOUT ||
+	                   (key_id(key) == KEY_GRACE && draft->grace_may_be_none);
 	if (may_be_none && strcasecmp(text, "none") == 0) {
 		*time_us = USEC_NEVER;
 		return 0;
@@ -118,8 +119,8 @@ static int parse_time(const struct key *key, const char *text, usec_t *time_us,
 	return status;
 }
 
-static int parse_integer(const struct key *key, const char *text, void *field,
-                         struct error *error) {
+static int parse_integer(const struct draft *draft, const struct key *key, const char *text,
+                         void *field, struct error *error) {
 	int64_t number = 0;
 	int status;
 	switch (key->kind) {
@@ -147,7 +148,7 @@ static int parse_integer(const struct key *key, const char *text, void *field,
 		break;
 	case VALUE_DURATION:
 	case VALUE_TIMEOUT:
-		status = parse_time(key, text, &number, error);
+		status = parse_time(draft, key, text, &number, error);
 		break;
 	default:
 		status = parse_number(text, key->min, key->max, &number, error);
@@ -354,6 +355,6 @@ int value_parse(struct draft *draft, const struct key *key, const char *text, vo
 	case VALUE_ADDRESS:
 		return parse_listen(draft, text, error);
 	default:
-		return parse_integer(key, text, field, error);
+		return parse_integer(draft, key, text, field, error);
 	}
 }

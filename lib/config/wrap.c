@@ -1,5 +1,6 @@
 /* The wrapper's options, turned into the sections and entries of a config with one service. */
 #include <string.h>
+#include <unistd.h>
 
 #include "config/loader.h"
 
@@ -102,6 +103,11 @@ struct config *config_wrap(char *const *options, size_t option_count, char *cons
 	struct section defaults = {0};
 	add_entry(&loader, &defaults, KEY_ESSENTIAL, "yes");
 	add_entry(&loader, &defaults, KEY_LOG, "inherit");
+	/* The container's runtime has a deadline of its own, which may be longer than the default.
+	 */
+	if (getpid() == 1) {
+		add_entry(&loader, &defaults, KEY_GRACE, "none");
+	}
 	char name[SERVICE_NAME_MAX + 1];
 	struct section service = {.name = name_after(argv[0], name), .first = defaults.count};
 	read_options(&loader, options, option_count, &service);
