@@ -107,6 +107,9 @@ void deploy_set_stage(struct deploy *deploy, enum deploy_stage stage) {
 
 void deploy_enlist(struct deploy *deploy, struct slot *slot, struct service_config *release) {
 	struct slot_record *record = &slot->record;
+	if (record->follow == FOLLOW_SIBLINGS) {
+		release_join_siblings(slot);
+	}
 	release_note_running(slot);
 	release_set(slot, &slot->pending, release);
 	slot->upgraded = false;
@@ -121,7 +124,7 @@ void deploy_enlist(struct deploy *deploy, struct slot *slot, struct service_conf
 		usec_t soak_us = deploy->soak_us != USEC_UNSET ? deploy->soak_us : release->soak_us;
 		record->soak_ms =
 			(uint32_t)usec_min((soak_us + USEC_PER_MS - 1) / USEC_PER_MS, UINT32_MAX);
-		record->share = deploy->share;
+		record->share = release->overlap && slot->config->overlap ? deploy->share : 0;
 	}
 	slot->service->deploy = deploy;
 	slot_changed(slot);
@@ -355,5 +358,6 @@ void deploys_leave(struct slot *slot, const char *why) {
 		deploy_reject(slot, nullptr, why != nullptr ? why : "was removed from the config");
 	}
 	let_go(slot);
+	slot_changed(slot);
 	slot_core(slot)->deploys_changed = true;
 }

@@ -105,6 +105,10 @@ static void add_now(struct buf *text, const struct slot *slot) {
 		if (release_name(current->config) == nullptr && differs) {
 			buf_add_text(text, old ? " on its old settings" : " on its new settings");
 		}
+		if (!differs && current->record->generation == slot->record.generation &&
+		    slot->upgraded && slot->record.deploy_kind != DEPLOY_RECYCLE) {
+			buf_add_text(text, " as upgraded, with no older release to go back to");
+		}
 		if (current->pid > 0 && slot->service->slot_count == 1) {
 			buf_printf(text, " (pid %d)", current->pid);
 		}

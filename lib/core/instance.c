@@ -53,6 +53,9 @@ bool instance_act(struct instance *instance) {
 		const struct instance *sibling = slot->instances[position];
 		if (sibling != nullptr && sibling != instance) {
 			bool newer = instance->record->generation > sibling->record->generation;
+			/* An old instance may have been restarted beside its canary. */
+			newer = instance->record->candidate ||
+			        (newer && !sibling->record->candidate);
 			event->role = newer ? "new" : "old";
 		}
 	}

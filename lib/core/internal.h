@@ -116,6 +116,10 @@ void slot_commit(struct slot *slot);
 void slot_changed(struct slot *slot);
 
 /* launch.c */
+/* Whether a launch would have to wait for what the service follows. */
+bool launch_delayed(const struct slot *slot, bool candidate);
+/* Waiting for a need that no one is starting would leave requests without an answer. */
+bool launch_give_up(struct slot *slot, bool candidate);
 bool launch_advance(struct slot *slot);
 
 /* release.c */
@@ -128,6 +132,7 @@ void release_adopt(struct slot *slot, struct service_config *release);
 void release_note_running(struct slot *slot);
 /* Settles, and returns, what the next launch starts from. */
 struct service_config *release_for_launch(struct slot *slot, bool candidate);
+void release_join_siblings(struct slot *slot);
 /* Gives new slots their siblings' release, unless a deploy has yet to decide which that is. */
 void release_share(struct service *service);
 /* Applies reloaded settings to those of the service's releases that they do not outdate. */
@@ -186,6 +191,8 @@ bool order_advance(struct slot *slot);
 /* upgrade.c */
 /* Whether its deploy has come far enough for its queued upgrade to take its turn. */
 bool upgrade_due(const struct slot *slot);
+/* Whether the current instance and its successor may run side by side. */
+bool upgrade_overlaps(const struct slot *slot);
 void upgrade_schedule(struct service *service);
 /* Notices that a new instance has failed. */
 bool upgrade_check(struct slot *slot);

@@ -26,10 +26,22 @@ static const struct service *missing_need(const struct service *service, bool re
 	return stopped;
 }
 
-/* Waiting for such a need would leave requests without an answer. */
-static bool give_up_on_needs(struct slot *slot, bool restart) {
+/* It only brings back what has run already, and so takes no notice of oneshots. */
+static bool is_restart(const struct slot *slot, bool candidate) {
+	const struct slot_record *record = &slot->record;
+	return record->restarting && !slot->config->completes &&
+	       (!candidate || slot_reverting(slot) || record->deploy_kind >= DEPLOY_ROLLBACK);
+}
+
+bool launch_delayed(const struct slot *slot, bool candidate) {
+	return slot->service->influenced[is_restart(slot, candidate) ? INFLUENCE_DELAYS_RESTART
+	                                                             : INFLUENCE_DELAYS_START] > 0;
+}
+
+bool launch_give_up(struct slot *slot, bool candidate) {
 	bool failed = false;
-	const struct service *need = missing_need(slot->service, restart, &failed);
+	const struct service *need =
+		missing_need(slot->service, is_restart(slot, candidate), &failed);
 	if (need == nullptr) {
 		return false;
 	}
@@ -109,7 +121,7 @@ bool launch_advance(struct slot *slot) {
 	const struct service *service = slot->service;
 	bool upgrading = record->upgrade == UPGRADE_STARTING && slot_candidate(slot) == nullptr;
 	bool beside = upgrading && slot_other(slot) == nullptr &&
-	              in_phase(slot_current(slot), PHASE_READY);
+	              in_phase(slot_current(slot), PHASE_READY) && upgrade_overlaps(slot);
 	bool vacant =
 		slot_current(slot) == nullptr && (slot_other(slot) == nullptr || may_join(slot));
 	/* The upgrade will run a oneshot, and once is enough. */
@@ -121,11 +133,8 @@ bool launch_advance(struct slot *slot) {
 	}
 	/* A canary only ever starts beside an old instance. */
 	bool candidate = beside || (upgrading && record->share == 0);
-	bool restart =
-		record->restarting && !slot->config->completes &&
-		(!candidate || slot_reverting(slot) || record->deploy_kind >= DEPLOY_ROLLBACK);
-	if (service->influenced[restart ? INFLUENCE_DELAYS_RESTART : INFLUENCE_DELAYS_START] > 0) {
-		return give_up_on_needs(slot, restart);
+	if (launch_delayed(slot, candidate)) {
+		return launch_give_up(slot, candidate);
 	}
 	if (!host_can_launch(service->core)) {
 		list_remove(&slot->dirty);

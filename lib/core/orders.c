@@ -12,6 +12,9 @@ void slot_want_up(struct slot *slot) {
 
 /* In a deploy, the deploy says which release it takes. */
 static void want_latest(struct slot *slot) {
+	if (slot_reverting(slot) && !slot_wanted(slot)) {
+		deploys_leave(slot, nullptr);
+	}
 	if (slot->record.deploy == 0) {
 		release_note_running(slot);
 		if (slot->config->fingerprint != slot->service->config->fingerprint) {

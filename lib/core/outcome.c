@@ -169,7 +169,7 @@ static bool exhausted(const struct service_config *config, uint32_t failures) {
 
 static void after_unasked_end(struct slot *slot, const struct ending *ending) {
 	struct slot_record *record = &slot->record;
-	const struct service_config *config = slot->config;
+	const struct service_config *config = slot_release(slot);
 	bool at_once = count_run(record, ending);
 	struct event event = event_for(slot, ending);
 	const char *why = ending->why.text;

@@ -79,9 +79,7 @@ static bool has_siblings_up(const struct service *service) {
 /* A job's settings are taken up by its next run. */
 static void reconcile_job(struct slot *slot, bool added) {
 	bool was_job = is_job(slot->config);
-	bool on = added     ? slot->selected
-	          : was_job ? slot->record.scheduled
-	                    : slot->service->config->autostart;
+	bool on = added ? slot->selected : was_job ? slot->record.scheduled : !slot_stopped(slot);
 	if (!slot->config->completes && slot_active(slot)) {
 		order_stop(slot, STOP_TERMINATE, USEC_UNSET);
 	}
@@ -89,6 +87,13 @@ static void reconcile_job(struct slot *slot, bool added) {
 		release_adopt(slot, slot->service->config);
 	}
 	job_schedule(slot, on && !slot_core(slot)->record.shutting_down);
+}
+
+/* A deploy under way is already doing what this config asks. */
+static bool moving_to_latest(const struct slot *slot) {
+	return slot->record.deploy != 0 && !slot_reverting(slot) &&
+	       !slot->service->deploy->paused &&
+	       slot->config->fingerprint != slot->service->config->fingerprint;
 }
 
 static void reconcile_slot(struct slot *slot, struct request *request, struct deploy *deploy) {
@@ -124,7 +129,7 @@ static void reconcile_slot(struct slot *slot, struct request *request, struct de
 	} else if (slot->selected) {
 		deploy_add(deploy, slot);
 		request_watch_deploy(request, slot, AWAITS_DEPLOY, deploy);
-	} else if (record->deploy_kind == DEPLOY_RELOAD && !slot_reverting(slot)) {
+	} else if (moving_to_latest(slot)) {
 		request_watch_deploy(request, slot, AWAITS_DEPLOY, service->deploy);
 	} else if (service->marked) {
 		start_as_need(request, slot);
@@ -148,6 +153,12 @@ void slots_reconcile(struct core *core, struct request *request, struct deploy *
 	for (size_t i = 0; i < core->service_count; i++) {
 		core->services[i]->marked = core->services[i]->named = false;
 		release_refresh(core->services[i]);
+		/* First, as it may call off a deploy, and so change what other slots are moving to.
+		 */
+		for (size_t at = instances_wanted(core->services[i]);
+		     at < core->services[i]->slot_count; at++) {
+			deploys_leave(core->services[i]->slots[at], nullptr);
+		}
 	}
 	for (size_t i = 0; starting && i < core->service_count; i++) {
 		name_if_starting(core->services[i], request == nullptr);

@@ -35,16 +35,18 @@ void release_set(struct slot *slot, struct service_config **field, struct servic
 }
 
 void release_adopt(struct slot *slot, struct service_config *release) {
-	if (id_of(release) != id_of(slot->config)) {
+	struct service_config *left = service_config_ref(slot->config);
+	release_set(slot, &slot->config, release);
+	if (id_of(release) != id_of(left)) {
 		if (slot->record.track_record == RELEASE_GOOD) {
-			release_set(slot, &slot->previous, slot->config);
+			release_set(slot, &slot->previous, left);
 		}
 		slot->record.track_record = RELEASE_UNTRIED;
 	}
-	release_set(slot, &slot->config, release);
 	if (id_of(slot->previous) == id_of(release)) {
 		release_set(slot, &slot->previous, nullptr);
 	}
+	service_config_unref(left);
 }
 
 void release_note_running(struct slot *slot) {
@@ -108,13 +110,23 @@ static struct service_config *follow_links(struct slot *slot) {
 	return fresh ? slot->config : reread(slot, &slot->config, slot->rejected);
 }
 
+/* Its part of a deploy is done, though the deploy may yet be rejected. */
+static bool has_moved(const struct slot *slot) {
+	const struct slot_record *record = &slot->record;
+	return record->deploy != 0 && !slot_reverting(slot) && !record->upgrade_queued &&
+	       !is_job(slot->pending) &&
+	       (record->upgrade == UPGRADE_NONE || record->upgrade == UPGRADE_RETIRING);
+}
+
+struct service_config *slot_release(const struct slot *slot) {
+	return has_moved(slot) ? slot->pending : slot->config;
+}
+
 struct service_config *release_for_launch(struct slot *slot, bool candidate) {
 	struct slot_record *record = &slot->record;
 	bool forward = record->deploy != 0 && !slot_reverting(slot);
-	bool upgraded = !record->upgrade_queued && !is_job(slot->service->config) &&
-	                (record->upgrade == UPGRADE_NONE || record->upgrade == UPGRADE_RETIRING);
 	struct service_config *release = nullptr;
-	if (forward && (candidate || upgraded)) {
+	if ((forward && candidate) || has_moved(slot)) {
 		release = reread(slot, &slot->pending,
 		                 record->deploy_kind == DEPLOY_ROLLBACK  ? slot->config
 		                 : record->deploy_kind == DEPLOY_RECYCLE ? slot->rejected
@@ -135,31 +147,34 @@ struct service_config *release_for_launch(struct slot *slot, bool candidate) {
 	return release;
 }
 
-void release_share(struct service *service) {
-	const struct slot *model = nullptr;
+void release_join_siblings(struct slot *slot) {
+	const struct service *service = slot->service;
+	slot->record.follow = FOLLOW_LINKS;
 	for (size_t i = 0; i < service->slot_count; i++) {
-		const struct slot *slot = service->slots[i];
-		if (slot->deploy_count > (service->deploy != nullptr && service->deploy->paused)) {
-			return;
-		}
-		if (model == nullptr && slot->record.follow == FOLLOW_NOTHING &&
-		    slot_wanted(slot)) {
-			model = slot;
-		}
-	}
-	for (size_t i = 0; i < service->slot_count; i++) {
-		struct slot *slot = service->slots[i];
-		if (slot->record.follow != FOLLOW_SIBLINGS) {
-			continue;
-		}
-		slot->record.follow = model != nullptr ? FOLLOW_NOTHING : FOLLOW_LINKS;
-		if (model != nullptr) {
+		const struct slot *model = service->slots[i];
+		if (model->record.follow == FOLLOW_NOTHING && slot_wanted(model)) {
 			release_set(slot, &slot->config, model->config);
 			release_set(slot, &slot->previous, model->previous);
 			release_set(slot, &slot->rejected, model->rejected);
 			slot->record.track_record = model->record.track_record;
+			slot->record.follow = FOLLOW_NOTHING;
+			return;
 		}
-		slot_changed(slot);
+	}
+}
+
+void release_share(struct service *service) {
+	unsigned paused = service->deploy != nullptr && service->deploy->paused;
+	for (size_t i = 0; i < service->slot_count; i++) {
+		if (service->slots[i]->deploy_count > paused) {
+			return;
+		}
+	}
+	for (size_t i = 0; i < service->slot_count; i++) {
+		if (service->slots[i]->record.follow == FOLLOW_SIBLINGS) {
+			release_join_siblings(service->slots[i]);
+			slot_changed(service->slots[i]);
+		}
 	}
 }
 

@@ -29,7 +29,6 @@ struct answer {
 	const char
 		*message; /* lines, with no newline at the end; with RESULT_OK it may be nullptr */
 	const char *output; /* what explains a failure, under a heading; or nullptr */
-	struct instance *culprit;
 };
 
 /* Ties a request to one slot whose news it awaits. */

@@ -10,10 +10,11 @@ struct schedule {
 	usec_t delay_until_us, drain_until_us, deadline_us;
 };
 
-static bool gives_way_to_older(const struct instance *instance) {
-	const struct instance *current = slot_current(instance->slot);
-	return in_phase(current, PHASE_READY) &&
-	       current->record->generation < instance->record->generation;
+/* It is of a release that has failed, and one of the old release is ready beside it. */
+static bool turned_down(const struct instance *instance) {
+	const struct slot *slot = instance->slot;
+	return instance == slot_other(slot) && in_phase(slot_current(slot), PHASE_READY) &&
+	       (instance->record->candidate || slot_reverting(slot));
 }
 
 static struct schedule schedule_from_now(const struct instance *instance, usec_t grace_us) {
@@ -32,7 +33,7 @@ static struct schedule schedule_from_now(const struct instance *instance, usec_t
 	                       : (bound - delay) / 2;
 	/* No load balancer needs time to notice one that was never ready, or that is turned down.
 	 */
-	delay = instance->record->was_ready && !gives_way_to_older(instance) ? delay : 0;
+	delay = instance->record->was_ready && !turned_down(instance) ? delay : 0;
 	usec_t now = slot_core(instance->slot)->now_us;
 	return (struct schedule){now + delay, now + delay + drain, now + grace};
 }

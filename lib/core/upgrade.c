@@ -6,8 +6,9 @@
 #include "core/deploy.h"
 #include "core/internal.h"
 
-static struct service_config *target(const struct slot *slot) {
-	return slot_reverting(slot) ? slot->config : slot->pending;
+bool upgrade_overlaps(const struct slot *slot) {
+	const struct service_config *next = slot_reverting(slot) ? slot->config : slot->pending;
+	return slot_current(slot)->config->overlap && next->overlap;
 }
 
 bool upgrade_due(const struct slot *slot) {
@@ -36,7 +37,6 @@ void upgrade_schedule(struct service *service) {
 
 static void begin(struct slot *slot) {
 	struct slot_record *record = &slot->record;
-	struct instance *old = slot_current(slot);
 	slot->was_up = slot_has(slot, FACT_UP);
 	record->upgrade_queued = false;
 	record->upgrade = UPGRADE_STARTING;
@@ -44,15 +44,25 @@ static void begin(struct slot *slot) {
 		slot->service->baseline = (struct traffic){};
 		soak_note_baseline(slot);
 	}
-	if (record->share > 0) {
-		return;
+	if (record->share == 0) {
+		record->restarting &= slot_wanted(slot);
+		slot_want_up(slot);
 	}
-	record->restarting &= slot_wanted(slot);
-	slot_want_up(slot);
-	bool overlaps = in_phase(old, PHASE_READY) && old->config->overlap && target(slot)->overlap;
-	if (instance_running(old) && !overlaps) {
-		stop_begin(old, STOP_UPGRADE, USEC_UNSET);
+}
+
+/* An old instance stays until its successor has passed, if it is ready and the two may overlap. */
+static bool make_room(struct slot *slot) {
+	struct instance *old = slot_current(slot);
+	if (!instance_running(old) || old->record->candidate || slot->record.share > 0 ||
+	    (in_phase(old, PHASE_READY) && upgrade_overlaps(slot)) ||
+	    starting_may_be_serving(old)) {
+		return false;
 	}
+	if (launch_delayed(slot, true)) {
+		return launch_give_up(slot, true);
+	}
+	stop_begin(old, STOP_UPGRADE, USEC_UNSET);
+	return true;
 }
 
 static bool runs_own_release(const struct slot *slot) {
@@ -72,12 +82,8 @@ bool upgrade_advance(struct slot *slot) {
 		record->instances[record->current].candidate = false;
 		return true;
 	}
-	/* The old instance of a canary may have been starting when that was promoted. */
-	if (record->upgrade == UPGRADE_STARTING && record->share == 0 &&
-	    in_phase(current, PHASE_STARTING) && !current->record->candidate &&
-	    !starting_may_be_serving(current)) {
-		stop_begin(current, STOP_UPGRADE, USEC_UNSET);
-		return true;
+	if (record->upgrade == UPGRADE_STARTING) {
+		return make_room(slot);
 	}
 	/* A crash has already taken it back. */
 	if (record->upgrade_queued && slot_reverting(slot) && runs_own_release(slot)) {
@@ -85,7 +91,7 @@ bool upgrade_advance(struct slot *slot) {
 		return true;
 	}
 	if (slot_has(slot, FACT_QUEUED) && slot->service->next_upgrade == record->index &&
-	    may_upgrade(slot->service) && !starting_may_be_serving(current)) {
+	    may_upgrade(slot->service)) {
 		begin(slot);
 		return true;
 	}

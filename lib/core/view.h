@@ -29,6 +29,8 @@ enum state slot_state(const struct slot *slot);
 enum state instance_state(const struct instance *instance);
 /* Its failures in quick succession; 0 once its instance has had a long run. */
 unsigned slot_recent_failures(const struct slot *slot, usec_t now_us);
+/* The release that a crash would restart. */
+struct service_config *slot_release(const struct slot *slot);
 /* The new instance of its upgrade, until that has passed; else nullptr. */
 struct instance *slot_candidate(const struct slot *slot);
 /* It is ready, and gets no new connections while its successor soaks. */

@@ -20,6 +20,12 @@ static bool has_processes(struct place *place) {
 
 static void check_brought_up(struct place *place, const struct call *call) {
 	enum verb verb = call->request.verb;
+	/* A deploy runs no job, and a canary starts nothing else. */
+	if (verb == VERB_UPGRADE &&
+	    (has(call->jobs, place->service) || place->latest.config.schedule != nullptr ||
+	     call->request.share > 0)) {
+		return;
+	}
 	REQUIRE(place_up(place) || place->up_tick > call->tick, place,
 	        "what is said to be ready has been");
 	if (verb == VERB_RESTART || verb == VERB_UPGRADE) {
@@ -39,6 +45,9 @@ static void check_success(struct place *place, const struct call *call, enum res
 		                place->killed_born_tick > call->tick,
 		        place, "a stop by SIGKILL is answered with 124");
 		break;
+	case VERB_ROLLBACK:
+	case VERB_PROMOTE:
+		break; /* deploys.c checks what these lead to */
 	case VERB_WAIT_STOPPED:
 		REQUIRE(!has_processes(place) || place->empty_tick > call->tick, place,
 		        "what is said to have stopped has no process");
@@ -81,6 +90,7 @@ void check_answer(struct request *request, const struct answer *answer) {
 	REQUIRE(result == RESULT_OK || !call->must_succeed, nullptr,
 	        "a request succeeds when nothing goes wrong");
 	call->open = false;
+	call->result = result;
 	if (request->verb == VERB_SHUTDOWN) {
 		check_shut_down(result);
 		return;

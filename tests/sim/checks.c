@@ -20,19 +20,28 @@ bool place_up(struct place *place) {
 	return up;
 }
 
-static void check_start_order(struct place *place) {
+static void check_start_order(struct place *place, const struct instance *instance) {
 	const struct settings *settings = &world.applied.services[place->service];
 	unsigned needs = settings->needs & world.applied.present;
 	unsigned up = 0;
+	/* What has run comes back whatever a oneshot has done since. A new release waits. */
+	bool new_release = instance->record->candidate &&
+	                   place->record.deploy_kind <= DEPLOY_RELOAD &&
+	                   place->record.deploy_stage != DEPLOY_REJECTED;
+	bool comes_back = place->has_run && !new_release;
 	for_each_place (other) {
 		up |= (unsigned)place_up(other) << other->service;
+		if (comes_back && world.applied.services[other->service].config.completes) {
+			up |= 1U << other->service;
+			continue;
+		}
 		/* `after` does not wait for one whose own needs may never come. */
 		bool awaited = has(needs, other->service) ||
 		               (has(settings->after & world.applied.present, other->service) &&
 		                world.applied.services[other->service].needs == 0);
 		for_each_run_of (run, other) {
 			REQUIRE(!awaited || place_up(other) || run->stop_us != 0 ||
-			                run->maybe_ordered,
+			                run->maybe_ordered || run->started_by_deploy,
 			        place, "nothing starts while what it follows is starting");
 		}
 	}
@@ -40,7 +49,7 @@ static void check_start_order(struct place *place) {
 }
 
 static void run_begins(struct place *place, struct run *run, struct instance *instance) {
-	check_start_order(place);
+	check_start_order(place, instance);
 	*run = (struct run){
 		.place = place,
 		.config = *instance->config,
@@ -74,10 +83,16 @@ static void run_begins(struct place *place, struct run *run, struct instance *in
 		place->up_tick = world.tick;
 	}
 	place->finished = place->done = false;
+	place->has_run = true;
+	/* What a deploy has started, its revert stops. */
+	run->was_canary = instance->record->candidate && place->record.share > 0;
+	run->started_by_deploy = place->record.was_stopped;
 	place->must_return = always_returns(settings_of(instance->config)) &&
 	                     always_returns(settings_of(instance->slot->config)) &&
 	                     always_returns(&world.applied.services[place->service]);
-	place->asked &= instance->slot->record.upgrade_queued;
+	place->must_return &= !place->record.was_stopped;
+	place->asked &= instance->slot->deploy_count > instance->record->candidate ||
+	                instance->slot->record.scheduled;
 }
 
 static void check_stop_order(const struct run *stopping) {
@@ -101,10 +116,13 @@ static void check_stop_order(const struct run *stopping) {
 
 static void check_handover(struct run *old) {
 	struct run *successor = sibling(old);
-	bool overlaps =
-		old->config.overlap && (successor != nullptr ||
-	                                world.applied.services[old->place->service].config.overlap);
-	if (!overlaps || !old->counted_ready) {
+	const struct place *place = old->place;
+	const struct settings *next =
+		place->record.deploy_stage == DEPLOY_REJECTED ? &place->own : &place->pending;
+	bool overlaps = old->config.overlap && (successor != nullptr || next->config.overlap);
+	bool called_off = successor != nullptr && successor->generation < old->generation;
+	called_off |= old->was_canary && place->record.deploy_stage != DEPLOY_SERVERS;
+	if (!overlaps || !old->counted_ready || called_off) {
 		return;
 	}
 	REQUIRE(successor != nullptr && run_serves(successor) && !successor->contact.told_exit,
@@ -126,10 +144,12 @@ static void run_stops(struct run *run, enum stop_reason reason) {
 	} else if (reason == STOP_UPGRADE) {
 		check_handover(run);
 	} else if (reason > STOP_UPGRADE && !run->maybe_killed) {
-		REQUIRE(run->maybe_ordered || run->stranded || sibling(run) != nullptr, run->place,
-		        "nothing is stopped unasked");
+		REQUIRE(run->maybe_ordered || run->started_by_deploy || run->stranded ||
+		                sibling(run) != nullptr,
+		        run->place, "nothing is stopped unasked");
 		check_stop_order(run);
 	}
+	run->gave_way = sibling(run) != nullptr && run->place->record.deploy != 0;
 	run->leaves_unasked = reason == STOP_EXITED;
 	run->stop_us = world.now_us;
 	run->kill_earliest_us = world.now_us + run->grace_least_us;
@@ -208,7 +228,7 @@ void check_signal(struct run *run, int signal) {
 	}
 	REQUIRE(config->on_shutdown == nullptr || (run->hook_begun && !run->hook_running),
 	        run->place, "the hook runs to its end before the stop signal");
-	if (run->counted_ready && run->grace_least_us == config->grace_us) {
+	if (run->counted_ready && !run->gave_way && run->grace_least_us == config->grace_us) {
 		usec_t took = world.now_us - run->stop_us - config->drain_delay_us;
 		usec_t limit = config->drain_timeout_us != USEC_UNSET
 		                       ? config->drain_timeout_us

@@ -60,6 +60,10 @@ static void invent_service(unsigned service, enum service_type type) {
 		.ready.delay_us = MS(500),
 	};
 	config->listen_count = !oneshot && chance(50);
+	config->handoff = chance(30) ? HANDOFF_SOCKET : chance(50) ? HANDOFF_AUTO : HANDOFF_HTTP;
+	config->stop_group = chance(10);
+	config->schedule = oneshot && chance(30) ? "@daily" : nullptr;
+	config->timeout_us = oneshot && chance(20) ? READY_TIMEOUT_US : USEC_NEVER;
 	config->overlap = !oneshot && chance(config->listen_count > 0 ? 85 : 30);
 	config->ready.kind = oneshot ? CHECK_NONE : signs[roll(COUNT_OF(signs))];
 	if (config->listen_count > 0 && chance(50)) {

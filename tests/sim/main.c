@@ -55,7 +55,20 @@ static bool passes(uint64_t seed, bool tracing) {
 	if (setjmp(failure) != 0) {
 		return false;
 	}
-	story_play();
+	world.now_us = world.recover_us = USEC_PER_SEC;
+	world.launch_budget = chance(30) ? 1 + roll(2) : 2 * PLACE_COUNT;
+	world.link = 1;
+	for_each_place (place) {
+		place->service = (unsigned)(place - world.places) / INSTANCES_MAX;
+		place->index = (unsigned)(place - world.places) % INSTANCES_MAX;
+	}
+	file_invent();
+	if (chance(30)) {
+		play_deploys();
+	} else {
+		play_storm();
+	}
+	finish();
 	return true;
 }
 

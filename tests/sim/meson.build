@@ -9,6 +9,7 @@ sim = executable(
 	'answers.c',
 	'checks.c',
 	'configs.c',
+	'deploys.c',
 	'heap.c',
 	'host.c',
 	'main.c',
@@ -16,7 +17,8 @@ sim = executable(
 	'processes.c',
 	'releases.c',
 	'requests.c',
-	'story.c',
+	'storm.c',
+	'turns.c',
 	dependencies: [core],
 	link_args: sim_link_args,
 )

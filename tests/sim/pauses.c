@@ -13,8 +13,14 @@ void check_turn(void) {
 		}
 		if (run->stop_us == 0) {
 			bool open = run->place->doors[run - run->place->runs] == LISTEN_SERVING;
-			REQUIRE(open == run->counted_ready, run->place,
-			        "what is ready gets connections, and nothing else");
+			const struct run *other = sibling(run);
+			bool stands_by =
+				other != nullptr &&
+				run->place->record.instances[other - run->place->runs].candidate &&
+				other->counted_ready && other->stop_us == 0 &&
+				run->place->record.share == 0;
+			REQUIRE(open == (run->counted_ready && !stands_by), run->place,
+			        "what is ready gets connections, unless its successor soaks");
 			REQUIRE(!run->exited, run->place, "an exit is noticed");
 			continue;
 		}
@@ -27,8 +33,10 @@ void check_turn(void) {
 	}
 	unsigned services_upgrading = 0;
 	for_each_place (place) {
-		place->may_upgrade &= upgrading(&place->record);
-		if (place->record.upgrade != UPGRADE_NONE) {
+		place->user_deploy &= place->slot != nullptr && place->slot->deploy_count > 0;
+		place->may_upgrade &= place->slot != nullptr && place->slot->deploy_count > 0;
+		if (place->record.upgrade != UPGRADE_NONE &&
+		    place->record.deploy_stage != DEPLOY_REJECTED) {
 			REQUIRE(!has(services_upgrading, place->service), place,
 			        "instances are upgraded one at a time");
 			services_upgrading |= 1U << place->service;
@@ -63,7 +71,7 @@ void check_settled(void) {
 			REQUIRE(slot_blocker(place->slot) != nullptr, place,
 			        "nothing waits for nothing");
 		}
-		REQUIRE(!upgrading(&place->record), place, "every upgrade ends");
+		REQUIRE(place->record.deploy == 0, place, "every upgrade ends");
 		REQUIRE(!place->must_return || place_up(place), place,
 		        "what always restarts is running");
 	}

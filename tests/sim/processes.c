@@ -35,12 +35,19 @@ static void execute(struct run *run) {
 	run->leftovers = run->kill_us == 0 && trouble();
 	run->connections = roll(3);
 	enum check_kind sign = run->config.ready.kind;
+	enum flaw flaw = flaw_of(run);
+	run->forked = run->config.type != TYPE_FORKING;
+	if (!run->forked) {
+		run_schedule(run, HAPPENS_FORK, a_while() / 10);
+	}
 	if (sign == CHECK_STARTED || sign == CHECK_DELAY) {
-		run->ready = true;
-	} else if (sign != CHECK_NONE && !trouble()) {
+		run->ready = run->forked;
+	} else if (sign != CHECK_NONE && !trouble() && flaw != FLAW_NO_BOOT) {
 		run_schedule(run, HAPPENS_READY, a_while() / 2);
 	}
-	if (trouble()) {
+	if (flaw == FLAW_NO_BOOT || flaw == FLAW_DIES) {
+		plan_exit(run, flaw == FLAW_DIES ? MS(1500) : MS(100), EXIT_KIND_CODE, 1);
+	} else if (trouble()) {
 		plan_exit(run, a_while(), EXIT_KIND_CODE, chance(75));
 	} else if (run->config.type == TYPE_ONESHOT) {
 		plan_exit(run, a_while(), EXIT_KIND_CODE, 0);
@@ -86,9 +93,14 @@ void run_begin_hook(struct run *run) {
 	}
 }
 
+void run_crash(struct run *run) {
+	plan_exit(run, 0, EXIT_KIND_SIGNAL, SIGSEGV);
+}
+
 void run_disturb(struct run *run) {
 	struct instance *instance = run->contact.instance;
-	unsigned what = roll(8);
+	bool may_upgrade = run->place->may_upgrade;
+	unsigned what = roll(10);
 	if (!run->executed || run->exited) {
 		return;
 	}
@@ -104,6 +116,13 @@ void run_disturb(struct run *run) {
 	} else if (what == 6) {
 		core_set_status(instance, "busy");
 		core_extend_start(instance, a_while());
+	} else if (what == 7) {
+		run->place->may_upgrade = true;
+		run->place->may_upgrade = core_recycle(instance, "it is old") || may_upgrade;
+	} else if (what == 8) {
+		if (run->config.type == TYPE_FORKING) {
+			run_schedule(run, HAPPENS_FORK, 0);
+		}
 	} else {
 		plan_exit(run, 2 * a_while(), EXIT_KIND_CODE, 0);
 		core_stopping(instance);
@@ -128,6 +147,12 @@ static void happen(struct run *run, enum happening happening) {
 		if (!run->exited) {
 			execute(run);
 		}
+		break;
+	case HAPPENS_FORK:
+		contact->fork_news = run->forked && !run->exited;
+		run->forked |= !run->exited;
+		run->ready |= !run->exited && (run->config.ready.kind == CHECK_STARTED ||
+		                               run->config.ready.kind == CHECK_DELAY);
 		break;
 	case HAPPENS_READY:
 		run->ready |= !run->exited && run->config.type != TYPE_ONESHOT;
@@ -204,8 +229,12 @@ static void report_life(struct run *run) {
 	struct contact *contact = &run->contact;
 	struct instance *instance = contact->instance;
 	enum check_kind sign = run->config.ready.kind;
-	if (first(run->executed, &contact->told_start)) {
+	if (first(run->executed && run->forked, &contact->told_start) ||
+	    take(&contact->fork_news)) {
 		core_started(instance, FAKE_PID);
+	}
+	if (first(run->ready && run->config.listen_count > 0, &contact->told_handoff)) {
+		core_handoff(instance, run_relayed(run));
 	}
 	if (first(run->ready && (sign == CHECK_NOTIFY || sign == CHECK_FD), &contact->told_ready)) {
 		core_ready(instance);

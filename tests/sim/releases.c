@@ -6,16 +6,21 @@ struct service_config *__wrap_release_rebase(struct service_config *release,
 const char *__wrap_release_folder(const struct service_config *release);
 const char *__wrap_release_name(const struct service_config *release);
 
-void link_move(void) {
-	if (world.link + 1 < FOLDERS_MAX) {
-		world.flaws[++world.link] =
-			!world.calm && chance(50) ? roll(FLAW_COUNT) : FLAW_NONE;
-		TRACE("the link moves to folder %u, flaw %d", world.link, world.flaws[world.link]);
+void link_move(unsigned flawed_percent) {
+	if (world.link + 1 == FOLDERS_MAX) {
+		return;
+	}
+	world.link++;
+	TRACE("the link moves to folder %u", world.link);
+	if (chance(flawed_percent)) {
+		unsigned service = roll(SERVICES_MAX);
+		world.flaws[world.link][service] = 1 + roll(FLAW_COUNT - 1);
+		TRACE("where %c has flaw %d", 'a' + service, world.flaws[world.link][service]);
 	}
 }
 
 enum flaw flaw_of(const struct run *run) {
-	return world.calm ? FLAW_NONE : world.flaws[run->folder];
+	return world.flaws_mended ? FLAW_NONE : world.flaws[run->folder][run->place->service];
 }
 
 static struct service_config *in_folder(const struct service_config *config, unsigned folder) {

@@ -78,7 +78,8 @@ static unsigned spread(unsigned services, bool to_needs) {
 }
 
 static bool brings_up(enum verb verb) {
-	return verb == VERB_START || verb == VERB_RESTART || verb == VERB_UPGRADE;
+	return verb == VERB_START || verb == VERB_RESTART || verb == VERB_UPGRADE ||
+	       verb == VERB_ROLLBACK || verb == VERB_PROMOTE;
 }
 
 static void note_permitted(const struct call *call, unsigned services) {
@@ -94,7 +95,15 @@ static void note_permitted(const struct call *call, unsigned services) {
 			place->terminated = false;
 			place->asked |= named && !call->request.all;
 		}
-		place->may_upgrade |= named && verb == VERB_UPGRADE;
+		place->may_upgrade |= (named && (verb == VERB_UPGRADE || verb == VERB_ROLLBACK)) ||
+		                      verb == VERB_PROMOTE;
+		/* Such a deploy may overrule what a reload has asked. */
+		bool deploys = named && (verb == VERB_UPGRADE || verb == VERB_ROLLBACK);
+		place->user_deploy |= deploys;
+		place->asked |= deploys && has(call->jobs, place->service);
+		for (size_t i = 0; deploys && i < CALLS_MAX; i++) {
+			world.calls[i].fingerprints[place->service] = 0;
+		}
 		place->must_return &= !stops || verb == VERB_RESTART;
 		/* To stop a failed oneshot is to put its failure aside. */
 		place->finished &= !stops || place->done;
@@ -132,6 +141,8 @@ static void submit(struct call *call, const struct target *targets, size_t count
 		[VERB_KILL] = "kill",
 		[VERB_RESTART] = "restart",
 		[VERB_UPGRADE] = "upgrade",
+		[VERB_ROLLBACK] = "rollback",
+		[VERB_PROMOTE] = "promote",
 		[VERB_WAIT_STOPPED] = "wait",
 		[VERB_WAIT_READY] = "wait --for ready",
 	};
@@ -145,17 +156,20 @@ static void submit(struct call *call, const struct target *targets, size_t count
 		call->places |= one ? 1U << (service * INSTANCES_MAX + targets[i].instance) : 0;
 	}
 	for_each_place (place) {
+		call->jobs |= (unsigned)(place->latest.config.schedule != nullptr)
+		              << place->service;
 		bool named = call->request.all || has(whole, place->service);
 		call->places |= (unsigned)(named && place->slot != nullptr)
 		                << (place - world.places);
 	}
-	TRACE("request %d: %s%s places=%#o grace=%dms", (int)(call - world.calls),
+	TRACE("request %d: %s%s places=%#o share=%u grace=%dms", (int)(call - world.calls),
 	      verbs[call->request.verb], call->request.all ? " --all" : "", call->places,
-	      (int)(call->request.grace_us / USEC_PER_MS));
+	      call->request.share, (int)(call->request.grace_us / USEC_PER_MS));
 	note_permitted(call, services);
 	struct error error;
 	if (core_request(&world.core, &call->request, targets, count, &error) < 0) {
 		TRACE("refused: %s", error.text);
+		world.refused = true;
 		call->open = false;
 		return;
 	}
@@ -215,9 +229,10 @@ static void note_edit(const struct config_file *file) {
 		place->must_return &= !removed && always_returns(&file->services[place->service]);
 		/* What a reload starts or replaces brings up its needs. */
 		bool needed = spread(1U << place->service, false) != 1U << place->service;
-		place->terminated &= !removed && !needed;
+		place->terminated &=
+			!removed && !needed && !(place->done && config->schedule != nullptr);
 		for_each_run_of (run, place) {
-			run->maybe_ordered |= removed;
+			run->maybe_ordered |= removed || config->schedule != nullptr;
 			place->may_upgrade |= config->fingerprint != run->config.fingerprint;
 		}
 	}
@@ -245,14 +260,18 @@ static void reload(struct call *call) {
 	for (unsigned service = 0; service < SERVICES_MAX; service++) {
 		call->fingerprints[service] = world.file.services[service].config.fingerprint;
 	}
+	for_each_place (place) {
+		call->fingerprints[place->service] *= !place->user_deploy;
+	}
 	call->open = request_apply(&world.file, call) == 0;
 }
 
 void request_random(void) {
 	static const enum verb verbs[] = {
-		VERB_START,   VERB_START,   VERB_START,        VERB_TERMINATE,  VERB_TERMINATE,
-		VERB_KILL,    VERB_RESTART, VERB_RESTART,      VERB_UPGRADE,    VERB_UPGRADE,
-		VERB_UPGRADE, VERB_RELOAD,  VERB_WAIT_STOPPED, VERB_WAIT_READY, VERB_RELOAD,
+		VERB_START,   VERB_START,    VERB_START,        VERB_TERMINATE,  VERB_TERMINATE,
+		VERB_KILL,    VERB_RESTART,  VERB_RESTART,      VERB_UPGRADE,    VERB_UPGRADE,
+		VERB_UPGRADE, VERB_RELOAD,   VERB_WAIT_STOPPED, VERB_WAIT_READY, VERB_RELOAD,
+		VERB_UPGRADE, VERB_ROLLBACK, VERB_PROMOTE,
 	};
 	enum verb verb = chance(2) ? VERB_SHUTDOWN : verbs[roll(COUNT_OF(verbs))];
 	bool takes_grace = verb == VERB_TERMINATE || verb == VERB_SHUTDOWN;
@@ -273,8 +292,29 @@ void request_random(void) {
 		struct target targets[SERVICES_MAX];
 		size_t count = chance(15) ? 0 : pick_targets(targets);
 		call->request.all = count == 0;
+		call->request.share = verb == VERB_UPGRADE && chance(20) ? SHARE_WHOLE / 10 : 0;
+		if (chance(40)) {
+			link_move(30);
+		}
 		submit(call, targets, count);
 	}
+}
+
+struct call *request_for(enum verb verb, unsigned services, uint16_t share) {
+	struct call *call = call_open(verb, USEC_UNSET);
+	struct target targets[SERVICES_MAX];
+	size_t count = 0;
+	for (size_t i = 0; i < world.core.config->service_count; i++) {
+		if (has(services, service_number(world.core.services[i]))) {
+			targets[count++] = (struct target){world.core.services[i], -1};
+		}
+	}
+	if (call == nullptr || count == 0) {
+		return nullptr;
+	}
+	call->request.share = share;
+	submit(call, targets, count);
+	return call->open ? call : nullptr;
 }
 
 void request_everything(enum verb verb) {

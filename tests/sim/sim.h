@@ -48,6 +48,7 @@ enum flaw {
 
 enum happening {
 	HAPPENS_EXEC,
+	HAPPENS_FORK, /* the main process becomes another */
 	HAPPENS_READY,
 	HAPPENS_EXIT,
 	HAPPENS_LEFTOVERS_EXIT,
@@ -62,8 +63,8 @@ enum happening {
 struct contact {
 	struct instance *instance;
 	bool hook_asked, sweeping, counting;
-	bool probe_news, count_news, watchdog_news;
-	bool told_start, told_ready, told_exit, told_hook, told_lingering, told_gone;
+	bool fork_news, probe_news, count_news, watchdog_news;
+	bool told_start, told_handoff, told_ready, told_exit, told_hook, told_lingering, told_gone;
 };
 
 /* One generation, from the record that calls for it until the record that says it has gone. */
@@ -76,7 +77,8 @@ struct run {
 	uint64_t born_tick;
 
 	usec_t next_us, at_us[HAPPENING_COUNT];
-	bool launched, executed, ready, exited, leftovers, hook_begun, hook_running, stranded;
+	bool launched, executed, forked, ready, exited, leftovers, hook_begun, hook_running,
+		stranded;
 	bool deaf, sick, unkillable, exec_fails;
 	struct exit_status exit;
 	unsigned connections;
@@ -86,6 +88,7 @@ struct run {
 	usec_t kill_earliest_us, kill_latest_us;
 	usec_t grace_least_us, grace_most_us, grace_promised_us;
 	bool counted_ready, ordered, maybe_ordered, maybe_killed, condemned, leaves_unasked;
+	bool gave_way, was_canary, started_by_deploy;
 };
 
 /* One numbered place of one service. */
@@ -103,7 +106,7 @@ struct place {
 	uint64_t up_tick, empty_tick, killed_tick, abandoned_tick, retired_tick;
 	uint64_t good_born_tick; /* of the newest run that became ready or did its work */
 	uint64_t killed_born_tick;
-	bool done, finished, asked, terminated, may_upgrade, must_return;
+	bool user_deploy, has_run, done, finished, asked, terminated, may_upgrade, must_return;
 };
 
 /* A client that awaits its answer. */
@@ -111,14 +114,17 @@ struct call {
 	struct request request;
 	bool open, must_succeed;
 	uint64_t tick;
+	unsigned jobs;   /* the services that had a schedule by then */
 	unsigned places; /* one bit for each that it names */
 	uint64_t fingerprints[SERVICES_MAX];
+	enum result result;
 };
 
 struct world {
 	uint64_t seed, dice, tick;
 	bool tracing;
-	bool calm; /* nothing new goes wrong */
+	bool calm;         /* nothing new goes wrong */
+	bool flaws_mended; /* and bad releases behave too */
 	usec_t now_us, wake_us, recover_us, changed_us;
 	struct config_file file, applied;
 	struct place places[PLACE_COUNT];
@@ -126,8 +132,9 @@ struct world {
 	unsigned launch_budget, trouble_percent, versions;
 
 	unsigned link; /* all services are launched through one link */
-	enum flaw flaws[FOLDERS_MAX];
+	enum flaw flaws[FOLDERS_MAX][SERVICES_MAX];
 
+	bool refused; /* a request has been */
 	bool up;
 	bool torn; /* a crash has left saved settings from more than one config */
 	struct core core;
@@ -171,7 +178,7 @@ static inline bool run_main_alive(const struct run *run) {
 }
 
 static inline bool run_relayed(const struct run *run) {
-	return run->config.listen_count > 0 && run->config.handoff == HANDOFF_HTTP;
+	return run->config.listen_count > 0 && run->config.handoff != HANDOFF_SOCKET;
 }
 
 static inline bool run_has_processes(const struct run *run) {
@@ -212,8 +219,18 @@ usec_t a_while(void);
 _Noreturn void violated(const struct place *place, const char *rule);
 #define REQUIRE(holds, place, rule) ((holds) ? (void)0 : violated(place, rule))
 
-/* story.c */
-void story_play(void);
+/* turns.c */
+/* One turn of the supervisor's loop. `act` may be nullptr. */
+void turn(void (*act)(void));
+/* Takes the next turn before `until_us` and returns true, or else moves the clock there. */
+bool step(usec_t until_us);
+/* Until nothing more happens. Returns false if an essential service has ended the supervisor. */
+bool settle(void);
+void finish(void);
+
+/* storm.c and deploys.c: each seed plays one of these two stories. */
+void play_storm(void);
+void play_deploys(void);
 
 /* heap.c */
 /* Frees all that the supervisor had allocated, and returns whether there was anything. */
@@ -229,7 +246,7 @@ const struct settings *settings_of(const struct service_config *config);
 
 /* releases.c */
 /* Moves the link to a new folder, which may hold a bad release. */
-void link_move(void);
+void link_move(unsigned flawed_percent);
 enum flaw flaw_of(const struct run *run);
 
 /* host.c */
@@ -241,6 +258,7 @@ void run_schedule(struct run *run, enum happening happening, usec_t delay_us);
 void run_signal(struct run *run, int signal);
 void run_sweep(struct run *run, int signal);
 void run_begin_hook(struct run *run);
+void run_crash(struct run *run);
 void run_disturb(struct run *run);
 void run_calm(struct run *run);
 /* Lets all that is due happen, and returns when the next thing will. */
@@ -251,6 +269,8 @@ bool processes_report(void);
 /* requests.c */
 void request_random(void);
 void request_everything(enum verb verb);
+/* For whole services. nullptr if it was refused. */
+struct call *request_for(enum verb verb, unsigned services, uint16_t share);
 /* Applies the config file. `call` is nullptr at a supervisor's start. */
 int request_apply(const struct config_file *file, struct call *call);
 void note_shutdown(void);

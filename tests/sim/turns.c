@@ -1,10 +1,9 @@
-/* One seed's story: a storm of requests, faults and crashes, often a calm, and then a shutdown. */
+/* The supervisor's loop, its crashes and its recoveries. */
 #include "sim.h"
 
-constexpr int STORM_STEPS_MAX = 24;
 /* Longer than any wait that ends by itself. */
 #define QUIET_US MS(6000)
-constexpr usec_t PATIENCE_US = 300 * USEC_PER_SEC;
+constexpr usec_t SETTLE_LONGEST_US = 300 * USEC_PER_SEC;
 
 static void supervisor_ends(void) {
 	world.up = false;
@@ -68,8 +67,7 @@ static void recover(void) {
 	}
 }
 
-/* One turn of the supervisor's loop. `act` may be nullptr. */
-static void turn(void (*act)(void)) {
+void turn(void (*act)(void)) {
 	processes_advance();
 	if (!world.up && world.now_us < world.recover_us) {
 		return;
@@ -95,8 +93,7 @@ static void turn(void (*act)(void)) {
 	}
 }
 
-/* Takes the next turn before `until_us` and returns true, or else moves the clock there. */
-static bool step(usec_t until_us) {
+bool step(usec_t until_us) {
 	usec_t next = usec_min(processes_advance(), world.up ? world.wake_us : world.recover_us);
 	world.now_us = usec_min(next, until_us);
 	if (next < until_us) {
@@ -105,44 +102,42 @@ static bool step(usec_t until_us) {
 	return next < until_us;
 }
 
-static void stir(void) {
-	if (chance(15)) {
-		world.calls_until_crash = 1 + roll(chance(50) ? 12 : 100);
-	} else if (chance(5) && world.shutdown_due_us == 0) {
-		world.allocations_until_failure = 1 + roll(12);
-	}
-	do {
-		struct run *run = run_from(&world.places[roll(PLACE_COUNT)], roll(2));
-		if (run != nullptr) {
-			run_disturb(run);
-		} else {
-			request_random();
-		}
-	} while (chance(20));
-}
-
-static void start_everything(void) {
-	request_everything(VERB_START);
-}
-
-static void replace_everything(void) {
-	request_everything(chance(70) ? VERB_UPGRADE : VERB_RESTART);
-}
-
 static void shut_down(void) {
 	request_everything(VERB_SHUTDOWN);
 }
 
-/* Returns false if an essential service has ended the supervisor. */
-static bool settle(void) {
-	usec_t limit = world.now_us + PATIENCE_US;
+/* A canary is the one thing that waits for its user. */
+static void decide_on_canary(void) {
+	for_each_place (place) {
+		if (place->record.deploy_stage == DEPLOY_CANARY) {
+			for (struct call *call = world.calls; call < world.calls + CALLS_MAX;
+			     call++) {
+				if (call->open) {
+					core_forget(&call->request);
+					call->open = false;
+				}
+			}
+			request_for(place->record.upgrade == UPGRADE_SOAKING && chance(50)
+			                    ? VERB_PROMOTE
+			                    : VERB_ROLLBACK,
+			            1U << place->service, 0);
+			return;
+		}
+	}
+}
+
+bool settle(void) {
+	usec_t limit = world.now_us + SETTLE_LONGEST_US;
 	world.changed_us = world.now_us;
-	while (world.up && step(world.changed_us + QUIET_US)) {
-		REQUIRE(world.now_us < limit, nullptr, "things settle once nothing goes wrong");
-	}
-	if (world.up) {
-		turn(nullptr);
-	}
+	do {
+		while (world.up && step(world.changed_us + QUIET_US)) {
+			REQUIRE(world.now_us < limit, nullptr,
+			        "things settle once nothing goes wrong");
+		}
+		if (world.up) {
+			turn(decide_on_canary);
+		}
+	} while (world.up && world.changed_us == world.now_us && world.now_us < limit);
 	if (world.up) {
 		REQUIRE(!world.record.shutting_down, nullptr, "a shutdown ends");
 		check_settled();
@@ -150,34 +145,8 @@ static bool settle(void) {
 	return world.up;
 }
 
-static bool any_essential_oneshot(void) {
-	bool any = false;
-	for (unsigned service = 0; service < SERVICES_MAX; service++) {
-		const struct service_config *config = &world.applied.services[service].config;
-		any |= config->essential && config->type == TYPE_ONESHOT;
-	}
-	return any;
-}
-
-static void calm_down(void) {
-	TRACE("calm");
-	world.calm = true;
-	world.calls_until_crash = world.allocations_until_failure = 0;
-	for_each_run (run) {
-		run_calm(run);
-	}
-	world.recover_us = world.now_us;
-	turn(nullptr);
-	if (settle() && !any_essential_oneshot() && chance(50)) {
-		turn(start_everything);
-		settle();
-		turn(replace_everything);
-		REQUIRE(settle(), nullptr, "to replace an essential service is not to end it");
-	}
-}
-
-static void finish(void) {
-	usec_t limit = world.now_us + PATIENCE_US;
+void finish(void) {
+	usec_t limit = world.now_us + SETTLE_LONGEST_US;
 	world.calls_until_crash = 0;
 	if (world.up) {
 		turn(shut_down);
@@ -185,27 +154,4 @@ static void finish(void) {
 	while (world.up) {
 		REQUIRE(step(limit), nullptr, "a shutdown ends");
 	}
-}
-
-void story_play(void) {
-	static const unsigned troubles[] = {0, 5, 15, 35};
-	world.now_us = world.recover_us = USEC_PER_SEC;
-	world.trouble_percent = troubles[roll(COUNT_OF(troubles))];
-	world.launch_budget = chance(30) ? 1 + roll(2) : 2 * PLACE_COUNT;
-	for_each_place (place) {
-		place->service = (unsigned)(place - world.places) / INSTANCES_MAX;
-		place->index = (unsigned)(place - world.places) % INSTANCES_MAX;
-	}
-	world.link = 1;
-	file_invent();
-	for (unsigned steps = 1 + roll(STORM_STEPS_MAX); steps > 0; steps--) {
-		usec_t until = world.now_us + a_while();
-		while (step(until)) {
-		}
-		turn(stir);
-	}
-	if (chance(70)) {
-		calm_down();
-	}
-	finish();
 }
