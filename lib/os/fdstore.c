@@ -15,9 +15,39 @@ constexpr int STORED_FD_PREFERRED = 64;
 /* Where a service is likely to still have the pipes that it was given. */
 constexpr int REGAIN_FD_MAX = 64;
 
-static bool *unclaimed;
-static size_t unclaimed_count;
+enum fd_state : uint8_t {
+	FD_OTHER,
+	FD_UNCLAIMED,
+	FD_STORED,
+};
+
+static enum fd_state *states; /* by number */
+static size_t state_count;
 static int highest = STORED_FD_MIN;
+
+static enum fd_state state_of(int fd) {
+	return fd > 0 && (size_t)fd < state_count ? states[fd] : FD_OTHER;
+}
+
+/* Closes it if there is no memory for that. */
+static bool set_state(int fd, enum fd_state state) {
+	if ((size_t)fd >= state_count) {
+		enum fd_state *grown =
+			array_extend(states, &state_count, (size_t)fd * 2, sizeof(*states));
+		if (grown == nullptr) {
+			close(fd);
+			return false;
+		}
+		states = grown;
+	}
+	states[fd] = state;
+	highest = fd > highest ? fd : highest;
+	return true;
+}
+
+bool fdstore_holds(int fd) {
+	return state_of(fd) != FD_OTHER;
+}
 
 int fdstore_highest(void) {
 	return highest;
@@ -37,7 +67,9 @@ static int record(struct stored_fd *stored, int fd) {
 		fd_close(&fd);
 		return -errno;
 	}
-	highest = fd > highest ? fd : highest;
+	if (!set_state(fd, FD_STORED)) {
+		return -ENOMEM;
+	}
 	struct stored_fd value = {.fd = fd, .inode = (uint32_t)file.st_ino};
 	__atomic_store(stored, &value, __ATOMIC_RELEASE);
 	return 0;
@@ -55,6 +87,9 @@ int fdstore_add(struct stored_fd *stored, int fd) {
 void fdstore_close(struct stored_fd *stored) {
 	int fd = stored->fd;
 	*stored = (struct stored_fd){0};
+	if (fdstore_holds(fd)) {
+		states[fd] = FD_OTHER;
+	}
 	if (fd > 0) {
 		close(fd);
 	}
@@ -91,46 +126,29 @@ int fdstore_pipe_reader(const struct stored_fd *stored) {
 }
 
 void fdstore_inherit(int fd) {
-	if ((size_t)fd >= unclaimed_count) {
-		bool *grown =
-			array_extend(unclaimed, &unclaimed_count, (size_t)fd * 2, sizeof(bool));
-		if (grown == nullptr) {
-			close(fd);
-			return;
-		}
-		unclaimed = grown;
-	}
-	unclaimed[fd] = true;
-	highest = fd > highest ? fd : highest;
+	set_state(fd, FD_UNCLAIMED);
 }
 
 bool fdstore_claim(const struct stored_fd *stored) {
 	struct stat file;
-	if (stored->fd <= 0 || (size_t)stored->fd >= unclaimed_count || !unclaimed[stored->fd] ||
-	    fstat(stored->fd, &file) < 0 || (uint32_t)file.st_ino != stored->inode) {
-		return false;
-	}
-	unclaimed[stored->fd] = false;
-	return true;
+	return state_of(stored->fd) == FD_UNCLAIMED && fstat(stored->fd, &file) == 0 &&
+	       (uint32_t)file.st_ino == stored->inode && set_state(stored->fd, FD_STORED);
 }
 
 void fdstore_each_unclaimed(void (*visit)(void *data, int fd), void *data) {
-	for (size_t fd = 0; fd < unclaimed_count; fd++) {
-		if (unclaimed[fd]) {
+	for (size_t fd = 0; fd < state_count; fd++) {
+		if (states[fd] == FD_UNCLAIMED) {
 			visit(data, (int)fd);
 		}
 	}
 }
 
 static void close_one(void *data, int fd) {
-	close(fd);
+	fdstore_close(&(struct stored_fd){.fd = fd});
 }
 
 void fdstore_close_unclaimed(void) {
 	fdstore_each_unclaimed(close_one, nullptr);
-	free(unclaimed);
-	unclaimed = nullptr;
-	unclaimed_count = 0;
 }
 
 static bool regain_from_process(struct stored_fd *stored, pid_t pid) {

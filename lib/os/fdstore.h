@@ -24,6 +24,7 @@ int fdstore_add(struct stored_fd *stored, int fd);
 void fdstore_close(struct stored_fd *stored);
 /* No stored descriptor has a higher number. */
 int fdstore_highest(void);
+bool fdstore_holds(int fd);
 
 /* Makes a pipe and stores it, non-blocking and open both ways: it never reports end of file. */
 int fdstore_pipe(struct stored_fd *stored);
