@@ -8,6 +8,7 @@
 #include "control/find.h"
 #include "control/help.h"
 #include "import/import.h"
+#include "os/machine.h"
 #include "output.h"
 #include "relay/relay.h"
 #include "supervisor/supervisor.h"
@@ -22,11 +23,12 @@ static int refuse_without_config(const char *advice) {
 static int run(const struct invocation *invocation, char **argv) {
 	struct faults faults = {0};
 	struct config *config;
+	const char *path = nullptr;
 	if (invocation->wrapped != nullptr) {
 		config = config_wrap(invocation->operands, invocation->operand_count,
 		                     invocation->wrapped, &faults);
 	} else {
-		const char *path = config_locate(invocation->given[OPTION_CONFIG]);
+		path = supervisor_config_path(config_locate(invocation->given[OPTION_CONFIG]));
 		if (path == nullptr) {
 			return refuse_without_config(", or wrap a command with `run -- COMMAND`");
 		}
@@ -34,12 +36,10 @@ static int run(const struct invocation *invocation, char **argv) {
 	}
 	print(STDERR_FILENO, &faults.text);
 	buf_finish(&faults.text);
-	if (config == nullptr) {
-		return RESULT_USAGE;
-	}
 	return supervisor_run(&(struct supervisor_options){
 		.task = SUPERVISOR_RUN,
 		.config = config,
+		.config_path = path,
 		.socket = invocation->given[OPTION_SOCKET],
 		.grace_us = USEC_UNSET,
 		.argv = argv,
@@ -122,6 +122,8 @@ int main(int argc, char **argv) {
 	if (argc > 0 && strcmp(argv[0], RELAY_NAME) == 0) {
 		return relay_main(argc, argv);
 	}
+	machine_init(argv);
+	config_set_converter(import_to_run);
 	if (argc < 2) {
 		[[gnu::cleanup(buf_finish)]] struct buf text = {0};
 		help_overview(&text);
@@ -136,7 +138,7 @@ int main(int argc, char **argv) {
 	}
 	switch (help_wanted(&invocation) ? COMMAND_HELP : invocation.id) {
 	case COMMAND_RUN:
-		return run(&invocation, argv);
+		return signals_end_like_command(run(&invocation, argv));
 	case COMMAND_CHECK:
 		return check(&invocation);
 	case COMMAND_IMPORT:

@@ -22,11 +22,19 @@ static bool numeric_id(const char *name, int64_t *id) {
 	return parse_number(name, 0, UINT32_MAX - 1, id, &ignored) == 0;
 }
 
+static int not_found(const char *kind, const char *file, const char *name, struct error *error) {
+	return LASTCALL_STATIC ? error_set(error, ENOENT,
+	                                   "there is no %s \"%s\" in %s, and this static build "
+	                                   "cannot ask NSS (LDAP, SSSD); give the number",
+	                                   kind, name, file)
+	                       : error_set(error, ENOENT, "there is no %s \"%s\"", kind, name);
+}
+
 static int find_group(const char *name, gid_t *gid, struct error *error) {
 	int64_t id = 0;
 	const struct group *entry = numeric_id(name, &id) ? nullptr : getgrnam(name);
 	if (entry == nullptr && !numeric_id(name, &id)) {
-		return error_set(error, ENOENT, "there is no group \"%s\"", name);
+		return not_found("group", "/etc/group", name, error);
 	}
 	*gid = entry != nullptr ? entry->gr_gid : (gid_t)id;
 	return 0;
@@ -55,7 +63,7 @@ static int find_user(const char *name, struct account *account, struct error *er
 	bool numeric = numeric_id(name, &id);
 	const struct passwd *entry = numeric ? getpwuid((uid_t)id) : getpwnam(name);
 	if (entry == nullptr && !numeric) {
-		return error_set(error, ENOENT, "there is no user \"%s\"", name);
+		return not_found("user", "/etc/passwd", name, error);
 	}
 	/* Containers often run as a number that has no entry. */
 	account->uid = entry != nullptr ? entry->pw_uid : (uid_t)id;

@@ -2,6 +2,7 @@
 
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 
 #include "os/fd.h"
@@ -9,8 +10,10 @@
 #include "os/spawn.h"
 
 constexpr int BUCKET_COUNT = 256;
-/* Only where no pidfd can be had. */
-constexpr double POLL_INTERVAL_S = 0.02;
+/* Only where no pidfd can be had or spared. After a signal the pauses start short, and double. */
+constexpr double POLL_FIRST_S = 0.001;
+constexpr double POLL_LONGEST_S = 0.25;
+constexpr rlim_t SPARE_FDS_MAX = 128;
 
 struct non_child {
 	struct child *child;
@@ -76,7 +79,7 @@ size_t children_reap(pid_t pid) {
 	for (pid_t found; (found = waitpid(pid, &status, WNOHANG | __WALL)) > 0;) {
 		count++;
 		/* Why a program could not start must be known before its exit is. */
-		spawn_collect(false);
+		spawn_reaped(found);
 		struct child *child = *link_to(found);
 		if (child != nullptr) {
 			deliver(child, status);
@@ -114,11 +117,21 @@ static void on_pidfd(struct ev_loop *loop, ev_io *io, int events) {
 static void on_poll(struct ev_loop *loop, ev_timer *timer, int events) {
 	struct non_child *non_child = CONTAINER_OF(timer, struct non_child, poll);
 	struct process_facts facts = {0};
-	int fd = process_open(&non_child->id, &facts);
-	if (fd == -ESRCH || facts.zombie) {
+	if (timer->repeat < POLL_LONGEST_S) {
+		timer->repeat =
+			timer->repeat * 2 < POLL_LONGEST_S ? timer->repeat * 2 : POLL_LONGEST_S;
+	}
+	if (process_look_up(&non_child->id, &facts) == -ESRCH || facts.zombie) {
 		non_child_exited(non_child);
 	}
-	fd_close(&fd);
+}
+
+/* A new descriptor gets the lowest free number, so a high one says that few are left. */
+static bool near_limit(int fd) {
+	struct rlimit limit = {};
+	getrlimit(RLIMIT_NOFILE, &limit);
+	rlim_t spare = limit.rlim_cur / 4 < SPARE_FDS_MAX ? limit.rlim_cur / 4 : SPARE_FDS_MAX;
+	return fd >= 0 && (rlim_t)fd >= limit.rlim_cur - spare;
 }
 
 int child_adopt(struct child *child, struct ev_loop *loop, const struct process_id *id) {
@@ -126,6 +139,9 @@ int child_adopt(struct child *child, struct ev_loop *loop, const struct process_
 	[[gnu::cleanup(fd_close)]] int pidfd = process_open(id, &facts);
 	if (pidfd == -ESRCH) {
 		return -ESRCH;
+	}
+	if (near_limit(pidfd)) {
+		fd_close(&pidfd);
 	}
 	if (facts.parent != getpid()) {
 		struct non_child *non_child = malloc(sizeof(*non_child));
@@ -137,7 +153,7 @@ int child_adopt(struct child *child, struct ev_loop *loop, const struct process_
 			ev_io_init(&non_child->io, on_pidfd, non_child->pidfd, EV_READ);
 			ev_io_start(loop, &non_child->io);
 		} else {
-			ev_timer_init(&non_child->poll, on_poll, 0, POLL_INTERVAL_S);
+			ev_timer_init(&non_child->poll, on_poll, 0, POLL_LONGEST_S);
 			ev_timer_start(loop, &non_child->poll);
 		}
 		child->non_child = non_child;
@@ -146,13 +162,19 @@ int child_adopt(struct child *child, struct ev_loop *loop, const struct process_
 	return 0;
 }
 
-void child_signal(const struct child *child, int signal, int value) {
-	const struct non_child *non_child = child->non_child;
+int child_signal(const struct child *child, int signal, int value) {
+	struct non_child *non_child = child->non_child;
 	struct process_facts facts;
 	/* Our own child keeps its pid until we reap it. */
-	if (non_child == nullptr ? child->pid > 0
-	                         : non_child->pidfd >= 0 || process_find(&non_child->id, &facts)) {
-		process_signal(child->pid, non_child != nullptr ? non_child->pidfd : -1, signal,
-		               value);
+	if (non_child == nullptr) {
+		return child->pid > 0 ? process_signal(child->pid, -1, signal, value) : -ESRCH;
 	}
+	if (non_child->pidfd < 0) {
+		non_child->poll.repeat = POLL_FIRST_S;
+		ev_timer_again(non_child->loop, &non_child->poll);
+		if (!process_find(&non_child->id, &facts)) {
+			return -ESRCH;
+		}
+	}
+	return process_signal(child->pid, non_child->pidfd, signal, value);
 }

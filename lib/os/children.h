@@ -24,7 +24,8 @@ void child_watch(struct child *child, pid_t pid);
 int child_adopt(struct child *child, struct ev_loop *loop, const struct process_id *id);
 void child_forget(struct child *child);
 bool child_watched(pid_t pid);
-void child_signal(const struct child *child, int signal, int value);
+/* Returns 0 or a negative errno. */
+int child_signal(const struct child *child, int signal, int value);
 
 /* Reaps that child, or every child with -1. Returns how many there were. */
 size_t children_reap(pid_t pid);

@@ -10,6 +10,7 @@
 #include <sys/ioctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 #include <time.h>
 
 #include "os/fd.h"
@@ -72,9 +73,26 @@ static int read_proc(pid_t pid, const char *name, char *text, size_t size) {
 	return 0;
 }
 
+/* With hidepid, /proc does not show even a process of our own user that is not dumpable. */
+static int read_hidden(pid_t pid, struct process_facts *facts) {
+	if (kill(pid, 0) < 0) {
+		return -ESRCH;
+	}
+	siginfo_t info;
+	[[gnu::cleanup(fd_close)]] int pidfd = process_pin(pid);
+	bool child = waitid(P_PID, (id_t)pid, &info, WEXITED | WNOHANG | WNOWAIT) == 0;
+	*facts = (struct process_facts){.parent = child ? getpid() : 0,
+	                                .zombie = pidfd >= 0 && process_has_exited(pidfd),
+	                                .hidden = true};
+	return pidfd == -ESRCH ? -ESRCH : 0;
+}
+
 int process_read(pid_t pid, struct process_facts *facts) {
 	char text[1280];
 	int result = read_proc(pid, "stat", text, sizeof(text));
+	if (result == -ESRCH && pid > 0) {
+		return read_hidden(pid, facts);
+	}
 	/* The name may hold any byte, so the fields are counted from its end. */
 	char *at = result == 0 ? strrchr(text, ')') : nullptr;
 	if (at == nullptr || strlen(at) < 4) {
@@ -109,14 +127,18 @@ int process_identify(struct process_id *id, pid_t pid) {
 	return result;
 }
 
-static int look_up(const struct process_id *id, struct process_facts *facts) {
+int process_look_up(const struct process_id *id, struct process_facts *facts) {
 	int result = id->pid > 0 ? process_read(id->pid, facts) : -ESRCH;
+	if (result == 0 && facts->hidden) {
+		return process_marker(id->pid) != RLIM_INFINITY ? 0 : -ESRCH;
+	}
 	uint32_t span = id->born_to != 0 ? id->born_to - id->born_from : TICKS_PER_SEC;
-	return result == 0 && facts->born - id->born_from > span ? -ESRCH : result;
+	return result == 0 && facts->born != 0 && facts->born - id->born_from > span ? -ESRCH
+	                                                                             : result;
 }
 
 bool process_find(const struct process_id *id, struct process_facts *facts) {
-	return look_up(id, facts) == 0;
+	return process_look_up(id, facts) == 0;
 }
 
 int process_pin(pid_t pid) {
@@ -126,7 +148,7 @@ int process_pin(pid_t pid) {
 
 int process_open(const struct process_id *id, struct process_facts *facts) {
 	int fd = id->pid > 0 ? process_pin(id->pid) : -ESRCH;
-	int result = fd == -ESRCH ? fd : look_up(id, facts);
+	int result = fd == -ESRCH ? fd : process_look_up(id, facts);
 	if (result < 0) {
 		fd_close(&fd);
 		return result;
@@ -174,7 +196,7 @@ uint64_t process_marker(pid_t pid) {
 	return marker != 0 ? marker : RLIM_INFINITY;
 }
 
-void process_signal(pid_t pid, int pidfd, int signal, int value) {
+int process_signal(pid_t pid, int pidfd, int signal, int value) {
 	static siginfo_t info = {.si_code = SI_QUEUE};
 	if (info.si_pid == 0) {
 		info.si_pid = getpid();
@@ -184,7 +206,5 @@ void process_signal(pid_t pid, int pidfd, int signal, int value) {
 	info.si_value.sival_int = value;
 	long result = pidfd >= 0 ? syscall(SYS_pidfd_send_signal, pidfd, signal, &info, 0)
 	                         : syscall(SYS_rt_sigqueueinfo, pid, signal, &info);
-	if (result < 0 && errno != ESRCH) {
-		kill(pid, signal);
-	}
+	return result == 0 || (errno != ESRCH && kill(pid, signal) == 0) ? 0 : -errno;
 }

@@ -17,7 +17,8 @@ struct process_id {
 
 struct process_facts {
 	pid_t parent, session;
-	uint32_t born;
+	uint32_t born; /* 0 where the system does not say */
+	bool hidden;   /* from /proc: all that is known is `zombie`, and whether it is our child */
 	bool zombie;
 	bool dying;      /* SIGKILL is on its way, or it is in the middle of exiting */
 	int wait_status; /* of a zombie; 0 too if we may not know */
@@ -25,6 +26,11 @@ struct process_facts {
 
 constexpr int TICKS_PER_SEC = 100;
 #define TICKS_OF(time) ((uint32_t)((time).tv_sec * TICKS_PER_SEC + (time).tv_nsec / 10000000))
+
+/* A tick of 0 lets every process pass. */
+static inline bool process_born_since(const struct process_facts *facts, uint32_t tick) {
+	return tick == 0 || facts->born == 0 || (int32_t)(facts->born - tick) >= 0;
+}
 
 /* Whether /proc is mounted, and shows our own pid namespace. */
 bool proc_usable(void);
@@ -34,6 +40,9 @@ char *process_own_path(void);
 
 int process_read(pid_t pid, struct process_facts *facts);
 int process_identify(struct process_id *id, pid_t pid);
+/* 0 if that very process exists, -ESRCH if not, or another negative errno if there is no telling.
+ */
+int process_look_up(const struct process_id *id, struct process_facts *facts);
 /* Whether that very process exists, if only as a zombie. */
 bool process_find(const struct process_id *id, struct process_facts *facts);
 /* A pidfd for that very process, or a negative errno: -ESRCH if it has been reaped. */
@@ -50,7 +59,8 @@ int process_exit_status(int pidfd, pid_t pid);
  */
 uint64_t process_marker(pid_t pid);
 
-/* Sends through the pidfd if it is not negative. `value` arrives as si_value. */
-void process_signal(pid_t pid, int pidfd, int signal, int value);
+/* Sends through the pidfd if it is not negative. `value` arrives as si_value. Returns 0 or a
+ * negative errno. */
+int process_signal(pid_t pid, int pidfd, int signal, int value);
 
 #endif

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <signal.h>
+#include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -22,7 +23,18 @@ static bool stop_ignoring(int signal) {
 	return true;
 }
 
-bool signals_block(bool take_stops) {
+static struct given_signals given;
+
+struct given_signals signals_given(void) {
+	return given;
+}
+
+bool signals_ignored(int signal) {
+	struct sigaction action;
+	return sigaction(signal, nullptr, &action) == 0 && action.sa_handler == SIG_IGN;
+}
+
+bool signals_block(bool transparent) {
 	bool hangup_ignored = false;
 	static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP, SIGSYS};
 	sigset_t set;
@@ -30,10 +42,20 @@ bool signals_block(bool take_stops) {
 	for (size_t i = 0; i < COUNT_OF(faults); i++) {
 		sigdelset(&set, faults[i]);
 	}
-	if (!take_stops) {
+	if (!transparent) {
 		sigdelset(&set, SIGTSTP);
 	}
-	sigprocmask(SIG_SETMASK, &set, nullptr);
+	sigset_t before;
+	sigprocmask(SIG_SETMASK, &set, &before);
+	if (transparent) {
+		for (int signal = 1; signal <= 64; signal++) {
+			given.blocked |= (uint64_t)(sigismember(&before, signal) == 1)
+			                 << (signal - 1);
+		}
+		/* Ignoring this one would discard our children's exit statuses. */
+		given.ignored = (uint64_t)stop_ignoring(SIGCHLD) << (SIGCHLD - 1);
+		return false;
+	}
 	for (int signal = 1; signal < _NSIG; signal++) {
 		if (stop_ignoring(signal) && signal == SIGHUP) {
 			hangup_ignored = true;
@@ -47,6 +69,17 @@ int signals_open(void) {
 	sigprocmask(SIG_BLOCK, nullptr, &set);
 	int fd = signalfd(-1, &set, SFD_NONBLOCK | SFD_CLOEXEC);
 	return fd < 0 ? -errno : fd;
+}
+
+void signals_die_of(int signal) {
+	sigset_t set;
+	sigemptyset(&set);
+	sigaddset(&set, signal);
+	/* A core dump of ours would replace the command's. */
+	prctl(PR_SET_DUMPABLE, 0);
+	sigaction(signal, &(struct sigaction){.sa_handler = SIG_DFL}, nullptr);
+	kill(getpid(), signal);
+	sigprocmask(SIG_UNBLOCK, &set, nullptr);
 }
 
 void signals_suspend(void) {

@@ -5,14 +5,23 @@
 #include "base/util.h"
 
 /*
- * Blocks every signal (but Ctrl-Z's, unless `take_stops`) and stops ignoring any, so that children
- * inherit nothing. Returns whether SIGHUP was being ignored, as under nohup.
+ * Blocks every signal but Ctrl-Z's, and stops ignoring any, so that children inherit nothing.
+ * Returns whether SIGHUP was being ignored, as under nohup. If `transparent`, Ctrl-Z's is blocked
+ * too, and those that are ignored stay so.
  */
-bool signals_block(bool take_stops);
+bool signals_block(bool transparent);
+
+/* What a transparent signals_block has changed, for the command. Bit N-1 is for signal N. */
+struct given_signals {
+	uint64_t blocked, ignored;
+};
+struct given_signals signals_given(void);
+bool signals_ignored(int signal);
+/* Returns only if that signal ends no process. */
+void signals_die_of(int signal);
 /* A signalfd for those that are blocked, or a negative errno. */
 int signals_open(void);
-/* Stops our process group as Ctrl-Z would, and returns when it is continued or cannot be stopped.
- */
+/* Stops our process group as Ctrl-Z would. Returns once it is continued, or cannot be stopped. */
 void signals_suspend(void);
 
 #endif

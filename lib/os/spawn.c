@@ -1,6 +1,7 @@
 #include "os/spawn.h"
 
-#include <linux/futex.h>
+#include <fcntl.h>
+#include <poll.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdio.h>
@@ -24,9 +25,12 @@ constexpr usec_t STUCK_AFTER_US = 100 * USEC_PER_MS;
 struct spawn {
 	struct list link;
 	usec_t began_us;
-	pid_t before_exec; /* the kernel clears it, and wakes us, at the exec or the exit */
-	struct child_plan plan;
+	pid_t pid;
+	bool holds_fds; /* the pipe's write end and those that are lent, until the child has its own
+	                 */
+	bool failed;
 	struct process_id unsaved_id;
+	struct child_plan plan;
 };
 
 static struct list under_way = {&under_way, &under_way};
@@ -48,7 +52,7 @@ void spawn_restore_file_limit(void) {
 	}
 }
 
-/* With a spare place before it, for exec_file. */
+/* With a spare entry before it, for exec_file. */
 static char **pack_list(struct packer *packer, char *const *list) {
 	pack_align(packer);
 	pack_bytes(packer, nullptr, sizeof(char *));
@@ -56,11 +60,24 @@ static char **pack_list(struct packer *packer, char *const *list) {
 	                  list != nullptr ? texts_count(list) : 0);
 }
 
+/* They lack close-on-exec, like those that we were started with. */
+static void pack_stored_fds(struct packer *packer, struct child_plan *plan) {
+	pack_align(packer);
+	plan->stored_fds = pack_bytes(packer, nullptr, 0);
+	for (int fd = STORED_FD_MIN; fd <= fdstore_highest(); fd++) {
+		if (fd >= SPAWN_FD_MAX) {
+			pack_bytes(packer, &fd, sizeof(fd));
+			plan->stored_count++;
+		}
+	}
+}
+
 static void pack_plan(struct packer *packer, const struct spawn_spec *spec,
                       struct child_plan *plan) {
 	static const struct service_config plain = {.umask = SETTING_INHERITED,
 	                                            .nice = SETTING_INHERITED,
-	                                            .oom_score_adj = SETTING_INHERITED};
+	                                            .oom_score_adj = SETTING_INHERITED,
+	                                            .extra = &service_extra_none};
 	const struct service_config *settings = spec->settings != nullptr ? spec->settings : &plain;
 	*plan = (struct child_plan){
 		.spec = *spec,
@@ -68,8 +85,12 @@ static void pack_plan(struct packer *packer, const struct spawn_spec *spec,
 		.limit_count = settings->limit_count,
 		.umask = settings->umask,
 		.nice = settings->nice,
+		.capabilities = settings->extra->capabilities,
+		.no_new_privileges = settings->no_new_privileges,
 		.file_limit = given_file_limit,
 	};
+	plan->spec.ignored |= settings->extra->ignore_signals;
+	pack_align(packer);
 	plan->limits =
 		pack_bytes(packer, settings->limits, plan->limit_count * sizeof(struct limit));
 	plan->account.groups = pack_bytes(packer, spec->account->groups,
@@ -82,10 +103,58 @@ static void pack_plan(struct packer *packer, const struct spawn_spec *spec,
 		pack_text(packer, spec->program != nullptr ? spec->program : spec->argv[0]);
 	plan->spec.search_path =
 		pack_text(packer, spec->search_path != nullptr ? spec->search_path : DEFAULT_PATH);
+	if (spec->transparent) {
+		pack_stored_fds(packer, plan);
+	}
 	if (settings->oom_score_adj != SETTING_INHERITED) {
 		snprintf(plan->oom_score_adj, sizeof(plan->oom_score_adj), "%7d",
 		         settings->oom_score_adj);
 	}
+}
+
+/* The block that holds it begins with the child's stack. */
+static struct spawn *spawn_create(const struct spawn_spec *spec) {
+	struct child_plan measured;
+	size_t head = STACK_BYTES + sizeof(struct spawn);
+	struct packer packer = {.used = head};
+	pack_plan(&packer, spec, &measured);
+	char *block = malloc(packer.used);
+	if (block == nullptr) {
+		return nullptr;
+	}
+	struct spawn *spawn = (void *)(block + STACK_BYTES);
+	pack_plan(&(struct packer){block, head}, spec, &spawn->plan);
+	return spawn;
+}
+
+static void spawn_destroy(struct spawn *spawn) {
+	free((char *)spawn - STACK_BYTES);
+}
+
+void spawn_replace(const struct spawn_spec *spec, struct spawn_failure *failure) {
+	struct spawn *spawn = spawn_create(spec);
+	if (spawn == nullptr) {
+		failure->exit_code = RESULT_FAILED;
+		error_no_memory(&failure->error);
+		return;
+	}
+	child_exec(&spawn->plan);
+	child_explain(&spawn->plan, &spawn->plan.report, failure);
+	spawn_destroy(spawn);
+}
+
+int spawn_highest_number(void) {
+	struct rlimit limit = {};
+	getrlimit(RLIMIT_NOFILE, &limit);
+	return (limit.rlim_cur / 2 < SPAWN_FD_MAX ? (int)limit.rlim_cur / 2 : SPAWN_FD_MAX) - 1;
+}
+
+void spawn_spec_lend(struct spawn_spec *spec, int number, int fd) {
+	while (spec->fd_count <= number) {
+		spec->fds[spec->fd_count++] = -1;
+	}
+	spec->fds[number] = fd;
+	spec->lent |= UINT64_C(1) << number;
 }
 
 static bool has_close_range(void) {
@@ -107,57 +176,71 @@ void spawn_spec_close(const struct spawn_spec *spec) {
 	}
 }
 
-static int clone_child(struct spawn *spawn, void *stack_top) {
+static int flags_to_share(const struct child_plan *plan) {
+	/* The OOM killer's score, and its blow, go to all who share a process's memory. */
+	bool memory = CHILD_LEAVES_ERRNO_ALONE && plan->oom_score_adj[0] == '\0' &&
+	              plan->spec.cgroup_fd == 0;
+	bool fds = !plan->spec.transparent && has_close_range();
+	return (memory ? CLONE_VM : 0) | (fds ? CLONE_FILES : 0);
+}
+
+static pid_t clone_child(struct spawn *spawn, int shared) {
+	struct child_plan *plan = &spawn->plan;
+	plan->shares_fds = (shared & CLONE_FILES) != 0;
+	return clone(child_main, spawn, SIGCHLD | CLONE_PARENT_SETTID | shared, plan,
+	             &plan->spec.id->pid);
+}
+
+static pid_t create_child(struct spawn *spawn) {
 	struct child_plan *plan = &spawn->plan;
 	for (char *const *entry = plan->spec.envp; *entry != nullptr; entry++) {
 		if (**entry == 'L' && strcmp(*entry, SPAWN_LISTEN_PID) == 0) {
 			plan->pid_digits = strchr(*entry, '=') + 1;
 		}
 	}
-	int flags = SIGCHLD | CLONE_PARENT_SETTID | CLONE_CHILD_CLEARTID | CLONE_VM;
-	if (has_close_range()) {
-		flags |= CLONE_FILES;
-	} else {
-		plan->close_up_to = fdstore_highest();
-	}
-	/* Without CLONE_VFORK, the kernel would give a child's OOM score to all who share its
-	 * memory. */
-	if (!CHILD_LEAVES_ERRNO_ALONE || plan->oom_score_adj[0] != '\0' ||
-	    plan->spec.cgroup_fd != 0) {
-		flags |= CLONE_VFORK;
-	}
+	plan->close_up_to = plan->spec.transparent || has_close_range() ? 0 : fdstore_highest();
 	undumpable |= plan->account.uid != (uid_t)-1 || plan->account.gid != (gid_t)-1;
+	if (plan->spec.id == nullptr) {
+		plan->spec.id = &spawn->unsaved_id;
+	}
 	*plan->spec.id = (struct process_id){.born_from = ticks_now()};
-	spawn->before_exec = 1;
 	spawn->began_us = clock_now();
-	return clone(child_main, stack_top, flags, plan, &plan->spec.id->pid, nullptr,
-	             &spawn->before_exec);
+	pid_t pid = clone_child(spawn, flags_to_share(plan));
+	/* An emulator has only the plain fork, for which the child's code is the same. */
+	return pid < 0 && errno == EINVAL ? clone_child(spawn, 0) : pid;
+}
+
+static void release_fds(struct spawn *spawn) {
+	if (spawn->holds_fds) {
+		spawn->holds_fds = false;
+		close(spawn->plan.pipe[1]);
+		spawn_spec_close(&spawn->plan.spec);
+	}
 }
 
 int spawn_start(const struct spawn_spec *spec, struct error *error) {
-	struct child_plan measured;
-	size_t head = STACK_BYTES + sizeof(struct spawn);
-	struct packer packer = {.used = head};
-	pack_plan(&packer, spec, &measured);
-	char *block = malloc(packer.used);
-	if (block == nullptr) {
+	struct spawn *spawn = spawn_create(spec);
+	if (spawn == nullptr) {
 		spawn_spec_close(spec);
 		return error_no_memory(error);
 	}
-	struct spawn *spawn = (void *)(block + STACK_BYTES);
-	pack_plan(&(struct packer){block, head}, spec, &spawn->plan);
-	if (spec->id == nullptr) {
-		spawn->plan.spec.id = &spawn->unsaved_id;
+	int *ends = spawn->plan.pipe;
+	ends[0] = ends[1] = -1;
+	spawn->holds_fds = true;
+	spawn->failed = false;
+	spawn->pid = pipe2(ends, O_CLOEXEC | O_NONBLOCK) < 0 ? -1 : create_child(spawn);
+	if (spawn->pid < 0) {
+		int result = error_system(error, errno, "cannot create a process");
+		fd_close(&ends[0]);
+		release_fds(spawn);
+		spawn_destroy(spawn);
+		return result;
 	}
-	pid_t pid = clone_child(spawn, block + STACK_BYTES);
-	if (pid < 0) {
-		int code = errno;
-		spawn_spec_close(spec);
-		free(block);
-		return error_system(error, code, "cannot create a process");
+	if (!spawn->plan.shares_fds) {
+		release_fds(spawn);
 	}
 	list_append(&under_way, &spawn->link);
-	return pid;
+	return spawn->pid;
 }
 
 void spawn_disown(void *data) {
@@ -169,95 +252,94 @@ void spawn_disown(void *data) {
 	}
 }
 
-static void explain(const struct child_plan *plan, struct spawn_failure *failure) {
-	static const char *const attempts[] = {
-		[STEP_DESCRIPTORS] = "cannot pass its descriptors",
-		[STEP_CGROUP] = "cannot enter its cgroup",
-		[STEP_SESSION] = "cannot make its session",
-		[STEP_LIMIT] = "cannot set its `limit`",
-		[STEP_NICE] = "cannot set its `nice`",
-		[STEP_OOM] = "cannot set its `oom_score_adj`",
-	};
-	failure->exit_code = RESULT_FAILED;
-	if (plan->step == STEP_EXEC) {
-		bool missing = plan->error == ENOENT || plan->error == ENOTDIR;
-		failure->exit_code = missing ? RESULT_NOT_FOUND : RESULT_NOT_EXECUTABLE;
-		error_system(&failure->error, plan->error, "cannot run %s", plan->spec.argv[0]);
-	} else if (plan->step == STEP_GROUP || plan->step == STEP_USER) {
-		error_system(&failure->error, plan->error, "cannot run as %s%s", plan->account.name,
-		             geteuid() != 0 ? ", which takes a supervisor run by root" : "");
-	} else if (plan->step == STEP_DIRECTORY) {
-		error_system(&failure->error, plan->error, "cannot enter %s", plan->spec.directory);
-	} else {
-		error_system(&failure->error, plan->error, "%s", attempts[plan->step]);
+/* Returns whether the child has left our memory. One that has failed is left until its exit. */
+static bool hear(struct spawn *spawn) {
+	struct child_plan *plan = &spawn->plan;
+	char bytes[1 + sizeof(struct child_report)];
+	ssize_t size = 0;
+	while ((size = read(plan->pipe[0], bytes, sizeof(bytes))) > 0) {
+		if ((size_t)size >= sizeof(struct child_report)) {
+			spawn->failed = true;
+			memcpy(&plan->report, bytes + size - sizeof(plan->report),
+			       sizeof(plan->report));
+		}
+		release_fds(spawn);
+	}
+	return size == 0 && !spawn->failed;
+}
+
+void spawn_restore_dumpable(void) {
+	undumpable = !list_empty(&under_way);
+	if (!undumpable) {
+		prctl(PR_SET_DUMPABLE, 1);
 	}
 }
 
 static void finish(struct spawn *spawn) {
 	const struct child_plan *plan = &spawn->plan;
 	struct spawn_failure failure;
-	spawn_spec_close(&plan->spec);
-	if (plan->error != 0) {
-		explain(plan, &failure);
+	list_remove(&spawn->link);
+	release_fds(spawn);
+	close(plan->pipe[0]);
+	if (undumpable) {
+		spawn_restore_dumpable();
+	}
+	if (spawn->failed) {
+		child_explain(plan, &plan->report, &failure);
 	}
 	if (plan->spec.done != nullptr) {
-		plan->spec.done(plan->spec.data, plan->error != 0 ? &failure : nullptr);
+		plan->spec.done(plan->spec.data, spawn->failed ? &failure : nullptr);
 	}
-	free((char *)spawn - STACK_BYTES);
+	spawn_destroy(spawn);
 }
 
-static bool pending(const struct spawn *spawn) {
-	return __atomic_load_n(&spawn->before_exec, __ATOMIC_ACQUIRE) != 0;
-}
-
-/* The oldest that is not stuck, and how many are not. */
-static struct spawn *oldest_moving(size_t *count) {
-	struct spawn *oldest = nullptr;
-	usec_t since = list_empty(&under_way) ? 0 : clock_now() - STUCK_AFTER_US;
-	*count = 0;
-	for (struct list *link = under_way.prev; link != &under_way; link = link->prev) {
+void spawn_reaped(pid_t pid) {
+	list_for_each (link, &under_way) {
 		struct spawn *spawn = CONTAINER_OF(link, struct spawn, link);
-		if (spawn->began_us < since) {
-			break;
+		if (spawn->pid == pid) {
+			hear(spawn);
+			finish(spawn);
+			return;
 		}
-		oldest = spawn;
-		++*count;
 	}
-	return oldest;
+}
+
+/* How many are not stuck. */
+static size_t count_moving(void) {
+	usec_t since = list_empty(&under_way) ? 0 : clock_now() - STUCK_AFTER_US;
+	size_t count = 0;
+	for (struct list *link = under_way.prev;
+	     link != &under_way && CONTAINER_OF(link, struct spawn, link)->began_us >= since;
+	     link = link->prev) {
+		count++;
+	}
+	return count;
 }
 
 bool spawn_has_room(void) {
-	size_t count = 0;
-	oldest_moving(&count);
-	return count < UNDER_WAY_MAX;
-}
-
-static struct spawn *first_finished(void) {
-	list_for_each (link, &under_way) {
-		// NOLINTNEXTLINE(clang-analyzer-unix.Malloc): a spawn is unlisted before its end.
-		if (!pending(CONTAINER_OF(link, struct spawn, link))) {
-			return CONTAINER_OF(link, struct spawn, link);
-		}
-	}
-	return nullptr;
+	return count_moving() < UNDER_WAY_MAX;
 }
 
 bool spawn_collect(bool wait) {
-	size_t count = 0;
-	struct spawn *oldest =
-		wait && first_finished() == nullptr ? oldest_moving(&count) : nullptr;
-	if (oldest != nullptr) {
-		struct timespec moment = clock_timespec(SPAWN_WAIT_US);
-		syscall(SYS_futex, &oldest->before_exec, FUTEX_WAIT, 1, &moment);
-	}
+	int wait_ms = wait && count_moving() > 0 ? SPAWN_WAIT_US / USEC_PER_MS : 0;
 	bool any = false;
-	for (struct spawn *spawn; (spawn = first_finished()) != nullptr; any = true) {
-		list_remove(&spawn->link);
-		finish(spawn);
-	}
-	if (undumpable && list_empty(&under_way)) {
-		undumpable = false;
-		prctl(PR_SET_DUMPABLE, 1);
+	/* The newest first, a batch at a time. `done` may add spawns, but removes none. */
+	for (struct list *link = under_way.prev; link != &under_way; wait_ms = 0) {
+		struct spawn *spawns[2 * UNDER_WAY_MAX];
+		struct pollfd pipes[COUNT_OF(spawns)];
+		size_t count = 0;
+		for (; link != &under_way && count < COUNT_OF(spawns); link = link->prev) {
+			spawns[count] = CONTAINER_OF(link, struct spawn, link);
+			pipes[count] = (struct pollfd){spawns[count]->plan.pipe[0], POLLIN, 0};
+			count++;
+		}
+		poll(pipes, count, wait_ms);
+		while (count-- > 0) {
+			if (pipes[count].revents != 0 && hear(spawns[count])) {
+				finish(spawns[count]);
+				any = true;
+			}
+		}
 	}
 	return any;
 }

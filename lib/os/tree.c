@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/syscall.h>
 
 #include "os/fd.h"
 #include "os/folder.h"
@@ -106,14 +107,36 @@ static void add_thread_children(void *pids, int thread, int folder_fd) {
 	}
 }
 
+void tree_children(pid_t parent, struct buf *pids) {
+	char path[32];
+	snprintf(path, sizeof(path), "/proc/%d/task", parent);
+	if (lacks_children_files) {
+		find_children(parent, pids);
+	} else if (proc_usable()) {
+		for_each_number_in(path, add_thread_children, pids);
+	}
+}
+
 void tree_add_descendants(struct buf *pids, size_t first) {
-	for (size_t i = first; proc_usable() && i < pids_count(pids) && i < DESCENDANTS_MAX; i++) {
-		char path[32];
-		snprintf(path, sizeof(path), "/proc/%d/task", pids_at(pids, i));
-		if (lacks_children_files) {
-			find_children(pids_at(pids, i), pids);
-		} else {
-			for_each_number_in(path, add_thread_children, pids);
+	for (size_t i = first; i < pids_count(pids) && i < DESCENDANTS_MAX; i++) {
+		tree_children(pids_at(pids, i), pids);
+	}
+}
+
+pid_t tree_last_pid(void) {
+	char text[16] = "";
+	[[gnu::cleanup(fd_close)]] int fd =
+		open("/proc/sys/kernel/ns_last_pid", O_RDONLY | O_CLOEXEC);
+	return fd >= 0 && read(fd, text, sizeof(text) - 1) > 0 ? (pid_t)strtol(text, nullptr, 10)
+	                                                       : 0;
+}
+
+int tree_between(pid_t after, pid_t last, struct buf *pids) {
+	for (pid_t pid = after > 0 ? after + 1 : 1; pid <= last; pid++) {
+		/* Threads take their numbers from the same series, but lead no thread group. */
+		if (syscall(SYS_tgkill, pid, pid, 0) == 0 || errno == EPERM) {
+			pids_add(pids, pid);
 		}
 	}
+	return pids->failed ? -ENOMEM : 0;
 }

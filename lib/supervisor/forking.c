@@ -5,54 +5,49 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "config/release.h"
 #include "core/view.h"
 #include "os/clock.h"
 #include "os/fd.h"
 #include "os/loop.h"
-#include "os/tree.h"
 #include "supervisor/run.h"
 #include "supervisor/supervisor.h"
 
 constexpr usec_t PAUSE_FIRST_US = 2 * USEC_PER_MS;
 constexpr usec_t PAUSE_LONGEST_US = 250 * USEC_PER_MS;
+constexpr usec_t SUCCESSOR_WAIT_US = USEC_PER_SEC;
 
 /* A file left by an earlier run, or written to mislead, names a process that is not this run's. */
 static pid_t read_pid_file(struct run *run) {
 	char text[24] = "";
+	const struct service_config *config = run->instance->config;
+	[[gnu::cleanup(buf_finish)]] struct buf scratch = {};
+	const char *path = release_path(config, config->pid_file, &scratch);
 	[[gnu::cleanup(fd_close)]]
-	int fd =
-		open(run->instance->config->pid_file, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+	int fd = path != nullptr ? open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC) : -1;
 	long pid = fd >= 0 && read(fd, text, sizeof(text) - 1) > 0 ? strtol(text, nullptr, 10) : 0;
 	struct process_facts facts;
 	if (pid <= 1 || pid > INT32_MAX || process_read((pid_t)pid, &facts) < 0 || facts.zombie) {
 		return 0;
 	}
-	/* su may have reset its marker; then it is an orphan of ours, born since, that no one
+	/* su may have left it no mark; then it is an orphan of ours, born since, that no run
 	 * claims. */
-	bool unclaimed =
-		facts.parent == getpid() &&
-		(int32_t)(facts.born - run->record->processes[ROLE_FIRST].born_from) >= 0 &&
-		run_with_marker(supervisor_of(run->instance), process_marker((pid_t)pid)) ==
-			nullptr;
-	return unclaimed || run_owns(run, (pid_t)pid) ? (pid_t)pid : 0;
+	const struct run *claimant = run_of_process(supervisor_of(run->instance), (pid_t)pid, 0);
+	bool unclaimed = claimant == nullptr && facts.parent == getpid() &&
+	                 process_born_since(&facts, run->record->processes[ROLE_FIRST].born_from);
+	return unclaimed || claimant == run ? (pid_t)pid : 0;
 }
 
-/* The oldest of the run's processes; 0 if there is none; or a negative errno. */
-static pid_t eldest(const struct run *run) {
-	[[gnu::cleanup(buf_finish)]] struct buf pids = {0};
-	pid_t found = tree_everyone(&pids);
-	uint32_t born = 0;
-	for (size_t i = 0; found >= 0 && i < pids_count(&pids); i++) {
-		pid_t pid = pids_at(&pids, i);
-		struct process_facts facts;
-		if (process_marker(pid) == run->record->marker && !child_watched(pid) &&
-		    process_read(pid, &facts) == 0 && !facts.zombie &&
-		    (found == 0 || facts.born < born)) {
-			found = pid;
-			born = facts.born;
-		}
+/* The oldest of the run's unwatched processes; 0 if there is none; or a negative errno. */
+static pid_t eldest(struct run *run) {
+	members_prune(run);
+	int result = members_search(supervisor_of(run->instance), run->adopted);
+	const struct process_id *found = nullptr;
+	for (size_t i = 0; i < members_count(run); i++) {
+		const struct process_id *id = &members_at(run, i)->id;
+		found = found == nullptr || id->born_from < found->born_from ? id : found;
 	}
-	return found;
+	return found != nullptr ? found->pid : result;
 }
 
 static void on_search(struct ev_loop *loop, ev_timer *timer, int events) {
@@ -67,10 +62,11 @@ void forking_search(struct run *run) {
 	bool named = run->instance->config->pid_file != nullptr;
 	pid_t pid = named ? read_pid_file(run) : 0;
 	pid_t any = pid == 0 ? eldest(run) : pid;
+	bool overdue = extras->forking.until_us != 0 && clock_now() >= extras->forking.until_us;
 	if (any > 0 && (pid > 0 || !named) && run_name_main(run, any) == 0) {
 		extras->forking.guessed_us = named ? 0 : clock_now();
-	} else if (any == 0 && run->instance->started) {
-		run_main_exited(run, 0);
+	} else if ((any == 0 && run->instance->started) || overdue) {
+		run_main_exited(run, extras->forking.wait_status);
 	} else if (any == 0) {
 		core_launch_failed(
 			run->instance, RESULT_FAILED,
@@ -92,11 +88,20 @@ bool forking_exit_is_handover(struct run *run, enum role role, int wait_status) 
 	    instance->record->exit.kind != EXIT_KIND_NONE) {
 		return false;
 	}
+	struct forking *forking = &run->extras->forking;
+	bool clean = wait_status == 0 || wait_status == WAIT_STATUS_UNKNOWN;
+	/* A server that upgrades its own binary forks a successor, which rewrites the file. */
+	if (role == ROLE_NAMED && instance->config->pid_file != nullptr) {
+		forking->pause_us = 0;
+		forking->wait_status = wait_status;
+		forking->until_us = clock_now() + (clean ? SUCCESSOR_WAIT_US : 0);
+		forking_search(run);
+		return true;
+	}
 	/* A guess may have caught the middle one of a double fork. */
-	bool passing = role == ROLE_FIRST ||
-	               (run->extras->forking.guessed_us != 0 &&
-	                clock_now() - run->extras->forking.guessed_us < STABLE_RUN_US);
-	if (!passing || (wait_status != 0 && wait_status != WAIT_STATUS_UNKNOWN)) {
+	bool passing = role == ROLE_FIRST || (forking->guessed_us != 0 &&
+	                                      clock_now() - forking->guessed_us < STABLE_RUN_US);
+	if (!passing || !clean) {
 		return false;
 	}
 	forking_search(run);

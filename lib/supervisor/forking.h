@@ -1,5 +1,4 @@
-/* Finds the main process of a `type = forking` service, once the command that made it has exited.
- */
+/* Finds the main process of a `type = forking` service, and any successor that it forks. */
 #ifndef SUPERVISOR_FORKING_H
 #define SUPERVISOR_FORKING_H
 
@@ -13,6 +12,9 @@ struct forking {
 	ev_timer search;
 	usec_t pause_us;
 	usec_t guessed_us; /* when the main process was picked with no pid file to go by */
+	/* While a successor is looked for: until when, and how the main process ended. */
+	usec_t until_us;
+	int wait_status;
 };
 
 void forking_search(struct run *run);

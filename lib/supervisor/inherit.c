@@ -35,12 +35,19 @@ static void keep_after_exec(void *data, int fd, int folder_fd) {
 	}
 }
 
+/* With no `listen` to use them for, a wrapper leaves passed sockets where they are. */
+static bool passes_on(const struct supervisor *supervisor) {
+	return supervisor->mode.transparent && supervisor->options.config != nullptr &&
+	       supervisor->options.config->services[0]->listen_count == 0;
+}
+
 void inherit_descriptors(struct supervisor *supervisor) {
 	if (supervisor->handover.happened) {
 		for_each_number_in("/proc/self/fd", keep_after_exec, &supervisor->handover);
+		supervisor->passed = passes_on(supervisor) ? count_passed() : 0;
 		return;
 	}
-	/* Or a file of ours would take the place of a closed stdout. */
+	/* Or a file of ours would get the number of a closed stdout. */
 	for (int fd = 0; fd < FIRST_PASSED_FD; fd++) {
 		if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) < 0) {
 			break;
@@ -48,17 +55,17 @@ void inherit_descriptors(struct supervisor *supervisor) {
 	}
 	supervisor->passed = count_passed();
 	int first_stray = FIRST_PASSED_FD + supervisor->passed;
-	if (syscall(SYS_close_range, first_stray, ~0U, 0) < 0) {
+	if (!supervisor->mode.transparent && syscall(SYS_close_range, first_stray, ~0U, 0) < 0) {
 		for_each_number_in("/proc/self/fd", close_from, &first_stray);
 	}
-	for (int fd = FIRST_PASSED_FD; fd < first_stray; fd++) {
+	for (int fd = FIRST_PASSED_FD; !passes_on(supervisor) && fd < first_stray; fd++) {
 		fcntl(fd, F_SETFD, FD_CLOEXEC);
 	}
 }
 
 int inherit_sockets(struct supervisor *supervisor, struct error *error) {
 	int result = 0;
-	for (int i = 0; result == 0 && i < supervisor->passed; i++) {
+	for (int i = 0; result == 0 && i < supervisor->passed && !passes_on(supervisor); i++) {
 		result = listeners_inherit(supervisor->listeners, FIRST_PASSED_FD + i, error);
 	}
 	return result;

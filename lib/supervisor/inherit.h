@@ -1,5 +1,4 @@
-/* The descriptors that the supervisor was started with: some are wanted, and the rest must not
- * spread. */
+/* The descriptors that we were started with. Only a wrapped command gets those we do not use. */
 #ifndef SUPERVISOR_INHERIT_H
 #define SUPERVISOR_INHERIT_H
 

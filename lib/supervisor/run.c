@@ -5,13 +5,14 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/random.h>
-#include <sys/resource.h>
 
 #include "core/host.h"
+#include "core/request.h"
 #include "core/view.h"
 #include "os/clock.h"
 #include "os/spawn.h"
+#include "os/tree.h"
+#include "supervisor/cgroup.h"
 #include "supervisor/checks.h"
 #include "supervisor/forking.h"
 #include "supervisor/handoff.h"
@@ -25,33 +26,10 @@
 #include "supervisor/sweep.h"
 #include "supervisor/terminal.h"
 
-/* A marker is 62 bits: a set one at the top, random ones, and then the owner's number. */
-constexpr uint64_t MARKER_TOP = UINT64_C(1) << 61;
-constexpr uint64_t MARKER_ID_MASK = (UINT64_C(1) << 17) - 1;
-constexpr int ANCESTORS_MAX = 64;
-
-uint64_t marker_for(uint32_t instance_id) {
-	uint64_t noise = (uint64_t)clock_now() << 17;
-	(void)!getrandom(&noise, sizeof(noise), GRND_INSECURE);
-	return MARKER_TOP | (noise & (MARKER_TOP - 1) & ~MARKER_ID_MASK) | instance_id;
-}
-
-struct run *run_with_marker(const struct supervisor *supervisor, uint64_t marker) {
-	struct instance *instance = instance_at(supervisor, (uint32_t)(marker & MARKER_ID_MASK));
-	struct run *run = instance != nullptr ? instance->host : nullptr;
-	return run != nullptr && marker != 0 && run->record->marker == marker ? run : nullptr;
-}
-
 bool run_owns(struct run *run, pid_t pid) {
-	/* su and sudo may reset limits, so a process's ancestors speak for it too. */
-	for (int depth = 0; depth < ANCESTORS_MAX && pid > 1; depth++) {
-		struct process_facts facts;
-		if (pid == run->first.child.pid || process_marker(pid) == run->record->marker) {
-			return true;
-		}
-		pid = process_read(pid, &facts) == 0 ? facts.parent : 0;
-	}
-	return false;
+	return pid == run->first.child.pid ||
+	       run_of_process(supervisor_of(run->instance), pid,
+	                      run->record->processes[ROLE_FIRST].born_from) == run;
 }
 
 struct helper *run_helper(struct run *run, enum role role) {
@@ -85,6 +63,8 @@ int run_name_main(struct run *run, pid_t pid) {
 		return result < 0 ? result : -EEXIST;
 	}
 	struct supervisor *supervisor = supervisor_of(run->instance);
+	/* The process that it replaces is no longer watched, and has to be found again. */
+	supervisor->sweep.search.scanned_us = 0;
 	child_forget(child);
 	table_write(&supervisor->saved.rows, &run->record->processes[ROLE_NAMED], &id, sizeof(id));
 	core_started(run->instance, pid);
@@ -96,30 +76,34 @@ int run_name_main(struct run *run, pid_t pid) {
 
 void run_main_exited(struct run *run, int wait_status) {
 	struct exit_status exit = exit_status_of(wait_status);
-	log_note_exit(run->instance);
+	signals_note_exit(supervisor_of(run->instance),
+	                  exit.kind == EXIT_KIND_SIGNAL ? exit.value : 0);
 	handoff_exited(run);
+	cgroup_note_exit(run, wait_status);
 	core_exited(run->instance, exit.kind, exit.value);
 }
 
 static void exited_as(struct run *run, enum role role, int wait_status) {
 	struct supervisor *supervisor = supervisor_of(run->instance);
 	supervisor->sweep.due = true;
-	if (supervisor->wrapper && supervisor->signals.had_terminal && role == ROLE_FIRST) {
-		terminal_take_back(run->record->processes[role].pid);
-	}
+	bool interrupted = supervisor->mode.transparent && supervisor->signals.had_terminal &&
+	                   role == ROLE_FIRST && terminal_command_exited(run, wait_status);
 	notify_drain(run);
 	if (role == main_role(run) && run_main(run) == nullptr &&
 	    !forking_exit_is_handover(run, role, wait_status)) {
 		run_main_exited(run, wait_status);
 	}
+	if (interrupted) {
+		core_shutdown(&supervisor->core, USEC_UNSET);
+	}
 }
 
 static void first_exited(struct child *child, int wait_status) {
-	exited_as(CONTAINER_OF(child, struct member, child)->run, ROLE_FIRST, wait_status);
+	exited_as(CONTAINER_OF(child, struct watched, child)->run, ROLE_FIRST, wait_status);
 }
 
 static void named_exited(struct child *child, int wait_status) {
-	exited_as(CONTAINER_OF(child, struct member, child)->run, ROLE_NAMED, wait_status);
+	exited_as(CONTAINER_OF(child, struct watched, child)->run, ROLE_NAMED, wait_status);
 }
 
 static bool needs_extras(const struct service_config *config) {
@@ -138,7 +122,7 @@ int run_add_extras(struct run *run) {
 		return -ENOMEM;
 	}
 	struct supervisor *supervisor = supervisor_of(run->instance);
-	run->extras->named = (struct member){{.exited = named_exited}, run};
+	run->extras->named = (struct watched){{.exited = named_exited}, run};
 	helper_init(run_helper(run, ROLE_HOOK), supervisor, hook_ended, run);
 	helper_init(run_helper(run, ROLE_PROBE), supervisor, probe_ended, run);
 	helper_init(run_helper(run, ROLE_RELAY), supervisor, relay_ended, run);
@@ -154,6 +138,7 @@ int run_create(struct instance *instance, struct error *error) {
 	*run = (struct run){
 		.first = {{.exited = first_exited}, run},
 		.instance = instance,
+		.adopted = !supervisor_of(instance)->sweep.gets_orphans,
 		.record = &saved_row(&supervisor_of(instance)->saved, instance_id / 2)
 	                           ->runs[instance_id % 2],
 	};
@@ -193,6 +178,7 @@ void host_release(struct instance *instance) {
 	if (run != nullptr) {
 		struct run_record *record = run->record;
 		listen_release(instance);
+		cgroup_remove(run);
 		if (run->capture != nullptr) {
 			capture_close(run->capture);
 		}
@@ -212,11 +198,30 @@ int run_grace_left_ms(const struct run *run) {
 	return left > 0 ? (int)usec_min(left / USEC_PER_MS, INT_MAX) : 0;
 }
 
-void host_signal(struct instance *instance, int signal) {
-	struct child *child = run_main(instance->host);
-	if (child != nullptr) {
-		child_signal(child, signal, run_grace_left_ms(instance->host));
-	} else if (instance_step(instance) > 0) {
-		core_exited(instance, EXIT_KIND_UNKNOWN, 0);
+void run_note_signal(struct run *run, pid_t pid, int result) {
+	if (result == -EPERM && !run->instance->signal_denied) {
+		core_signal_denied(run->instance);
+		log_about(run,
+		          "lastcall is not permitted to signal pid %d: it runs as another user, "
+		          "and lastcall lacks CAP_KILL",
+		          pid);
 	}
+}
+
+void host_signal(struct instance *instance, int signal) {
+	struct run *run = instance->host;
+	struct child *child = run_main(run);
+	if (child == nullptr) {
+		if (instance_step(instance) > 0) {
+			core_exited(instance, EXIT_KIND_UNKNOWN, 0);
+		}
+		return;
+	}
+	/* Its descendants are noted while they can still be found under it. */
+	if (instance_step(instance) > 0 && signal != SIGCONT && marks_may_fail(run)) {
+		[[gnu::cleanup(buf_finish)]] struct buf family = {};
+		pids_add(&family, child->pid);
+		members_add_descendants(run, &family);
+	}
+	run_note_signal(run, child->pid, child_signal(child, signal, run_grace_left_ms(run)));
 }

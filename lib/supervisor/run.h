@@ -8,6 +8,8 @@
 #include "supervisor/checks.h"
 #include "supervisor/forking.h"
 #include "supervisor/helper.h"
+#include "supervisor/marks.h"
+#include "supervisor/members.h"
 #include "supervisor/notify.h"
 #include "supervisor/relay.h"
 #include "supervisor/state.h"
@@ -15,14 +17,14 @@
 struct supervisor;
 
 /* A process of a run that is, or may become, its main one. */
-struct member {
+struct watched {
 	struct child child;
 	struct run *run;
 };
 
 /* What a run needs only for listeners, probes, hooks, notifications or forking. */
 struct run_extras {
-	struct member named;
+	struct watched named;
 	struct helper helpers[ROLE_COUNT - ROLE_HOOK];
 	struct notify notify;
 	struct forking forking;
@@ -33,13 +35,13 @@ struct run_extras {
 
 /* The supervisor's side of an instance: its processes and descriptors. */
 struct run {
-	struct member first;
+	struct watched first;
 	struct instance *instance;
 	struct run_record *record;
 	struct capture *capture;
 	struct run_extras *extras;
 	struct list sweep_link;
-	struct buf *signalled; /* the pids that this sweep has sent SIGTERM */
+	struct buf *members; /* see members.h; nullptr while there are none */
 	uint8_t sweep_signal;
 	bool sweep_begun, found;
 	bool adopted; /* its orphans do not come to us */
@@ -47,7 +49,7 @@ struct run {
 
 [[nodiscard]] int run_create(struct instance *instance, struct error *error);
 int run_add_extras(struct run *run);
-/* Leaves the processes, the held descriptors and the record as they are. */
+/* Leaves the processes, the stored descriptors and the record as they are. */
 void run_free(struct run *run);
 /* nullptr for a role that this run cannot have. */
 struct child *run_child(struct run *run, enum role role);
@@ -59,9 +61,8 @@ struct child *run_main(struct run *run);
 int run_name_main(struct run *run, pid_t pid);
 void run_main_exited(struct run *run, int wait_status);
 int run_grace_left_ms(const struct run *run);
-uint64_t marker_for(uint32_t instance_id);
-/* nullptr if the marker is not that of a live run. */
-struct run *run_with_marker(const struct supervisor *supervisor, uint64_t marker);
+/* Takes what process_signal or child_signal returned, and reports a refusal. */
+void run_note_signal(struct run *run, pid_t pid, int result);
 bool run_owns(struct run *run, pid_t pid);
 
 #endif

@@ -10,12 +10,15 @@
 #include "log/log.h"
 #include "os/loop.h"
 #include "os/signals.h"
+#include "supervisor/logging.h"
 #include "supervisor/reload.h"
+#include "supervisor/repair.h"
 #include "supervisor/run.h"
 #include "supervisor/supervisor.h"
 #include "supervisor/terminal.h"
 
-static void shut_down(struct supervisor *supervisor, int signal) {
+static void shut_down(struct supervisor *supervisor, const struct signalfd_siginfo *info) {
+	int signal = (int)info->ssi_signo;
 	struct core *core = &supervisor->core;
 	supervisor->signals.repeated = core_finished(core);
 	if (signal == SIGINT && supervisor->signals.interrupted) {
@@ -24,25 +27,32 @@ static void shut_down(struct supervisor *supervisor, int signal) {
 		return;
 	}
 	supervisor->signals.interrupted |= signal == SIGINT;
-	if (supervisor->wrapper && !core->record.shutting_down) {
+	if (supervisor->mode.transparent && !core->record.shutting_down) {
 		core->stop_signal = signal;
+	}
+	if (!core->record.shutting_down) {
+		log_signal_request(supervisor, "shutdown", info);
 	}
 	supervisor->signals.cause = signal;
 	core_shutdown(core, USEC_UNSET);
 	supervisor->signals.cause = 0;
 }
 
-static void obey(struct supervisor *supervisor, int signal) {
+static void obey(struct supervisor *supervisor, const struct signalfd_siginfo *info) {
+	int signal = (int)info->ssi_signo;
 	if (signal == SIGTERM || signal == SIGINT || signal == SIGQUIT) {
-		shut_down(supervisor, signal);
+		shut_down(supervisor, info);
+	} else if (signal == SIGIO) {
+		repair_soon(supervisor);
 	} else if (signal == SIGUSR1) {
 		logger_reopen(supervisor->logger);
 	} else if (signal == SIGHUP && supervisor->signals.had_terminal && !terminal_present()) {
 		supervisor->signals.had_terminal = false;
 		if (!supervisor->signals.hangup_ignored) {
-			shut_down(supervisor, signal);
+			shut_down(supervisor, info);
 		}
 	} else if (signal == SIGHUP) {
+		log_signal_request(supervisor, "reload", info);
 		reload_on_signal(supervisor);
 	}
 }
@@ -55,18 +65,16 @@ static pid_t wrapped_leader(const struct supervisor *supervisor) {
 	return run != nullptr ? run->first.child.pid : 0;
 }
 
-static void forward(struct supervisor *supervisor, int signal) {
-	if (signal == SIGTERM || signal == SIGINT) {
-		shut_down(supervisor, signal);
+static void forward(struct supervisor *supervisor, const struct signalfd_siginfo *info) {
+	int signal = (int)info->ssi_signo;
+	/* A shell script's background job ignores SIGINT, so that it survives Ctrl-C. */
+	if (signal == SIGTERM || (signal == SIGINT && !signals_ignored(SIGINT))) {
+		shut_down(supervisor, info);
 		return;
 	}
 	if (signal == SIGCONT && supervisor->signals.had_terminal &&
 	    wrapped_leader(supervisor) > 0) {
 		terminal_resume(wrapped_leader(supervisor));
-		return;
-	}
-	if (signal == SIGHUP && supervisor->signals.hangup_ignored &&
-	    supervisor->signals.had_terminal && !terminal_present()) {
 		return;
 	}
 	if (signal == SIGUSR1) {
@@ -86,7 +94,7 @@ static void on_child(struct supervisor *supervisor, const struct signalfd_siginf
 		supervisor->sweep.due = true;
 	}
 	siginfo_t stop = {0};
-	pid_t leader = supervisor->wrapper ? wrapped_leader(supervisor) : 0;
+	pid_t leader = supervisor->mode.transparent ? wrapped_leader(supervisor) : 0;
 	if (leader > 0 && waitid(P_PID, (id_t)leader, &stop, WSTOPPED | WNOHANG) == 0 &&
 	    stop.si_pid != 0) {
 		terminal_child_stopped(supervisor, leader, stop.si_status);
@@ -111,12 +119,26 @@ static void on_signals(struct ev_loop *loop, ev_io *io, int events) {
 		                 (pid_t)infos[i].ssi_pid == getpid();
 		if (signal == SIGCHLD) {
 			on_child(supervisor, &infos[i]);
-		} else if (!supervisor->wrapper) {
-			obey(supervisor, signal);
+		} else if (!supervisor->mode.transparent) {
+			obey(supervisor, &infos[i]);
 		} else if (!own_doing) {
-			forward(supervisor, signal);
+			forward(supervisor, &infos[i]);
 		}
 	}
+}
+
+static int fatal_signal;
+
+void signals_note_exit(const struct supervisor *supervisor, int signal) {
+	/* PID 1 cannot die of its own signal. */
+	fatal_signal = supervisor->mode.transparent && !supervisor->init ? signal : 0;
+}
+
+int signals_end_like_command(int exit_code) {
+	if (fatal_signal != 0 && exit_code == 128 + fatal_signal) {
+		signals_die_of(fatal_signal);
+	}
+	return exit_code;
 }
 
 int signals_begin(struct supervisor *supervisor, struct error *error) {

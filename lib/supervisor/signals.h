@@ -17,6 +17,10 @@ struct signals {
 };
 
 [[nodiscard]] int signals_begin(struct supervisor *supervisor, struct error *error);
+/* A main process has ended, of that signal or, with 0, of none. */
+void signals_note_exit(const struct supervisor *supervisor, int signal);
+/* Where `exit_code` stands for the signal that ended a wrapped command, it ends us too. */
+int signals_end_like_command(int exit_code);
 /* Returns whether any child was reaped. */
 bool signals_reap(struct supervisor *supervisor);
 

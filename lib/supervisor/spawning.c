@@ -8,15 +8,16 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "config/keys.h"
+#include "config/release.h"
 #include "config/words.h"
 #include "os/account.h"
-#include "os/fd.h"
+#include "os/inspect.h"
+#include "os/signals.h"
 #include "supervisor/logging.h"
 #include "supervisor/run.h"
 #include "supervisor/supervisor.h"
 #include "supervisor/terminal.h"
-
-constexpr size_t ENVIRONMENT_BYTES_MAX = (size_t)8 << 20;
 
 void program_setenv(struct program *program, const char *format, ...) {
 	va_list args;
@@ -26,21 +27,31 @@ void program_setenv(struct program *program, const char *format, ...) {
 	buf_add_char(&program->variables, '\0');
 }
 
+/* For a detached one: that of the slot's current instance, and 0 if that is yet to get one. */
+static void add_port(struct program *program) {
+	const struct instance *current = program->slot->instances[program->slot->record.current];
+	const struct run *run = program->run != nullptr ? program->run
+	                        : current != nullptr    ? current->host
+	                                                : nullptr;
+	unsigned port = run != nullptr ? run->record->relay_port : 0;
+	if (port != 0 || (program->run == nullptr && program->config->listen_count > 0 &&
+	                  program->config->handoff != HANDOFF_SOCKET)) {
+		program_setenv(program, "PORT=%u", port);
+	}
+}
+
 static void add_common_variables(struct program *program) {
 	struct run *run = program->run;
+	const struct slot_record *slot = &program->slot->record;
 	program_setenv(program, "LASTCALL_SERVICE=%s", program->config->name);
-	program_setenv(program, "LASTCALL_INSTANCE=%u", program->slot->record.index);
-	if (run == nullptr) {
-		return;
-	}
-	program_setenv(program, "LASTCALL_GENERATION=%u", run->instance->record->generation);
-	if (program->role != ROLE_HOOK) {
+	program_setenv(program, "LASTCALL_INSTANCE=%u", slot->index);
+	program_setenv(program, "LASTCALL_GENERATION=%u",
+	               run != nullptr ? run->instance->record->generation : slot->generation);
+	if (program->role != ROLE_HOOK && program->config->grace_us != USEC_NEVER) {
 		program_setenv(program, "LASTCALL_GRACE=%" PRId64,
 		               grace_seconds(program->config->grace_us));
 	}
-	if (run->record->relay_port != 0) {
-		program_setenv(program, "PORT=%u", run->record->relay_port);
-	}
+	add_port(program);
 	if (program->role != ROLE_FIRST && run_main(run) != nullptr) {
 		program_setenv(program, "MAINPID=%d", run_main(run)->pid);
 	}
@@ -62,6 +73,10 @@ static bool list_base(struct program *program) {
 	for (size_t i = 0; complete && i < account->count; i++) {
 		complete = strv_add(&program->base, account->items[i]) == 0;
 	}
+	const char *term = program->config->tty ? getenv("TERM") : "";
+	if (complete && (term == nullptr || strcmp(term, "dumb") == 0)) {
+		complete = strv_add(&program->base, "TERM=xterm-256color") == 0;
+	}
 	if (complete && program->spec.directory != nullptr) {
 		struct buf entry = {0};
 		buf_printf(&entry, "PWD=%s", program->spec.directory);
@@ -74,7 +89,11 @@ static int build_env(struct program *program) {
 	static const char *const none[] = {nullptr};
 	const struct run *run = program->run;
 	struct service_config config = *program->config;
-	program->spec.directory = config.directory;
+	if (config.directory != nullptr &&
+	    (program->spec.directory = release_path(program->config, config.directory,
+	                                            &program->directory)) == nullptr) {
+		return error_no_memory(&program->error);
+	}
 	add_common_variables(program);
 	if (!list_given(program) || !list_base(program)) {
 		return error_no_memory(&program->error);
@@ -98,14 +117,12 @@ static void remember(struct run *run, const char *entry) {
 }
 
 void command_recall_environment(struct run *run, pid_t pid) {
-	char path[32];
-	snprintf(path, sizeof(path), "/proc/%d/environ", pid);
-	[[gnu::cleanup(fd_close)]] int fd = open(path, O_RDONLY | O_CLOEXEC);
-	[[gnu::cleanup(buf_finish)]] struct buf text = {0};
-	if (fd >= 0 && run->extras != nullptr && buf_read(&text, fd, ENVIRONMENT_BYTES_MAX) == 0) {
-		for (size_t at = 0; at < text.length; at += strlen(text.data + at) + 1) {
-			remember(run, text.data + at);
-		}
+	[[gnu::cleanup(buf_finish)]] struct buf text = {};
+	if (run->extras != nullptr) {
+		inspect_environment(pid, &text);
+	}
+	for (size_t at = 0; at < text.length; at += strlen(text.data + at) + 1) {
+		remember(run, text.data + at);
 	}
 }
 
@@ -116,10 +133,19 @@ static void begin(struct program *program, const struct slot *slot,
 		account_find(config->user, config->group, &program->spec.account, &program->error);
 }
 
+/* An empty root has no /dev/null. A pipe with no writer reads the same. */
+static int open_nothing(void) {
+	int ends[2] = {open("/dev/null", O_RDWR | O_CLOEXEC), -1};
+	if (ends[0] < 0 && errno == ENOENT && pipe2(ends, O_CLOEXEC) == 0) {
+		close(ends[1]);
+	}
+	return ends[0];
+}
+
 /* Sets all three standard descriptors to /dev/null. */
 static void silence(struct program *program) {
 	static int nothing = -1;
-	if (nothing < 0 && (nothing = open("/dev/null", O_RDWR | O_CLOEXEC)) < 0) {
+	if (nothing < 0 && (nothing = open_nothing()) < 0) {
 		program->result = error_system(&program->error, errno, "cannot open /dev/null");
 	}
 	for (int fd = 0; fd < FIRST_PASSED_FD; fd++) {
@@ -133,13 +159,19 @@ void program_init(struct program *program, struct run *run, enum role role) {
 	program->run = run;
 	program->role = role;
 	spec->fd_count = FIRST_PASSED_FD;
-	spec->marker = run->record->marker;
+	marks_apply(program);
 	spec->id = &run->record->processes[role];
-	if (program->config->argv != nullptr && role == ROLE_FIRST) {
-		spec->keep_session = true;
-		spec->take_terminal = terminal_is_ours();
-	} else {
+	const struct supervisor *supervisor = supervisor_of(run->instance);
+	spec->transparent = supervisor->mode.transparent && role == ROLE_FIRST;
+	bool keeps_stdin = spec->transparent && !service_has(program->config, KEY_STDIN);
+	if (!keeps_stdin) {
 		silence(program);
+	}
+	if (spec->transparent) {
+		spec->take_terminal = keeps_stdin && terminal_is_ours();
+		/* After a reexec the mask that we came with is our own. */
+		spec->blocked = supervisor->handover.happened ? 0 : signals_given().blocked;
+		spec->ignored = signals_given().ignored;
 	}
 	if (program->result == 0 && role != ROLE_PROBE && run->capture != nullptr &&
 	    (program->result = capture_child_fds(run->capture, &spec->fds[1], &program->error)) ==
@@ -158,6 +190,23 @@ void program_init_detached(struct program *program, const struct slot *slot,
 	spec->fd_count = FIRST_PASSED_FD;
 }
 
+/* A path through a link that has since moved leads to the folder of the instance's own release. */
+static int follow_release(struct program *program) {
+	for (size_t i = 0; i < program->words.count; i++) {
+		[[gnu::cleanup(buf_finish)]] struct buf scratch = {};
+		char *word = program->words.items[i];
+		const char *pinned = release_path(program->config, word, &scratch);
+		if (pinned == nullptr) {
+			return -ENOMEM;
+		}
+		if (pinned != word) {
+			program->words.items[i] = buf_take(&scratch);
+			free(word);
+		}
+	}
+	return release_paths(program->config, program->env.items, &program->env.owned);
+}
+
 void program_expand(struct program *program, const char *command) {
 	struct spawn_spec *spec = &program->spec;
 	if (program->result == 0) {
@@ -167,11 +216,19 @@ void program_expand(struct program *program, const char *command) {
 		program->result =
 			words_expand(command, &program->env, &program->words, &program->error);
 	}
-	spec->argv =
-		command != nullptr ? program->words.items : (char *const *)program->config->argv;
-	if (program->result == 0 && spec->argv == nullptr) {
+	const char *const *wrapped = command == nullptr ? program->config->argv : nullptr;
+	for (; program->result == 0 && wrapped != nullptr && *wrapped != nullptr; wrapped++) {
+		if (strv_add(&program->words, *wrapped) < 0) {
+			program->result = error_no_memory(&program->error);
+		}
+	}
+	if (program->result == 0 && program->words.count == 0) {
 		program->result = error_set(&program->error, EINVAL, "it has no command");
 	}
+	if (program->result == 0 && follow_release(program) < 0) {
+		program->result = error_no_memory(&program->error);
+	}
+	spec->argv = program->words.items;
 	spec->envp = program->env.items;
 	spec->search_path = env_get(&program->env, "PATH");
 	spec->settings = program->config;

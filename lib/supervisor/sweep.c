@@ -3,7 +3,7 @@
 #include <errno.h>
 #include <poll.h>
 #include <signal.h>
-#include <stdlib.h>
+#include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
 
@@ -26,17 +26,18 @@ static void on_retry(struct ev_loop *loop, ev_timer *timer, int events) {
 }
 
 void sweep_init(struct supervisor *supervisor) {
-	list_init(&supervisor->sweep.runs);
-	ev_init(&supervisor->sweep.retry, on_retry);
+	struct sweep *sweep = &supervisor->sweep;
+	list_init(&sweep->runs);
+	ev_init(&sweep->retry, on_retry);
+	sweep->gets_orphans = supervisor->init || prctl(PR_SET_CHILD_SUBREAPER, 1) == 0;
+	if (!supervisor->init && children_exist()) {
+		tree_orphans(&sweep->inherited);
+	}
 }
 
 void sweep_forget(struct run *run) {
 	list_remove(&run->sweep_link);
-	if (run->signalled != nullptr) {
-		buf_finish(run->signalled);
-		free(run->signalled);
-		run->signalled = nullptr;
-	}
+	members_free(run);
 }
 
 void host_sweep(struct instance *instance, int signal) {
@@ -46,7 +47,7 @@ void host_sweep(struct instance *instance, int signal) {
 		return;
 	}
 	struct supervisor *supervisor = supervisor_of(instance);
-	sweep_forget(run);
+	list_remove(&run->sweep_link);
 	run->sweep_signal = (uint8_t)signal;
 	run->sweep_begun = false;
 	list_append(&supervisor->sweep.runs, &run->sweep_link);
@@ -54,131 +55,81 @@ void host_sweep(struct instance *instance, int signal) {
 	supervisor->sweep.pause_us = PAUSE_FIRST_US;
 }
 
-/* SIGTERM goes to each process once. */
-static bool first_time(struct run *run, pid_t pid) {
-	if (run->sweep_signal == SIGKILL) {
-		return true;
+static void signal_member(struct run *run, const struct member *member, int signal) {
+	struct process_facts facts;
+	pid_t pid = member->id.pid;
+	[[gnu::cleanup(fd_close)]] int pidfd = process_open(&member->id, &facts);
+	if (pidfd >= 0 || (pidfd != -ESRCH && (process_marker(pid) == run->record->marker ||
+	                                       process_find(&member->id, &facts)))) {
+		run_note_signal(run, pid,
+		                process_signal(pid, pidfd, signal, run_grace_left_ms(run)));
 	}
-	if (run->signalled == nullptr &&
-	    (run->signalled = calloc(1, sizeof(struct buf))) == nullptr) {
-		return !run->sweep_begun;
-	}
-	if (pids_contain(run->signalled, pid)) {
-		return false;
-	}
-	pids_add(run->signalled, pid);
-	return !run->signalled->failed || !run->sweep_begun;
 }
 
 /* SIGCONT goes first: after SIGTERM it could upset a tracer that the process's exit has started. */
-static void deliver(const struct run *run, pid_t pid, int pidfd) {
+static void sweep_member(struct run *run, struct member *member) {
 	if (run->sweep_signal != SIGKILL) {
-		process_signal(pid, pidfd, SIGCONT, 0);
+		signal_member(run, member, SIGCONT);
 	}
-	process_signal(pid, pidfd, run->sweep_signal, run_grace_left_ms(run));
+	signal_member(run, member, run->sweep_signal);
+	member->signalled = true;
 }
 
-/* It is not our child, so its pid may have passed to a stranger since it was listed. */
-static void deliver_checked(struct run *run, pid_t pid, const struct buf *family) {
-	[[gnu::cleanup(fd_close)]] int pidfd = process_pin(pid);
-	struct process_facts facts;
-	bool ours = process_marker(pid) == run->record->marker ||
-	            (process_read(pid, &facts) == 0 && pids_contain(family, facts.parent));
-	if (ours && first_time(run, pid)) {
-		deliver(run, pid, pidfd);
+void host_signal_all(struct instance *instance, int signal) {
+	struct run *run = instance->host;
+	[[gnu::cleanup(buf_finish)]] struct buf pids = {};
+	if (run_main(run) != nullptr) {
+		run_list_processes(run, &pids);
 	}
-}
-
-/* `child` is the root's watch, if it has one. `certain`: the root is our own child. */
-static void signal_family(struct run *run, pid_t root, const struct child *child, bool certain) {
-	run->found = true;
-	if (run->signalled != nullptr && pids_contain(run->signalled, root)) {
-		return;
-	}
-	/* Listed first: once the root has gone, its children are no longer found under it. */
-	[[gnu::cleanup(buf_finish)]] struct buf family = {0};
-	pids_add(&family, root);
-	tree_add_descendants(&family, 0);
-	if (child != nullptr && first_time(run, root)) {
-		if (run->sweep_signal != SIGKILL) {
-			child_signal(child, SIGCONT, 0);
-		}
-		child_signal(child, run->sweep_signal, run_grace_left_ms(run));
-	} else if (child == nullptr && certain && first_time(run, root)) {
-		deliver(run, root, -1);
-	} else if (child == nullptr && !certain) {
-		deliver_checked(run, root, &family);
-	}
-	for (size_t i = 1; i < pids_count(&family); i++) {
-		deliver_checked(run, pids_at(&family, i), &family);
-	}
-}
-
-static struct run *sweeping_with_marker(const struct supervisor *supervisor, pid_t pid) {
-	struct run *run = run_with_marker(supervisor, process_marker(pid));
-	return run != nullptr && list_linked(&run->sweep_link) ? run : nullptr;
-}
-
-/* For an orphan of ours whose marker was reset: a session or a group that it has not left. */
-static struct run *sweeping_with_session(const struct supervisor *supervisor, pid_t pid) {
-	pid_t leader = supervisor->wrapper ? getpgid(pid) : getsid(pid);
-	list_for_each (link, &supervisor->sweep.runs) {
-		const struct process_id *processes = run_of(link)->record->processes;
-		for (enum role role = 0; leader > 0 && role < ROLE_COUNT; role++) {
-			if (processes[role].pid == leader) {
-				return run_of(link);
-			}
-		}
-	}
-	return nullptr;
-}
-
-static int look_at_orphans(struct supervisor *supervisor) {
-	[[gnu::cleanup(buf_finish)]] struct buf pids = {0};
-	int result = tree_orphans(&pids);
+	host_signal(instance, signal);
 	for (size_t i = 0; i < pids_count(&pids); i++) {
-		pid_t pid = pids_at(&pids, i);
-		if (child_watched(pid)) {
-			continue;
-		}
-		struct run *run = run_with_marker(supervisor, process_marker(pid));
-		run = run != nullptr ? run : sweeping_with_session(supervisor, pid);
-		if (run != nullptr && list_linked(&run->sweep_link)) {
-			signal_family(run, pid, nullptr, true);
-		}
-	}
-	return result;
-}
-
-static int look_at_everyone(struct supervisor *supervisor) {
-	[[gnu::cleanup(buf_finish)]] struct buf pids = {0};
-	int result = tree_everyone(&pids);
-	for (size_t i = 0; i < pids_count(&pids); i++) {
-		pid_t pid = pids_at(&pids, i);
-		struct run *run =
-			child_watched(pid) ? nullptr : sweeping_with_marker(supervisor, pid);
-		if (run == nullptr || !run->adopted) {
-			continue;
-		}
-		struct process_facts facts = {0};
-		int known = process_read(pid, &facts);
-		if (known == -ESRCH || facts.zombie) {
-			continue;
-		}
-		run->found = true;
-		/* One whose parent is the run's too is reached from there. */
-		if (known < 0 || process_marker(facts.parent) != run->record->marker) {
-			signal_family(run, pid, nullptr, false);
+		struct member *member = members_find(run, pids_at(&pids, i));
+		if (member != nullptr) {
+			signal_member(run, member, signal);
+			member->signalled |= signal == SIGTERM;
+		} else if (pids_at(&pids, i) == run->first.child.pid &&
+		           run_main(run) != &run->first.child) {
+			child_signal(&run->first.child, signal, run_grace_left_ms(run));
 		}
 	}
-	return result;
 }
 
-static void look_at_members(struct run *run) {
+/* SIGTERM goes to each process once, and not to what one that has had it starts to clean up. */
+static void sweep_run(struct run *run) {
+	bool killing = run->sweep_signal == SIGKILL;
+	bool watched_due = killing || !run->sweep_begun;
+	[[gnu::cleanup(buf_finish)]] struct buf family = {};
+	run->found = members_count(run) > 0;
 	for (enum role role = 0; role < ROLE_COUNT; role++) {
 		const struct child *child = run_child(run, role);
+		run->found |= child != nullptr && child->pid != 0;
+		if (child != nullptr && child->pid != 0 && watched_due) {
+			pids_add(&family, child->pid);
+		}
+	}
+	for (size_t i = 0; i < members_count(run); i++) {
+		const struct member *member = members_at(run, i);
+		if ((killing || !member->signalled) && !run_has_process(run, member->parent)) {
+			pids_add(&family, member->id.pid);
+		}
+	}
+	/* Listed first: once a process has gone, its children are no longer found under it. */
+	members_add_descendants(run, &family);
+	for (enum role role = 0; watched_due && role < ROLE_COUNT; role++) {
+		const struct child *child = run_child(run, role);
 		if (child != nullptr && child->pid != 0) {
-			signal_family(run, child->pid, child, false);
+			if (!killing) {
+				child_signal(child, SIGCONT, 0);
+			}
+			run_note_signal(
+				run, child->pid,
+				child_signal(child, run->sweep_signal, run_grace_left_ms(run)));
+		}
+	}
+	for (size_t i = 0; i < pids_count(&family); i++) {
+		struct member *member = members_find(run, pids_at(&family, i));
+		if (member != nullptr && (killing || !member->signalled)) {
+			sweep_member(run, member);
 		}
 	}
 	/* Without /proc, the process group is all that there is to go by. */
@@ -195,16 +146,17 @@ static bool look(struct supervisor *supervisor) {
 	list_for_each (link, &supervisor->sweep.runs) {
 		run_of(link)->found = false;
 		adopted |= run_of(link)->adopted;
+		members_prune(run_of(link));
 	}
 	/* A wrapper's usual end, for which the first look into /proc would be a large cost. */
-	if (supervisor->wrapper && !adopted && !children_exist()) {
+	if (!supervisor->mode.many_services && !adopted && !children_exist()) {
 		return true;
 	}
+	bool complete = !proc_usable() || members_search(supervisor, adopted) == 0;
 	list_for_each (link, &supervisor->sweep.runs) {
-		look_at_members(run_of(link));
+		sweep_run(run_of(link));
 	}
-	return !proc_usable() || (look_at_orphans(supervisor) == 0 &&
-	                          (!adopted || look_at_everyone(supervisor) == 0));
+	return complete;
 }
 
 bool sweep_turn(struct supervisor *supervisor) {
@@ -220,7 +172,7 @@ bool sweep_turn(struct supervisor *supervisor) {
 		struct run *run = run_of(link);
 		run->sweep_begun = true;
 		if (run->found || blind) {
-			must_poll |= run->adopted;
+			must_poll |= run->adopted || members_count(run) > 0;
 			core_lingering(run->instance);
 		} else {
 			sweep_forget(run);
@@ -235,21 +187,30 @@ bool sweep_turn(struct supervisor *supervisor) {
 	return true;
 }
 
-/* A child that we were started with, such as a shell's `tee`, has our own marker and is left alone.
- */
+/* Not a child that we were started with, such as a shell's `tee`, nor what that has left. */
+static bool is_stray(const struct supervisor *supervisor, pid_t pid) {
+	return supervisor->init ||
+	       (!child_watched(pid) &&
+	        (marker_is_set(process_marker(pid)) ||
+	         (!pids_contain(&supervisor->sweep.inherited, pid) && getpgid(pid) != getpgrp())));
+}
+
 static size_t signal_strays(const struct supervisor *supervisor, int signal) {
-	[[gnu::cleanup(buf_finish)]] struct buf pids = {0};
+	[[gnu::cleanup(buf_finish)]] struct buf children = {};
+	[[gnu::cleanup(buf_finish)]] struct buf strays = {};
 	size_t count = 0;
 	children_reap(-1);
 	if (children_exist()) {
-		tree_orphans(&pids);
+		tree_children(getpid(), &children);
 	}
-	for (size_t i = 0; i < pids_count(&pids); i++) {
-		pid_t pid = pids_at(&pids, i);
-		if (supervisor->init ||
-		    (process_marker(pid) != process_marker(getpid()) && !child_watched(pid))) {
-			count += kill(pid, signal) == 0;
+	for (size_t i = 0; i < pids_count(&children); i++) {
+		if (is_stray(supervisor, pids_at(&children, i))) {
+			pids_add(&strays, pids_at(&children, i));
 		}
+	}
+	tree_add_descendants(&strays, 0);
+	for (size_t i = 0; i < pids_count(&strays); i++) {
+		count += kill(pids_at(&strays, i), signal) == 0;
 	}
 	return count;
 }
@@ -265,4 +226,5 @@ void sweep_strays(struct supervisor *supervisor) {
 		}
 		signal = clock_now() > kill_at ? SIGKILL : 0;
 	}
+	buf_finish(&supervisor->sweep.inherited);
 }

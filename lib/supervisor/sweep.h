@@ -1,14 +1,11 @@
-/*
- * Reaches every process of an instance that is stopping, and sees when none is left. One look at
- * our orphans serves all such instances. Those taken over from a dead supervisor leave their
- * orphans to init, so for them it is a look at every process.
- */
+/* Signals every process of an instance that is stopping, and sees when none is left. */
 #ifndef SUPERVISOR_SWEEP_H
 #define SUPERVISOR_SWEEP_H
 
 #include <ev.h>
 
 #include "base/list.h"
+#include "supervisor/members.h"
 
 struct run;
 struct supervisor;
@@ -16,10 +13,14 @@ struct supervisor;
 struct sweep {
 	struct list runs;
 	bool due;
+	bool gets_orphans; /* false under an emulator that has no subreapers */
 	ev_timer retry;
 	usec_t pause_us;
+	struct member_search search;
+	struct buf inherited; /* the pids of the children that we were started with */
 };
 
+/* Makes us the parent of our descendants' orphans. */
 void sweep_init(struct supervisor *supervisor);
 void sweep_forget(struct run *run);
 /* Returns whether the core has heard anything new. */

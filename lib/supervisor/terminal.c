@@ -2,10 +2,14 @@
 
 #include <fcntl.h>
 #include <signal.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "os/fd.h"
 #include "os/signals.h"
+#include "supervisor/run.h"
 #include "supervisor/supervisor.h"
 
 static int open_terminal(void) {
@@ -32,8 +36,57 @@ static bool pass(pid_t from, pid_t to) {
 	return true;
 }
 
-void terminal_take_back(pid_t group) {
-	pass(group, getpgrp());
+/*
+ * Ctrl-C goes to the command's process group, and the command may end in any way that it likes. So
+ * where it would be restarted, a process of ours waits in that group to die of the signal.
+ */
+static struct child witness;
+static bool interrupted;
+
+static bool is_interrupt(int wait_status) {
+	return wait_status != WAIT_STATUS_UNKNOWN && WIFSIGNALED(wait_status) &&
+	       WTERMSIG(wait_status) == SIGINT;
+}
+
+static void witness_exited(struct child *child, int wait_status) {
+	interrupted |= is_interrupt(wait_status);
+}
+
+static bool may_restart(const struct run *run) {
+	return run->instance->config->restart != RESTART_NEVER;
+}
+
+void terminal_command_started(const struct run *run) {
+	pid_t group = run->first.child.pid;
+	if (!may_restart(run) || witness.pid != 0 || tcgetpgrp(STDIN_FILENO) < 0) {
+		return;
+	}
+	pid_t pid = fork();
+	if (pid == 0) {
+		sigset_t others;
+		sigfillset(&others);
+		sigdelset(&others, SIGINT);
+		prctl(PR_SET_PDEATHSIG, SIGKILL);
+		syscall(SYS_close_range, 0, ~0U, 0);
+		sigsuspend(&others);
+		_exit(0);
+	}
+	if (pid > 0) {
+		setpgid(pid, group);
+		witness.exited = witness_exited;
+		child_watch(&witness, pid);
+	}
+}
+
+bool terminal_command_exited(const struct run *run, int wait_status) {
+	bool was_in_front = pass(run->record->processes[ROLE_FIRST].pid, getpgrp());
+	int status = 0;
+	if (witness.pid != 0 && kill(witness.pid, SIGKILL) == 0 &&
+	    waitpid(witness.pid, &status, 0) > 0) {
+		witness_exited(&witness, status);
+	}
+	child_forget(&witness);
+	return may_restart(run) && (interrupted || (was_in_front && is_interrupt(wait_status)));
 }
 
 void terminal_resume(pid_t group) {

@@ -3,11 +3,12 @@ import os
 import pwd
 import resource
 import signal
+from pathlib import Path
 
 import pytest
 
-from harness import (descriptors, environment_of, needs_root, proc_status, read_when_written,
-                     wait_for)
+from harness import (descriptors, environment_of, needs_namespaces, needs_root, proc_status,
+                     read_when_written, wait_for)
 
 SHOW_WORDS = "sh -c 'printf \"%s\\n\" \"$@\" > words; exec idle' sh"
 
@@ -158,7 +159,8 @@ def test_no_blocked_or_ignored_signal_or_stray_descriptor_is_passed_on(lc):
     pid = sup.wait_ready("web")["pid"]
     status = proc_status(pid)
     assert (int(status["SigBlk"], 16), int(status["SigIgn"], 16)) == (0, 0)
-    assert sorted(descriptors(pid)) == [0, 1, 2]
+    assert sorted(descriptors(pid)) == [0, 1, 2, 63]
+    assert descriptors(pid)[63] == descriptors(pid)[1]
     assert descriptors(pid)[0] == "/dev/null"
     sup.signal(signal.SIGTERM)
     assert sup.wait_exit() == 0
@@ -170,3 +172,116 @@ def test_a_supervisor_started_with_closed_streams_works(lc):
     lc.journal.wait("web start")
     sup.cli("shutdown")
     assert sup.wait_exit() == 0
+
+
+def test_pwd_is_the_directory_unless_the_service_sets_it(lc):
+    (lc.dir / "site").mkdir()
+    sup = lc.start("""
+        [defaults]
+        command = idle
+        directory = site
+        [service web]
+        [service own]
+        env = PWD=/own
+    """, env={"PWD": "/stale"})
+    assert environment_of(sup.wait_ready("web")["pid"])["PWD"] == str(lc.dir / "site")
+    assert environment_of(sup.wait_ready("own")["pid"])["PWD"] == "/own"
+
+
+@needs_root
+@needs_namespaces
+def test_groups_are_looked_up_at_each_start(lc):
+    groups = lc.write("group", Path("/etc/group").read_text())
+    private = ["unshare", "--mount", "sh", "-c", 'mount --bind group /etc/group && exec "$@"', "sh"]
+    sup = lc.start("[service web]\ncommand = idle\nuser = nobody\n", prefix=private)
+    assert "54322" not in proc_status(sup.wait_ready("web")["pid"])["Groups"]
+    with open(groups, "a") as file:
+        file.write("added:x:54322:nobody\n")
+    sup.cli("restart", "web")
+    assert "54322" in proc_status(sup.instance("web")["pid"])["Groups"]
+
+
+@needs_root
+@pytest.mark.parametrize("user, ids", [("54321:54322", "54321 54322"), ("daemon:root", "1 0")])
+def test_a_user_may_come_with_a_group(lc, user, ids):
+    script = "echo $(id -u) $(id -g)"
+    assert lc.cli("run", "--user", user, "--", "sh", "-c", script).stdout.strip() == ids
+
+
+def patched_true(old, new):
+    program = Path("/bin/true").read_bytes()
+    assert old in program[:1024]
+    return program.replace(old, new, 1)
+
+
+@pytest.mark.parametrize("content, code, cause", [
+    (b"#!/bin/sh\r\ntrue\r\n", 127, "CRLF"),
+    (b"#! /no/such/python -u\n", 127, "its interpreter /no/such/python: No such file"),
+    (b"#!/etc/passwd\n", 126, "its interpreter /etc/passwd cannot be run: Permission denied"),
+    (patched_true(b"/ld-", b"/xx-"), 127, "/xx-"),
+    (patched_true(b"\x7fELF", b"\x7fEL\0"), 126, "not a program for this machine")],
+    ids=["crlf", "no interpreter", "bad interpreter", "no loader", "damaged"])
+@pytest.mark.parametrize("command", ["./entry", "entry"])
+def test_a_program_that_exists_and_cannot_run_gets_its_cause_named(lc, command, content, code,
+                                                                   cause):
+    (lc.dir / "entry").write_bytes(content)
+    (lc.dir / "entry").chmod(0o755)
+    path = {"PATH": f"/nowhere:{lc.dir}:/bin"}
+    assert cause in lc.cli("run", "--", command, code=code, env=path).stderr
+
+
+def test_text_with_no_interpreter_line_is_a_shell_script(lc):
+    lc.write("entry", "exit $1\n").chmod(0o755)
+    lc.cli("run", "--", "./entry", "7", code=7)
+
+
+def test_signals_can_be_ignored_and_new_privileges_denied(lc):
+    sup = lc.start("""
+        [service web]
+        command = idle
+        ignore_signals = PIPE HUP
+        no_new_privileges = yes
+    """)
+    status = proc_status(sup.wait_ready("web")["pid"])
+    assert int(status["SigIgn"], 16) == 1 << signal.SIGPIPE - 1 | 1 << signal.SIGHUP - 1
+    assert status["NoNewPrivs"] == "1"
+
+
+@needs_root
+def test_a_user_keeps_just_the_capabilities_that_are_named(lc):
+    sup = lc.start("""
+        [service web]
+        command = sh -c 'exec idle'
+        user = nobody
+        capabilities = NET_BIND_SERVICE BLOCK_SUSPEND
+    """)
+    status = proc_status(sup.wait_ready("web")["pid"])
+    assert {int(status[kind], 16) for kind in ("CapEff", "CapPrm", "CapAmb")} == {1 << 10 | 1 << 36}
+
+
+@needs_root
+def test_a_capability_that_lastcall_lacks_fails_the_start(lc):
+    sup = lc.start("[service web]\ncommand = idle\ncapabilities = NET_RAW\nautostart = no\n",
+                   user="nobody")
+    assert "capabilities" in sup.cli("start", "web", code=1).stderr
+
+
+def test_an_open_stdin_does_not_end_even_with_the_supervisor(lc):
+    sup = lc.start("""
+        [defaults]
+        command = sh -c 'cat; touch $LASTCALL_SERVICE.ended; exec idle'
+        [service open]
+        stdin = open
+        [service plain]
+    """)
+    pid = sup.wait_ready("open")["pid"]
+    wait_for((lc.dir / "plain.ended").exists)
+    sup.crash()
+    sup.start()
+    assert sup.instance("open")["pid"] == pid
+    assert not (lc.dir / "open.ended").exists()
+
+
+def test_a_service_with_a_terminal_is_told_its_kind(lc):
+    sup = lc.start("[service web]\ncommand = idle\ntty = yes\n", env={"TERM": "dumb"})
+    assert environment_of(sup.wait_ready("web")["pid"])["TERM"] == "xterm-256color"

@@ -1,12 +1,13 @@
 """`lastcall run -- CMD`, in the place of tini."""
 import os
 import signal
+import socket
 import time
 
 import pytest
 
-from harness import (Terminal, alive, descriptors, http_get, needs_root, proc_status, refuses,
-                     wait_for)
+from harness import (Terminal, alive, children, descriptors, http_get, needs_root, proc_status,
+                     refuses, wait_for)
 
 CTRL_C, CTRL_Z = "\x03", "\x1a"
 
@@ -18,7 +19,9 @@ def wrap_puppet(lc, *options, arguments=(), **settings):
 
 @pytest.mark.parametrize("command, code", [
     (["true"], 0), (["sh", "-c", "exit 42"], 42), (["sh", "-c", "exit 255"], 255),
-    (["sh", "-c", "kill -KILL $$"], 128 + signal.SIGKILL)])
+    (["sh", "-c", "kill -KILL $$"], -signal.SIGKILL),
+    (["sh", "-c", "kill -TERM $$"], -signal.SIGTERM), (["sh", "-c", "exit 143"], 143),
+    (["sh", "-c", "ulimit -c 0; kill -SEGV $$"], -signal.SIGSEGV)])
 def test_it_exits_as_the_command_did_and_adds_no_output(lc, command, code):
     result = lc.cli("run", "--", *command, code=code)
     assert (result.stdout, result.stderr) == ("", "")
@@ -68,7 +71,7 @@ def test_a_command_that_ignores_term_is_killed_at_the_deadline(lc):
     sup, pid = wrap_puppet(lc, "--grace", "400ms", arguments=["-e", 0])
     began = time.monotonic()
     sup.signal(signal.SIGTERM)
-    assert sup.wait_exit() == 128 + signal.SIGKILL
+    assert sup.wait_exit() == -signal.SIGKILL
     assert time.monotonic() - began >= 0.4
     assert not alive(pid)
 
@@ -88,7 +91,7 @@ def test_keys_are_options(lc):
     wait_for(lambda: not refuses(endpoint) and http_get(endpoint, "/ready")[0] == 200)
     assert http_get(port)[1].startswith("me ")
     sup.signal(signal.SIGTERM)
-    assert sup.wait_exit() == 128 + signal.SIGTERM
+    assert sup.wait_exit() == -signal.SIGTERM
 
 
 def test_it_has_no_control_socket_unless_given_one(lc):
@@ -121,7 +124,7 @@ def test_an_interactive_command_has_the_terminal_and_gets_ctrl_c(lc):
         terminal.type(CTRL_C)
         lc.journal.wait("cmd INT", count)
     os.kill(pid, signal.SIGKILL)
-    assert terminal.wait_exit() == 128 + signal.SIGKILL
+    assert terminal.wait_exit() == -signal.SIGKILL
     assert lc.journal.events() == ["cmd start", "cmd INT", "cmd INT"]
 
 
@@ -159,3 +162,65 @@ def test_a_background_job_does_not_take_the_terminal(lc):
     assert os.tcgetpgrp(terminal.master) == terminal.process.pid
     os.kill(pid, signal.SIGTERM)
     assert terminal.wait_exit() == 0
+
+
+@pytest.mark.parametrize("script, code", [("exit 143", 0), ("kill -TERM $$", 0), ("exit 7", 7)])
+def test_a_success_code_is_exit_0(lc, script, code):
+    lc.cli("run", "--success-codes", "143", "--", "sh", "-c", script, code=code)
+
+
+@pytest.mark.parametrize("arguments, code", [
+    ("idle", -signal.SIGINT), (f"puppet -e {int(signal.SIGINT)} -x 5", 5)])
+def test_ctrl_c_ends_a_wrapper_that_restarts(lc, arguments, code):
+    script = f"test -e crashed || {{ touch crashed; exit 1; }}; echo up; exec {arguments}"
+    terminal = Terminal(lc, lc.lastcall, "run", "--restart", "always", "--", "sh", "-c", script)
+    terminal.expect("up")
+    if "puppet" in arguments:
+        lc.journal.wait("sh start")
+    wait_for(lambda: len(children(terminal.process.pid)) == 2, "the process that sees Ctrl-C")
+    terminal.type(CTRL_C)
+    assert terminal.wait_exit() == code
+
+
+@pytest.mark.parametrize("name", ["HUP", "INT"])
+def test_an_ignored_signal_does_nothing(lc, name):
+    sup = lc.wrap("--on-shutdown", "touch stopped", "--", "sh", "-c",
+                  "trap 'exit 3' USR1; echo up; while sleep 0.01; do :; done",
+                  prefix=["env", f"--ignore-signal={name}"])
+    sup.wait_output("up")
+    sup.signal(signal.Signals[f"SIG{name}"])
+    sup.signal(signal.SIGUSR1)
+    assert sup.wait_exit() == 3
+    assert not (lc.dir / "stopped").exists()
+
+
+def test_a_lock_that_it_was_started_with_lasts(lc):
+    script = 'exec 200>lock; flock 200; exec "$0" run -- flock -n -E 9 lock true'
+    lc.run("bash", "-c", script, lc.lastcall, code=9)
+
+
+@pytest.mark.parametrize("restart, kept", [("never", False), ("always", True)])
+def test_a_passed_socket_is_kept_only_for_a_restart(lc, restart, kept):
+    port = lc.port()
+    script = "test -S /dev/fd/3 && exec puppet 3<&-"
+    activate = ["sh", "-c", 'export LISTEN_PID=$$ LISTEN_FDS=1; exec "$@" 3<&0 </dev/null', "sh"]
+    with socket.create_server(("127.0.0.1", port)) as listener:
+        sup = lc.wrap("--restart", restart, "--", "sh", "-c", script, prefix=activate,
+                      stdin=listener)
+    pid = lc.journal.wait("sh start").pid
+    if kept:
+        os.kill(pid, signal.SIGKILL)
+        lc.journal.wait("sh start", 2)
+    wait_for(lambda: refuses(port) != kept, "the listener to close")
+    assert sup.running()
+
+
+def test_a_child_that_it_was_started_with_is_left_alone(lc):
+    script = 'setsid puppet -n older & until test -e go; do sleep 0.01; done; exec "$0" run -- true'
+    wrapper = lc.spawn("sh", "-c", script, lc.lastcall)
+    pid = lc.journal.wait("older start").pid
+    lc.write("go", "")
+    assert wrapper.wait() == 0
+    assert lc.journal.events() == ["older start"]
+    os.kill(pid, signal.SIGKILL)
+    wait_for(lambda: not alive(pid))
