@@ -65,7 +65,7 @@ static void pack_stored_fds(struct packer *packer, struct child_plan *plan) {
 	pack_align(packer);
 	plan->stored_fds = pack_bytes(packer, nullptr, 0);
 	for (int fd = STORED_FD_MIN; fd <= fdstore_highest(); fd++) {
-		if (fd >= SPAWN_FD_MAX) {
+		if (fdstore_holds(fd)) {
 			pack_bytes(packer, &fd, sizeof(fd));
 			plan->stored_count++;
 		}

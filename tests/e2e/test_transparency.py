@@ -20,7 +20,7 @@ SURROUNDINGS = {
     "plain": "",
     "descriptors": "exec 3<data 4>>log 9<>lock 63<data 64<data 200>>log; read -n2 <&3",
     "ignored signals": "trap '' HUP INT QUIT PIPE USR1 TSTP RTMIN",
-    "limits": "ulimit -Sn 500; ulimit -Sc 0; ulimit -Ss 4096; umask 027; renice 5 $BASHPID >&2",
+    "limits": "ulimit -Sn 500; ulimit -Sc 0; ulimit -Ss 4096; umask 027; renice 5 $BASHPID >out",
     "variables": "export EMPTY= LINES='a b=c' LISTEN_ADDR=:80 PORT=1 PWD=/elsewhere; unset HOME",
     "passed sockets": "exec 3<&0 4<&0 </dev/null; export LISTEN_FDS=2",
     "named sockets": "exec 3<&0 </dev/null; export LISTEN_FDS=1 LISTEN_FDNAMES=web",
