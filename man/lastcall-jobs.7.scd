@@ -126,7 +126,8 @@ replaced first. At most 16 run at once.
 
 For each service and reason, the first three failures raise an alarm at once.
 Later ones are held for a minute, then two, and so on up to an hour, and then
-raise one alarm together. Ten minutes without a failure reset this.
+raise one alarm together; an exit of the supervisor ends the wait. Ten minutes
+without a failure reset this.
 
 An alarm still runs if what it shares with the service is the cause. Without the
 folder it starts in /, without an env file it lacks those variables, and without

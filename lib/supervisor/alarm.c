@@ -40,7 +40,8 @@ struct alarm {
 struct alarm_process {
 	struct helper helper;
 	struct list link;
-	struct label label;
+	const struct alarm *alarm;
+	unsigned instance;
 };
 
 static void *alarms; /* a tsearch tree, by service and kind */
@@ -50,13 +51,21 @@ static usec_t exit_at_us = USEC_NEVER;
 
 static void start_waiting(void);
 
+/* nullptr if a reload has removed the service. */
+static const struct slot *slot_of(const struct alarm *alarm, unsigned index) {
+	const struct service *service = core_find(&alarm->supervisor->core, alarm->service);
+	if (service == nullptr || service->slot_count == 0) {
+		return nullptr;
+	}
+	return service->slots[index < service->slot_count ? index : 0];
+}
+
 static void on_ended(void *data, enum helper_outcome outcome, const char *why) {
 	struct alarm_process *process = data;
-	if (outcome != HELPER_SUCCEEDED) {
-		struct error line;
-		error_set(&line, 0, "%s: on_failure %s%s", process->label.text,
-		          outcome == HELPER_NOT_STARTED ? "could not start: " : "", why);
-		log_error_lines(process->helper.supervisor, "", line.text);
+	const struct slot *slot = slot_of(process->alarm, process->instance);
+	if (outcome != HELPER_SUCCEEDED && slot != nullptr) {
+		log_about_slot(slot, "on_failure %s%s",
+		               outcome == HELPER_NOT_STARTED ? "could not start: " : "", why);
 	}
 	list_remove(&process->link);
 	running_count--;
@@ -71,7 +80,8 @@ static void start(struct alarm *alarm, const struct slot *slot) {
 			? malloc(sizeof(*process))
 			: nullptr;
 	if (process != nullptr) {
-		process->label = slot_label(slot);
+		process->alarm = alarm;
+		process->instance = slot->record.index;
 		helper_init(&process->helper, alarm->supervisor, on_ended, process);
 		list_append(&running, &process->link);
 		running_count++;
@@ -92,11 +102,7 @@ static void start_waiting(void) {
 	starting = true;
 	while (running_count < RUNNING_MAX && !list_empty(&waiting) && clock_now() < exit_at_us) {
 		struct alarm *alarm = CONTAINER_OF(list_shift(&waiting), struct alarm, turn);
-		const struct service *service = core_find(&alarm->supervisor->core, alarm->service);
-		start(alarm, service != nullptr && service->slot_count > 0
-		                     ? service->slots[usec_min(alarm->facts.instance,
-		                                               service->slot_count - 1)]
-		                     : nullptr);
+		start(alarm, slot_of(alarm, alarm->facts.instance));
 	}
 	starting = false;
 }
@@ -202,19 +208,30 @@ void alarm_note_event(const struct event *event) {
 	}
 }
 
+static void release_held(const void *node, VISIT visit, int depth) {
+	struct alarm *alarm = *(struct alarm *const *)node;
+	if (alarm->facts.count > 0 && !list_linked(&alarm->turn)) {
+		list_append(&waiting, &alarm->turn);
+	}
+}
+
+static void shorten_time_limit(struct helper *helper) {
+	struct ev_loop *loop = helper->supervisor->loop;
+	if (ev_timer_remaining(loop, &helper->timeout) * USEC_PER_SEC > TIME_LIMIT_AT_EXIT_US) {
+		helper->limit_us = TIME_LIMIT_AT_EXIT_US;
+		timer_set(loop, &helper->timeout, TIME_LIMIT_AT_EXIT_US);
+	}
+}
+
+/* A failure that is still held may be the very one that ends the supervisor. */
 bool alarms_finishing(void) {
-	if (exit_at_us == USEC_NEVER && running_count > 0) {
+	if (exit_at_us == USEC_NEVER && alarms != nullptr) {
 		exit_at_us = clock_now() + TIME_LIMIT_AT_EXIT_US;
 		list_for_each (link, &running) {
-			struct helper *helper =
-				&CONTAINER_OF(link, struct alarm_process, link)->helper;
-			struct ev_loop *loop = helper->supervisor->loop;
-			if (ev_timer_remaining(loop, &helper->timeout) * USEC_PER_SEC >
-			    TIME_LIMIT_AT_EXIT_US) {
-				helper->limit_us = TIME_LIMIT_AT_EXIT_US;
-				timer_set(loop, &helper->timeout, TIME_LIMIT_AT_EXIT_US);
-			}
+			shorten_time_limit(&CONTAINER_OF(link, struct alarm_process, link)->helper);
 		}
+		twalk(alarms, release_held);
+		start_waiting();
 	}
 	return running_count > 0;
 }
