@@ -1,2 +1,1 @@
 subdir('lastcall')
-subdir('lastcall-relay')

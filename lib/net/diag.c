@@ -70,6 +70,7 @@ static void parse_tcp(const struct query *query, const char *bytes, size_t size)
 	memcpy(&host, id->idiag_src, sizeof(host));
 	struct connection connection = {
 		.state = tcp_state(message),
+		.inode = message->idiag_inode,
 		.id = (uint32_t)hash_add(HASH_START, ends, sizeof(ends)),
 		.local = v4 ? inet_v4(ntohl(id->idiag_src[0]), ntohs(id->idiag_sport))
 	                    : inet_v6(&host, ntohs(id->idiag_sport)),
@@ -94,14 +95,22 @@ static void parse_unix(const struct query *query, const char *bytes, size_t size
 	size_t found = 0;
 	const char *name = find_attribute(bytes, size, UNIX_DIAG_NAME, &found);
 	if (name == nullptr) {
+		const uint32_t *peer = find_attribute(bytes, size, UNIX_DIAG_PEER, &found);
+		if (peer != nullptr && found >= sizeof(*peer)) {
+			query->visit(query->data, &(struct connection){.peer = *peer});
+		}
 		return;
 	}
 	struct connection connection = {
 		.state = message->udiag_ino != 0 ? CONNECTION_ACCEPTED : CONNECTION_QUEUED,
 		.id = message->udiag_ino,
+		.inode = message->udiag_ino,
+		.local = {.length = sizeof(struct sockaddr_un), .un.sun_family = AF_UNIX},
 		.name_hash = hash_add(HASH_START, name, strnlen(name, found)),
 	};
 	if (message->udiag_state == TCP_LISTEN) {
+		size_t room = sizeof(connection.local.un.sun_path) - 1;
+		memcpy(connection.local.un.sun_path, name, found < room ? found : room);
 		const struct unix_diag_rqlen *queue =
 			find_attribute(bytes, size, UNIX_DIAG_RQLEN, &found);
 		connection.state = CONNECTION_LISTENER;
@@ -184,8 +193,36 @@ int diag_list_unix(diag_visit *visit, void *data) {
 	return ask(&(struct query){parse_unix, visit, data}, NLM_F_DUMP, &request, sizeof(request));
 }
 
+int diag_list_listeners(diag_visit *visit, void *data) {
+	struct inet_diag_req_v2 tcp = {.sdiag_family = AF_INET,
+	                               .sdiag_protocol = IPPROTO_TCP,
+	                               .idiag_states = 1 << TCP_LISTEN};
+	struct unix_diag_req local = {.sdiag_family = AF_UNIX,
+	                              .udiag_states = 1 << TCP_LISTEN,
+	                              .udiag_show = UDIAG_SHOW_NAME};
+	int result = ask(&(struct query){parse_tcp, visit, data}, NLM_F_DUMP, &tcp, sizeof(tcp));
+	tcp.sdiag_family = AF_INET6;
+	ask(&(struct query){parse_tcp, visit, data}, NLM_F_DUMP, &tcp, sizeof(tcp));
+	ask(&(struct query){parse_unix, visit, data}, NLM_F_DUMP, &local, sizeof(local));
+	return result;
+}
+
 static void keep(void *data, const struct connection *connection) {
 	*(struct connection *)data = *connection;
+}
+
+int diag_find_peer(uint32_t inode, uint32_t *peer) {
+	struct unix_diag_req request = {
+		.sdiag_family = AF_UNIX,
+		.udiag_ino = inode,
+		.udiag_show = UDIAG_SHOW_PEER,
+		.udiag_cookie = {INET_DIAG_NOCOOKIE, INET_DIAG_NOCOOKIE},
+	};
+	struct connection connection = {};
+	int result =
+		ask(&(struct query){parse_unix, keep, &connection}, 0, &request, sizeof(request));
+	*peer = connection.peer;
+	return result;
 }
 
 int diag_find(const struct address *server, const struct address *client,

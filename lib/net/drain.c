@@ -45,6 +45,8 @@ struct drain {
 	struct counts counts, reported;
 	bool counted, was_reported;
 	bool unfenced;
+	bool all_relayed;
+	const _Atomic uint32_t *relay_connections;
 	size_t watch_count;
 	struct watch watches[];
 };
@@ -149,8 +151,17 @@ static void enrol(struct census *census, struct drain *drain) {
 	drain->counts = (struct counts){0};
 	drain->counted = true;
 	drain->unfenced = false;
-	const struct listener *own = registry_owned(drain->listeners, drain->instance_id);
+	const struct listener *own = registry_first(drain->listeners, drain->instance_id);
 	for (size_t i = 0; own != nullptr && i < drain->watch_count; own = own->next, i++) {
+		if (own->private != nullptr && drain->relay_connections != nullptr) {
+			struct pollfd queue = {.fd = listener_fd(own->private), .events = POLLIN};
+			drain->counts.waiting += poll(&queue, 1, 0) > 0 && queue.revents == POLLIN;
+		}
+		if (drain->relay_connections != nullptr &&
+		    (drain->all_relayed || own->private != nullptr) && listener_yields(own)) {
+			drain->counts.open = *drain->relay_connections;
+			continue;
+		}
 		drain->watches[i] = (struct watch){
 			.drain = drain,
 			.row = own->row,
@@ -259,7 +270,7 @@ static bool make_drains(struct listeners *listeners) {
 struct drain *drain_start(struct listeners *listeners, uint32_t instance_id, drain_report *report,
                           void *data) {
 	size_t count = 0;
-	for (const struct listener *own = registry_owned(listeners, instance_id); own;
+	for (const struct listener *own = registry_first(listeners, instance_id); own;
 	     own = own->next) {
 		count++;
 	}
@@ -277,6 +288,11 @@ struct drain *drain_start(struct listeners *listeners, uint32_t instance_id, dra
 	listeners->drains->pause_us = PAUSE_FIRST_US;
 	schedule(listeners, 0);
 	return drain;
+}
+
+void drain_ask_relay(struct drain *drain, const _Atomic uint32_t *connections, bool all) {
+	drain->relay_connections = connections;
+	drain->all_relayed = all;
 }
 
 void drain_stop(struct drain *drain) {

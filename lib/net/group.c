@@ -23,6 +23,23 @@ static void add_routes(struct steering *steering, const struct listener *member)
 	}
 }
 
+/* With no one else to serve, a canary gets everything. */
+static void set_share(struct steering *steering, const struct group *group) {
+	const struct listener *canary = nullptr;
+	size_t chosen = 0;
+	for (size_t position = 0; position < group->count; position++) {
+		chosen += steering->chosen[position];
+		if (steering->chosen[position] && group->members[position]->share > 0) {
+			canary = group->members[position];
+		}
+	}
+	if (canary != nullptr && chosen > 1) {
+		steering->share = canary->share;
+		steering->favoured = canary->row->position;
+		steering->chosen[steering->favoured] = false;
+	}
+}
+
 int group_steer(const struct group *group, const struct listener *except,
                 const struct listener *only) {
 	struct steering steering = {0};
@@ -36,6 +53,7 @@ int group_steer(const struct group *group, const struct listener *except,
 			add_routes(&steering, member);
 		}
 	}
+	set_share(&steering, group);
 	return steering_attach(&steering, listener_fd(group->members[0]));
 }
 

@@ -47,8 +47,18 @@ static int add_host(struct buf *host, const char *text, size_t length, struct er
 	return 0;
 }
 
-int http_check_request(const char *target, struct buf *request, struct buf *host,
-                       struct error *error) {
+static void add_usual(struct buf *request, const char *const *headers, const char *name,
+                      const char *value, size_t length) {
+	for (; headers != nullptr && *headers != nullptr; headers++) {
+		if (strncasecmp(*headers, name, strlen(name)) == 0) {
+			return;
+		}
+	}
+	buf_printf(request, "%s %.*s\r\n", name, (int)length, value);
+}
+
+int http_check_request(const char *target, const char *const *headers, struct buf *request,
+                       struct buf *host, struct error *error) {
 	const char *name = "localhost";
 	size_t name_length = strlen(name);
 	if (strncasecmp(target, "https://", strlen("https://")) == 0) {
@@ -71,10 +81,18 @@ int http_check_request(const char *target, struct buf *request, struct buf *host
 	}
 	buf_add_text(request, "GET ");
 	add_path(request, target);
-	buf_add_text(request, " HTTP/1.1\r\nHost: ");
-	buf_add(request, name, name_length);
-	buf_add_text(request,
-	             "\r\nUser-Agent: lastcall\r\nAccept: */*\r\nConnection: close\r\n\r\n");
+	buf_add_text(request, " HTTP/1.1\r\n");
+	add_usual(request, headers, "Host:", name, name_length);
+	add_usual(request, headers, "User-Agent:", "lastcall", strlen("lastcall"));
+	add_usual(request, headers, "Accept:", "*/*", strlen("*/*"));
+	for (; headers != nullptr && *headers != nullptr; headers++) {
+		if (strpbrk(*headers, "\r\n") != nullptr) {
+			return error_set(error, EINVAL,
+			                 "a variable puts a line break in health_header");
+		}
+		buf_printf(request, "%s\r\n", *headers);
+	}
+	buf_add_text(request, "Connection: close\r\n\r\n");
 	return request->failed || host->failed ? error_no_memory(error) : 0;
 }
 

@@ -8,9 +8,12 @@
 #include "base/buf.h"
 #include "base/error.h"
 
-/* Adds the request for a URL or a /path, and for a URL its HOST:PORT. */
-[[nodiscard]] int http_check_request(const char *target, struct buf *request, struct buf *host,
-                                     struct error *error);
+/*
+ * Adds the request for a URL or a /path, and for a URL its HOST:PORT. `headers` is nullptr, or a
+ * list of "Name: value" that ends in nullptr; they replace the usual ones of the same name.
+ */
+[[nodiscard]] int http_check_request(const char *target, const char *const *headers,
+                                     struct buf *request, struct buf *host, struct error *error);
 
 /* A zeroed answer is at its start. */
 struct http_answer {

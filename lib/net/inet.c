@@ -1,5 +1,6 @@
 #include "net/inet.h"
 
+#include <limits.h>
 #include <string.h>
 
 #include "os/fd.h"
@@ -36,6 +37,49 @@ struct in6_addr inet_host(const struct address *address) {
 		return address->in6.sin6_addr;
 	}
 	return (struct in6_addr){.s6_addr32 = {0, 0, htonl(0xffff), address->in.sin_addr.s_addr}};
+}
+
+struct address inet_loopback(bool ipv6, uint16_t port) {
+	return ipv6 ? inet_v6(&in6addr_loopback, port) : inet_v4(INADDR_LOOPBACK, port);
+}
+
+struct address inet_from(const struct sockaddr *name) {
+	struct address address = {};
+	if (name != nullptr && (name->sa_family == AF_INET || name->sa_family == AF_INET6)) {
+		address.length =
+			name->sa_family == AF_INET ? sizeof(address.in) : sizeof(address.in6);
+		memcpy(&address.in6, name, address.length);
+	}
+	const struct in6_addr *host = &address.in6.sin6_addr;
+	return address.any.sa_family == AF_INET6 && IN6_IS_ADDR_V4MAPPED(host)
+	               ? inet_v4(ntohl(host->s6_addr32[3]), inet_port(&address))
+	               : address;
+}
+
+struct address inet_on_loopback_device(struct address address) {
+	if (address.any.sa_family == AF_INET6 && address.in6.sin6_scope_id != 0) {
+		address.in6.sin6_scope_id = LOOPBACK_INDEX;
+	}
+	return address;
+}
+
+bool inet_is_loopback(const struct address *address) {
+	struct in6_addr host = inet_host(address);
+	return inet_is_ip(address) &&
+	       (IN6_IS_ADDR_LOOPBACK(&host) ||
+	        (IN6_IS_ADDR_V4MAPPED(&host) && host.s6_addr[12] == IN_LOOPBACKNET));
+}
+
+bool inet_is_private(const struct address *address) {
+	struct in6_addr host = inet_host(address);
+	if (!IN6_IS_ADDR_V4MAPPED(&host)) {
+		return (host.s6_addr[0] & 0xfe) == 0xfc || IN6_IS_ADDR_LINKLOCAL(&host);
+	}
+	uint8_t first = host.s6_addr[12];
+	uint8_t second = host.s6_addr[13];
+	return first == 10 || (first == 172 && second / 16 == 1) ||
+	       (first == 192 && second == 168) || (first == 100 && second / 64 == 1) ||
+	       (first == 169 && second == 254);
 }
 
 struct address inet_resolve_family(const struct address *address) {
@@ -85,6 +129,18 @@ int stream_socket(const struct address *address) {
 		}
 	}
 	return fd_take(&fd);
+}
+
+int stream_listener(const struct address *address) {
+	[[gnu::cleanup(fd_close)]] int fd = stream_socket(address);
+	if (fd < 0) {
+		return fd;
+	}
+	socket_set(fd, IPPROTO_IP, IP_FREEBIND, 1);
+	socket_set(fd, SOL_SOCKET, SO_REUSEADDR, 1);
+	return bind(fd, &address->any, address->length) < 0 || listen(fd, INT_MAX) < 0
+	               ? -errno
+	               : fd_take(&fd);
 }
 
 int socket_set(int fd, int level, int option, int value) {

@@ -22,7 +22,7 @@ static bool matches(const struct address *offered, const struct address *wanted)
 
 const struct listener *inherited_find(const struct listeners *listeners,
                                       const struct address *wanted) {
-	const struct listener *offer = listeners->offers;
+	const struct listener *offer = listeners->inherited;
 	while (offer != nullptr && !matches(&offer->row->address, wanted)) {
 		offer = offer->next;
 	}
@@ -68,7 +68,7 @@ int listeners_inherit(struct listeners *listeners, int fd, struct error *error) 
 		.position = POSITION_NONE,
 		.tag = TAG_UNKNOWN,
 	};
-	for (const struct listener *offer = listeners->offers; offer; offer = offer->next) {
+	for (const struct listener *offer = listeners->inherited; offer; offer = offer->next) {
 		/* systemd passes the same sockets to a supervisor that it has restarted. */
 		if (offer->row->socket_id == (uint32_t)file.st_ino) {
 			return 0;

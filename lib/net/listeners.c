@@ -1,7 +1,6 @@
 #include "net/listeners.h"
 
 #include <stdlib.h>
-#include <sys/ioctl.h>
 
 #include "net/inet.h"
 #include "net/inherited.h"
@@ -82,7 +81,6 @@ static bool is_among(const struct listener *listener, struct listener *const *li
 struct opening {
 	uint32_t instance_id;
 	struct path_options path;
-	bool nonblock;
 	struct listener *listeners[SERVICE_LISTEN_MAX];
 	bool kept[SERVICE_LISTEN_MAX];
 	uint8_t count;
@@ -92,7 +90,7 @@ struct opening {
 static struct listener *find_own(const struct listeners *listeners, const struct opening *opening,
                                  const struct address *address) {
 	const struct site *site = registry_site(listeners, address);
-	for (struct listener *own = registry_owned(listeners, opening->instance_id); own;
+	for (struct listener *own = registry_first(listeners, opening->instance_id); own;
 	     own = own->next) {
 		if (own->site == site && own->row->fence == FENCE_NONE &&
 		    listener_is_listening(own) &&
@@ -132,10 +130,6 @@ static int open_line(struct listeners *listeners, struct opening *opening,
 	}
 	opening->kept[opening->count] = own != nullptr && listener == own;
 	opening->listeners[opening->count++] = listener;
-	/* The flag is shared by all who hold the socket, so the last server may have changed it. */
-	if (ioctl(listener_fd(listener), FIONBIO, &(int){opening->nonblock}) < 0) {
-		return error_system(error, errno, "cannot set O_NONBLOCK");
-	}
 	return 0;
 }
 
@@ -144,8 +138,10 @@ int listeners_open(struct listeners *listeners, uint32_t instance_id,
                    struct error *error) {
 	struct opening opening = {
 		.instance_id = instance_id,
-		.path = {.uid = uid, .gid = gid, .shared = service->instances > 1},
-		.nonblock = service->listen_nonblock,
+		.path = {.uid = uid,
+	                 .gid = gid,
+	                 .mode = service->extra->listen_mode,
+	                 .shared = service->instances > 1},
 	};
 	/* Its last process is gone, so what it lost no longer exists and must not stand in its way.
 	 */
@@ -170,7 +166,7 @@ int listeners_open(struct listeners *listeners, uint32_t instance_id,
 		}
 	}
 	struct listener *next = nullptr;
-	for (struct listener *own = registry_owned(listeners, instance_id); own && result == 0;
+	for (struct listener *own = registry_first(listeners, instance_id); own && result == 0;
 	     own = next) {
 		next = own->next;
 		if (!is_among(own, opening.listeners, opening.count)) {
@@ -192,17 +188,17 @@ static size_t collect_fds(const struct listener *listener, int fds[SERVICE_LISTE
 
 size_t listeners_fds(const struct listeners *listeners, uint32_t instance_id,
                      int fds[SERVICE_LISTEN_MAX]) {
-	return collect_fds(registry_owned(listeners, instance_id), fds);
+	return collect_fds(registry_first(listeners, instance_id), fds);
 }
 
 size_t listeners_inherited_fds(const struct listeners *listeners, int fds[SERVICE_LISTEN_MAX]) {
-	return collect_fds(listeners->offers, fds);
+	return collect_fds(listeners->inherited, fds);
 }
 
 void listeners_set_state(struct listeners *listeners, uint32_t instance_id,
                          enum listen_state listen_state) {
 	struct listener *next = nullptr;
-	for (struct listener *own = registry_owned(listeners, instance_id); own; own = next) {
+	for (struct listener *own = registry_first(listeners, instance_id); own; own = next) {
 		next = own->next;
 		if (listen_state == LISTEN_CLOSED) {
 			registry_abandon(listeners, own);
@@ -211,6 +207,34 @@ void listeners_set_state(struct listeners *listeners, uint32_t instance_id,
 			registry_mark(listeners, own->site);
 		}
 	}
+}
+
+void listeners_set_share(struct listeners *listeners, uint32_t instance_id, unsigned share) {
+	for (struct listener *own = registry_first(listeners, instance_id); own; own = own->next) {
+		if (own->share != share) {
+			own->share = (uint16_t)share;
+			registry_mark(listeners, own->site);
+		}
+	}
+}
+
+bool listeners_can_share(const struct listeners *listeners, const struct service_config *service) {
+	for (size_t line = 0; line < service->listen_count; line++) {
+		const struct address *address = &service->listen[line];
+		if (!inet_is_ip(address) || inherited_find(listeners, address) != nullptr) {
+			return false;
+		}
+	}
+	return service->listen_count > 0;
+}
+
+bool listeners_include(const struct listeners *listeners, uint32_t instance_id, uint32_t inode) {
+	for (struct listener *own = registry_first(listeners, instance_id); own; own = own->next) {
+		if (own->row->socket_id == inode) {
+			return true;
+		}
+	}
+	return false;
 }
 
 static int settle(struct listeners *listeners, struct site *site) {
@@ -240,7 +264,7 @@ void listeners_commit(struct listeners *listeners) {
 }
 
 bool listeners_lost(const struct listeners *listeners, uint32_t instance_id) {
-	for (const struct listener *own = registry_owned(listeners, instance_id); own;
+	for (const struct listener *own = registry_first(listeners, instance_id); own;
 	     own = own->next) {
 		if (listener_is_lost(own)) {
 			return true;

@@ -38,6 +38,12 @@ size_t listeners_inherited_fds(const struct listeners *listeners, int fds[SERVIC
 /* Takes effect at the next commit. It does nothing for an owner without listeners. */
 void listeners_set_state(struct listeners *listeners, uint32_t instance_id,
                          enum listen_state listen_state);
+/* Likewise, in hundredths of a percent of new connections while it serves. 0: an equal part. */
+void listeners_set_share(struct listeners *listeners, uint32_t instance_id, unsigned share);
+/* Whether all of the service's addresses can be steered, which a share needs. */
+bool listeners_can_share(const struct listeners *listeners, const struct service_config *service);
+/* Whether the socket with this inode is one of the instance's listeners. */
+bool listeners_include(const struct listeners *listeners, uint32_t instance_id, uint32_t inode);
 /* Steers, fences and closes. It costs nothing when nothing has changed. */
 void listeners_commit(struct listeners *listeners);
 

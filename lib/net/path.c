@@ -12,7 +12,7 @@
 #include "os/fd.h"
 #include "os/unix.h"
 
-constexpr int SOCKET_MODE = 0660;
+constexpr mode_t SOCKET_MODE = 0660;
 
 /* It may be longer than a socket's address can be. */
 struct private_path {
@@ -158,9 +158,10 @@ static int grant(struct listener *listener, const struct path_options *options,
 	char name[32];
 	snprintf(name, sizeof(name), "/proc/self/fd/%d", fd);
 	uid_t uid = options->uid != (uid_t)-1 ? options->uid : geteuid();
-	if (((file.st_mode & 07777) != SOCKET_MODE && chmod(name, SOCKET_MODE) < 0) ||
-	    fchownat(fd, "", uid, options->gid, AT_EMPTY_PATH) < 0) {
-		return error_system(error, errno, "cannot give the socket to the service's user");
+	mode_t mode = options->mode != 0 ? options->mode : SOCKET_MODE;
+	if (fchownat(fd, "", uid, options->gid, AT_EMPTY_PATH) < 0 ||
+	    ((file.st_mode & 07777) != mode && chmod(name, mode) < 0)) {
+		return error_system(error, errno, "cannot give the socket to its user and group");
 	}
 	return 0;
 }

@@ -11,6 +11,7 @@
 struct path_options {
 	uid_t uid;
 	gid_t gid;
+	mode_t mode; /* 0: the usual one */
 	bool shared; /* a path leads to one socket, so several instances take copies of it */
 };
 

@@ -9,6 +9,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "net/diag.h"
 #include "net/http_check.h"
@@ -19,13 +20,18 @@
 #include "os/loop.h"
 
 constexpr usec_t LOOK_FIRST_US = 2 * USEC_PER_MS;
+constexpr usec_t RETRY_LAST_US = 50 * USEC_PER_MS;
 constexpr usec_t LOOK_LAST_US = 100 * USEC_PER_MS;
 /* How long the server may go on writing once we know enough. Closing could give it SIGPIPE. */
 constexpr usec_t PARTING_US = 100 * USEC_PER_MS;
 
+#define SKIPPED "cannot probe it: "
+
 enum stage {
 	STAGE_LOOKING_UP,
 	STAGE_CONNECTING,
+	STAGE_IDENTIFYING, /* who accepts it */
+	STAGE_RETRYING,    /* another instance did */
 	STAGE_SENDING,
 	STAGE_WAITING,
 	STAGE_PARTING, /* the verdict is in */
@@ -38,8 +44,10 @@ struct probe {
 	int fd;
 	ev_io io;
 	ev_timer timer;
-	usec_t pause_us;
-	bool own; /* it goes to the owner's listener at route.target */
+	usec_t pause_us, retry_us;
+	bool own;            /* it goes to the instance's listener on `bound` */
+	bool may_be_on_ipv6; /* $PORT has been tried only in IPv4 */
+	struct address bound;
 	struct route route;
 	struct buf request;
 	struct http_answer answer;
@@ -71,8 +79,20 @@ static void conclude(struct probe *probe, const char *why) {
 	set_timer(probe, 0);
 }
 
+bool probe_was_skipped(const char *why) {
+	return why != nullptr && strncmp(why, SKIPPED, strlen(SKIPPED)) == 0;
+}
+
 static void fail(struct probe *probe, int code) {
+	char why[sizeof(probe->why)];
 	switch (code) {
+	case EMFILE:
+	case ENFILE:
+	case ENOMEM:
+	case ENOBUFS:
+		snprintf(why, sizeof(why), SKIPPED "%s", strerror(code));
+		conclude(probe, why);
+		break;
 	case ECONNREFUSED:
 		conclude(probe, "connection refused");
 		break;
@@ -96,34 +116,57 @@ static void part(struct probe *probe) {
 	set_timer(probe, PARTING_US);
 }
 
-static void connect_plainly(struct probe *probe, struct address target) {
-	if (target.any_family) {
-		target = inet_v4(INADDR_LOOPBACK, inet_port(&target));
-	}
+static int start_connecting(struct probe *probe, struct address target) {
 	probe->route.target = target;
 	probe->fd = stream_socket(&target);
 	if (probe->fd < 0) {
-		fail(probe, -probe->fd);
-	} else if (connect(probe->fd, &target.any, target.length) < 0 && errno != EINPROGRESS) {
-		fail(probe, errno);
-	} else {
-		wait_for(probe, STAGE_CONNECTING, EV_WRITE);
+		return probe->fd;
+	}
+	if (connect(probe->fd, &target.any, target.length) < 0 && errno != EINPROGRESS) {
+		return -errno;
+	}
+	wait_for(probe, STAGE_CONNECTING, EV_WRITE);
+	return 0;
+}
+
+static void connect_failed(struct probe *probe, int code) {
+	if (probe->may_be_on_ipv6 && code == ECONNREFUSED) {
+		probe->may_be_on_ipv6 = false;
+		hang_up(probe);
+		if (start_connecting(probe, inet_loopback(true, probe->spec.relay_port)) == 0) {
+			return;
+		}
+	}
+	fail(probe, code);
+}
+
+static void connect_plainly(struct probe *probe, struct address target) {
+	int result = start_connecting(
+		probe, target.any_family ? inet_loopback(false, inet_port(&target)) : target);
+	if (result < 0) {
+		connect_failed(probe, -result);
 	}
 }
 
-/* A relay accepts whether or not the service does, so it is passed by. */
+/* A relay accepts whether or not the server does, so it is passed by. */
 static void connect_to_own(struct probe *probe, struct listener *listener) {
 	probe->spec.kind = probe->spec.kind == CHECK_TCP ? CHECK_ACCEPT : probe->spec.kind;
-	if (probe->spec.relay_port != 0) {
-		connect_plainly(probe, inet_v4(INADDR_LOOPBACK, probe->spec.relay_port));
-		return;
-	}
-	probe->own = true;
-	probe->fd = route_connect(&probe->route, probe->listeners, listener);
-	if (probe->fd < 0) {
-		fail(probe, -probe->fd);
+	if (probe->spec.way_unknown) {
+		conclude(probe, "it has neither accepted on its socket nor bound $PORT");
+	} else if (probe->spec.relay_port != 0) {
+		probe->may_be_on_ipv6 = true;
+		connect_plainly(probe, inet_loopback(false, probe->spec.relay_port));
+	} else if (listener == nullptr) {
+		fail(probe, ECONNREFUSED);
 	} else {
-		wait_for(probe, STAGE_CONNECTING, EV_WRITE);
+		probe->own = true;
+		probe->bound = listener->row->address;
+		probe->fd = route_connect(&probe->route, probe->listeners, listener);
+		if (probe->fd < 0) {
+			fail(probe, -probe->fd);
+		} else {
+			wait_for(probe, STAGE_CONNECTING, EV_WRITE);
+		}
 	}
 }
 
@@ -136,26 +179,32 @@ static void connect_to(struct probe *probe, const struct address *address) {
 	}
 }
 
-static const struct listener *own_listener(const struct probe *probe) {
-	return probe->own
-	               ? route_find(probe->listeners, probe->spec.instance_id, &probe->route.target)
-	               : nullptr;
+static struct listener *own_listener(const struct probe *probe) {
+	return probe->own ? route_find(probe->listeners, probe->spec.instance_id, &probe->bound)
+	                  : nullptr;
+}
+
+/* The one that the server accepts on. */
+static const struct listener *passed_listener(const struct probe *probe) {
+	const struct listener *own = own_listener(probe);
+	return own != nullptr && own->private != nullptr ? own->private : own;
 }
 
 static bool is_accepted(const struct probe *probe) {
 	struct connection connection;
-	if (inet_is_ip(&probe->route.target) &&
+	const struct listener *own = own_listener(probe);
+	if (inet_is_ip(&probe->route.target) && (own == nullptr || !listener_has_namespace(own)) &&
 	    diag_find(&probe->route.target, &probe->route.source, &connection) == 0) {
 		return connection.state == CONNECTION_ACCEPTED;
 	}
-	const struct listener *own = own_listener(probe);
-	struct pollfd queue = {.fd = own != nullptr ? listener_fd(own) : 0, .events = POLLIN};
+	struct pollfd queue = {.fd = own != nullptr ? listener_fd(passed_listener(probe)) : 0,
+	                       .events = POLLIN};
 	return queue.fd > 0 && poll(&queue, 1, 0) == 0;
 }
 
 /* A reset comes from a server that accepted and aborted, or from a listener that has closed. */
 static bool is_still_listening(const struct probe *probe) {
-	const struct listener *own = own_listener(probe);
+	const struct listener *own = passed_listener(probe);
 	struct connection connection;
 	return own != nullptr ? listener_is_listening(own)
 	                      : !probe->own && diag_find(&probe->route.target, &probe->route.source,
@@ -196,16 +245,8 @@ static void on_reset(struct probe *probe, int code) {
 	}
 }
 
-static void on_connected(struct probe *probe) {
-	int code = socket_get(probe->fd, SOL_SOCKET, SO_ERROR);
-	socket_address(probe->fd, &probe->route.source);
-	if (code != 0) {
-		on_reset(probe, abs(code));
-	} else if (inet_is_ip(&probe->route.target) &&
-	           address_equal(&probe->route.source, &probe->route.target)) {
-		/* With nobody on the port, the kernel can connect a socket to itself. */
-		fail(probe, ECONNREFUSED);
-	} else if (probe->spec.kind == CHECK_TCP) {
+static void ask(struct probe *probe) {
+	if (probe->spec.kind == CHECK_TCP) {
 		conclude(probe, "");
 	} else if (probe->spec.kind == CHECK_HTTP) {
 		send_request(probe);
@@ -214,6 +255,60 @@ static void on_connected(struct probe *probe) {
 		wait_for(probe, STAGE_WAITING, EV_READ);
 		probe->pause_us = LOOK_FIRST_US;
 		set_timer(probe, probe->pause_us);
+	}
+}
+
+static void look_again(struct probe *probe) {
+	probe->pause_us = usec_min(probe->pause_us * 2, LOOK_LAST_US);
+	set_timer(probe, probe->pause_us);
+}
+
+/* Returns false while the connection is known to be in the queue. */
+static bool find_server_end(const struct probe *probe, uint32_t *inode) {
+	struct connection connection = {};
+	struct stat file;
+	int result = inet_is_ip(&probe->route.target)
+	                     ? diag_find(&probe->route.target, &probe->route.source, &connection)
+	             : fstat(probe->fd, &file) == 0
+	                     ? diag_find_peer((uint32_t)file.st_ino, &connection.inode)
+	                     : -errno;
+	*inode = connection.state != CONNECTION_LISTENER ? connection.inode : 0;
+	return result < 0 || *inode != 0 ||
+	       poll(&(struct pollfd){.fd = probe->fd, .events = POLLIN}, 1, 0) > 0;
+}
+
+static void identify(struct probe *probe) {
+	uint32_t inode = 0;
+	if (!find_server_end(probe, &inode)) {
+		look_again(probe);
+	} else if (probe->spec.accepted_by_it(probe->spec.data, inode)) {
+		ask(probe);
+	} else {
+		hang_up(probe);
+		probe->stage = STAGE_RETRYING;
+		probe->retry_us = usec_min(probe->retry_us + USEC_PER_MS, RETRY_LAST_US);
+		set_timer(probe, probe->retry_us);
+	}
+}
+
+static void on_connected(struct probe *probe) {
+	int code = abs(socket_get(probe->fd, SOL_SOCKET, SO_ERROR));
+	const struct listener *own = own_listener(probe);
+	socket_address(probe->fd, &probe->route.source);
+	/* With nobody on the port, the kernel can connect a socket to itself. */
+	if (code == ECONNREFUSED || (code == 0 && inet_is_ip(&probe->route.target) &&
+	                             address_equal(&probe->route.source, &probe->route.target))) {
+		connect_failed(probe, ECONNREFUSED);
+	} else if (code != 0) {
+		on_reset(probe, code);
+	} else if (probe->spec.accepted_by_it != nullptr && own != nullptr &&
+	           own->private == nullptr && listener_is_shared(own)) {
+		ev_io_stop(probe->listeners->loop, &probe->io);
+		probe->stage = STAGE_IDENTIFYING;
+		probe->pause_us = LOOK_FIRST_US / 4;
+		look_again(probe);
+	} else {
+		ask(probe);
 	}
 }
 
@@ -267,6 +362,9 @@ static void on_io(struct ev_loop *loop, ev_io *io, int events) {
 	case STAGE_SENDING:
 		send_request(probe);
 		break;
+	case STAGE_IDENTIFYING:
+	case STAGE_RETRYING:
+		break;
 	case STAGE_WAITING:
 	case STAGE_PARTING:
 		on_readable(probe);
@@ -282,11 +380,14 @@ static void on_timer(struct ev_loop *loop, ev_timer *timer, int events) {
 		memcpy(why, probe->why, sizeof(why));
 		probe_cancel(probe);
 		spec.done(spec.data, why[0] != '\0' ? why : nullptr);
+	} else if (probe->stage == STAGE_IDENTIFYING) {
+		identify(probe);
+	} else if (probe->stage == STAGE_RETRYING) {
+		connect_to_own(probe, own_listener(probe));
 	} else if (is_accepted(probe)) {
 		part(probe);
 	} else {
-		probe->pause_us = usec_min(probe->pause_us * 2, LOOK_LAST_US);
-		set_timer(probe, probe->pause_us);
+		look_again(probe);
 	}
 }
 
@@ -317,12 +418,16 @@ static int aim(struct probe *probe, struct error *error) {
 	}
 	if (spec->kind == CHECK_HTTP) {
 		[[gnu::cleanup(buf_finish)]] struct buf host = {0};
-		int result = http_check_request(spec->target, &probe->request, &host, error);
+		int result = http_check_request(spec->target, spec->headers, &probe->request, &host,
+		                                error);
 		if (result < 0 || host.length > 0) {
 			return result < 0 ? result : aim_at_text(probe, host.data, error);
 		}
 	}
-	struct listener *first = registry_owned(probe->listeners, spec->instance_id);
+	struct listener *first = registry_first(probe->listeners, spec->instance_id);
+	while (first != nullptr && first->row->line < spec->line) {
+		first = first->next;
+	}
 	if (first == nullptr && spec->relay_port == 0) {
 		return error_set(error, ENOTCONN, "the probe needs a listener, and there is none");
 	}

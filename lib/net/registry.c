@@ -28,6 +28,26 @@ bool listener_is_listening(const struct listener *listener) {
 	return poll(&state, 1, 0) <= 0;
 }
 
+static bool has_copy(const struct listener *listener, bool serving) {
+	site_for_each(other, listener->site) {
+		if (other != listener && other->row->socket_id == listener->row->socket_id &&
+		    (serving ? other->row->listen_state == LISTEN_SERVING
+		             : other->row->listen_state != LISTEN_CLOSED)) {
+			return true;
+		}
+	}
+	return false;
+}
+
+bool listener_is_shared(const struct listener *listener) {
+	return listener->row->kind != LISTENER_TCP && has_copy(listener, false);
+}
+
+bool listener_yields(const struct listener *listener) {
+	return listener->row->kind != LISTENER_TCP &&
+	       listener->row->listen_state != LISTEN_SERVING && has_copy(listener, true);
+}
+
 static struct site **bucket_of(const struct listeners *listeners, const struct address *address) {
 	uint64_t key = inet_is_ip(address) ? inet_port(address) : hash_text(address->un.sun_path);
 	return &listeners->buckets[key % BUCKET_COUNT];
@@ -77,7 +97,7 @@ void registry_drop_if_empty(struct listeners *listeners, struct site *site) {
 	}
 }
 
-struct listener *registry_owned(const struct listeners *listeners, uint32_t instance_id) {
+struct listener *registry_first(const struct listeners *listeners, uint32_t instance_id) {
 	return instance_id < listeners->instance_count ? listeners->by_instance[instance_id]
 	                                               : nullptr;
 }
@@ -102,10 +122,11 @@ int registry_reserve_instance(struct listeners *listeners, uint32_t instance_id,
 
 static struct listener **chain_of(struct listeners *listeners, const struct listener_row *row) {
 	if (row->kind == LISTENER_INHERITED) {
-		return &listeners->offers;
+		return &listeners->inherited;
 	}
-	return row->instance_id != INSTANCE_ID_NONE ? &listeners->by_instance[row->instance_id]
-	                                            : nullptr;
+	return row->instance_id != INSTANCE_ID_NONE && row->kind != LISTENER_PRIVATE
+	               ? &listeners->by_instance[row->instance_id]
+	               : nullptr;
 }
 
 static void chain(struct listeners *listeners, struct listener *listener) {
@@ -149,7 +170,16 @@ void registry_assign(struct listeners *listeners, struct listener *listener, uin
 	save_instance_id(listeners, listener, instance_id, line, LISTEN_STANDBY);
 }
 
+void registry_close_private(struct listeners *listeners, struct listener *public) {
+	if (public->private != nullptr) {
+		registry_remove(listeners, public->private);
+		public->private = nullptr;
+	}
+}
+
 void registry_abandon(struct listeners *listeners, struct listener *listener) {
+	registry_close_private(listeners, listener);
+	listener->share = 0;
 	save_instance_id(listeners, listener, INSTANCE_ID_NONE, 0, LISTEN_CLOSED);
 }
 
@@ -217,7 +247,7 @@ static int take_row(struct listeners *listeners, struct error *error) {
 static int enter(struct listeners *listeners, const struct listener_row *row,
                  struct listener **entered, struct error *error) {
 	struct listener *listener = listeners->spare;
-	if (row->kind != LISTENER_INHERITED) {
+	if (row->kind != LISTENER_INHERITED && row->kind != LISTENER_PRIVATE) {
 		struct site *site = registry_site(listeners, &row->address);
 		site = site != nullptr ? site : make_site(listeners, &row->address);
 		if (site == nullptr) {
@@ -270,7 +300,8 @@ static bool row_is_sound(const struct listener_row *row) {
 	const struct address *address = &row->address;
 	bool named = inet_is_ip(address) ||
 	             memchr(address->un.sun_path, '\0', sizeof(address->un.sun_path)) != nullptr;
-	bool fits = (row->kind != LISTENER_TCP || inet_is_ip(address)) &&
+	bool fits = ((row->kind != LISTENER_TCP && row->kind != LISTENER_PRIVATE) ||
+	             inet_is_ip(address)) &&
 	            (row->kind != LISTENER_PATH || address->un.sun_path[0] == '/');
 	return row->kind < LISTENER_KIND_COUNT && row->listen_state <= LISTEN_DRAINING &&
 	       row->fence <= FENCE_DONE && row->line < SERVICE_LISTEN_MAX &&
@@ -289,7 +320,7 @@ static int recover_row(struct listeners *listeners, struct error *error) {
 	}
 	if (!fdstore_claim(&row.stored)) {
 		row.stored = (struct stored_fd){0};
-		if (row.kind == LISTENER_INHERITED) {
+		if (row.kind == LISTENER_INHERITED || row.kind == LISTENER_PRIVATE) {
 			listeners->spare->row->kind = LISTENER_UNUSED;
 			return 0;
 		}
@@ -301,11 +332,33 @@ static int recover_row(struct listeners *listeners, struct error *error) {
 	if (result == 0) {
 		result = enter(listeners, &row, &listener, error);
 	}
+	if (listener != nullptr && row.kind == LISTENER_PRIVATE) {
+		listener->next = listeners->unpaired;
+		listeners->unpaired = listener;
+	}
 	if (listener != nullptr && row.kind == LISTENER_TCP && row.stored.fd > 0) {
 		/* Failing that, a shutdown is noticed at the site's next change. */
 		registry_watch(listeners, listener, row.listen_state == LISTEN_CLOSED);
 	}
 	return result;
+}
+
+static void pair_private_ones(struct listeners *listeners) {
+	while (listeners->unpaired != nullptr) {
+		struct listener *private = listeners->unpaired;
+		listeners->unpaired = private->next;
+		private->next = nullptr;
+		struct listener *public = registry_first(listeners, private->row->instance_id);
+		while (public != nullptr && (public->row->socket_id != private->row->file_inode ||
+		                             public->private != nullptr)) {
+			public = public->next;
+		}
+		if (public != nullptr) {
+			public->private = private;
+		} else {
+			registry_remove(listeners, private);
+		}
+	}
 }
 
 int registry_recover(struct listeners *listeners, struct error *error) {
@@ -319,6 +372,9 @@ int registry_recover(struct listeners *listeners, struct error *error) {
 		if (result == 0) {
 			result = recover_row(listeners, error);
 		}
+	}
+	if (result == 0) {
+		pair_private_ones(listeners);
 	}
 	return result;
 }
@@ -339,12 +395,14 @@ void registry_finish(struct listeners *listeners) {
 			site_for_each(listener, site) {
 				while (list_shift(&listener->routes) != nullptr) {
 				}
+				free(listener->private);
 				free(listener);
 			}
 			free(site);
 		}
 	}
-	free_chain(listeners->offers);
+	free_chain(listeners->inherited);
+	free_chain(listeners->unpaired);
 	free_chain(listeners->spare);
 	free(listeners->buckets);
 	free(listeners->by_instance);

@@ -9,39 +9,7 @@
 #include "net/listeners.h"
 #include "os/fdstore.h"
 #include "os/table.h"
-
-constexpr uint32_t INSTANCE_ID_NONE = UINT32_MAX;
-constexpr int POSITION_NONE = UINT16_MAX;
-
-enum listener_kind {
-	LISTENER_UNUSED,
-	LISTENER_TCP,       /* a member of its site's SO_REUSEPORT group */
-	LISTENER_PATH,      /* a Unix socket; several listeners may be copies of one */
-	LISTENER_INHERITED, /* what systemd passed; it has no owner */
-	LISTENER_BORROWED,  /* an owner's copy of an offer */
-	LISTENER_KIND_COUNT,
-};
-
-enum fence {
-	FENCE_NONE,
-	FENCE_BEGUN,
-	FENCE_DONE,
-};
-
-/* Stored as it is: a change is a new STATE_VERSION. */
-struct listener_row {
-	struct stored_fd stored; /* zeroed once it has been lost with the keeper */
-	uint64_t name_hash;      /* Unix: of the name that its connections show */
-	uint64_t file_inode;     /* Unix: of its file, once that is ready */
-	uint32_t socket_id;      /* the socket's inode; copies have the same */
-	uint32_t instance_id;
-	uint16_t position; /* its index in the kernel's group */
-	uint8_t kind, listen_state, fence;
-	uint8_t tag;  /* see tag.h */
-	uint8_t line; /* which `listen` line, or which offer */
-	uint8_t unused;
-	struct address address;
-};
+#include "state/listener.h"
 
 struct listener {
 	struct listener_row *row;
@@ -49,6 +17,8 @@ struct listener {
 	struct list in_site;
 	struct listener *next; /* of the same owner, by line; or among the spare ones */
 	struct list routes;    /* of probes that are steered here */
+	struct listener *private;
+	uint16_t share; /* of new connections, in hundredths of a percent; 0: an equal part */
 };
 
 struct site {
@@ -68,8 +38,9 @@ struct listeners {
 	struct site **buckets;
 	struct listener **by_instance;
 	size_t instance_count;
-	struct listener *offers;
-	struct list changed; /* sites that the next commit settles */
+	struct listener *inherited;
+	struct listener *unpaired; /* private ones, during recovery */
+	struct list changed;       /* sites that the next commit settles */
 	ev_timer retry;
 	ev_io alarm; /* see registry_watch */
 	struct drains *drains;
@@ -103,6 +74,15 @@ static inline bool listener_is_open(const struct listener *listener) {
 	       listener->row->listen_state == LISTEN_STANDBY;
 }
 
+static inline bool listener_has_namespace(const struct listener *listener) {
+	return listener->private != nullptr &&
+	       address_equal(&listener->private->row->address, &listener->row->address);
+}
+
+/* Whether another instance has the very same socket. */
+bool listener_is_shared(const struct listener *listener);
+/* Whether new connections should be left to another instance that has the same socket. */
+bool listener_yields(const struct listener *listener);
 /* False if it is lost, half-made, or was shut down by its server. */
 bool listener_is_listening(const struct listener *listener);
 
@@ -115,10 +95,11 @@ void registry_finish(struct listeners *listeners);
                                int fd, struct listener **added, struct error *error);
 /* Closes the descriptor and forgets the listener. Its site stays until registry_drop_if_empty. */
 void registry_remove(struct listeners *listeners, struct listener *listener);
+void registry_close_private(struct listeners *listeners, struct listener *public);
 void registry_drop_if_empty(struct listeners *listeners, struct site *site);
 
 /* The owner's first listener, or nullptr. */
-struct listener *registry_owned(const struct listeners *listeners, uint32_t instance_id);
+struct listener *registry_first(const struct listeners *listeners, uint32_t instance_id);
 /* Makes room for an owner, so that registry_assign cannot fail. */
 [[nodiscard]] int registry_reserve_instance(struct listeners *listeners, uint32_t instance_id,
                                             struct error *error);

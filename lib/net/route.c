@@ -2,6 +2,7 @@
 
 #include "net/group.h"
 #include "net/inet.h"
+#include "net/namespace.h"
 #include "net/path.h"
 #include "os/fd.h"
 
@@ -27,7 +28,7 @@ struct listener *route_find(const struct listeners *listeners, uint32_t instance
                             const struct address *address) {
 	struct listener *best = nullptr;
 	int best_fit = 0;
-	for (struct listener *own = registry_owned(listeners, instance_id); own; own = own->next) {
+	for (struct listener *own = registry_first(listeners, instance_id); own; own = own->next) {
 		const struct address *bound = &own->row->address;
 		if (address_equal(bound, address)) {
 			return own;
@@ -77,7 +78,9 @@ struct address route_target(const struct listeners *listeners, const struct list
 static int steer_site(struct listeners *listeners, struct site *site) {
 	struct group group;
 	group_load(&group, listeners, site);
-	return group.count > 1 ? group_steer(&group, nullptr, nullptr) : 0;
+	/* A lone member needs no program, unless a server has bound the same address beside it. */
+	int result = group.count > 0 ? group_steer(&group, nullptr, nullptr) : 0;
+	return group.count > 1 ? result : 0;
 }
 
 static size_t count_routes(const struct site *site) {
@@ -117,7 +120,28 @@ static int start(struct route *route, struct listeners *listeners, struct listen
 	return connect(fd, &target->any, target->length) < 0 && errno != EINPROGRESS ? -errno : 0;
 }
 
+/* A relay accepts whether or not the server does, so it is passed by. */
+static int connect_to_private(struct route *route, const struct listener *listener) {
+	const struct listener *private = listener->private;
+	struct address *target = &route->target;
+	*target = inet_on_loopback_device(private->row->address);
+	if (address_is_wildcard(target)) {
+		*target = inet_loopback(target->any.sa_family == AF_INET6 && !target->any_family,
+		                        inet_port(target));
+	}
+	[[gnu::cleanup(fd_close)]] int fd = listener_has_namespace(listener)
+	                                            ? namespace_socket(listener_fd(private), target)
+	                                            : stream_socket(target);
+	if (fd >= 0 && connect(fd, &target->any, target->length) < 0 && errno != EINPROGRESS) {
+		return -errno;
+	}
+	return fd_take(&fd);
+}
+
 int route_connect(struct route *route, struct listeners *listeners, struct listener *listener) {
+	if (listener->private != nullptr) {
+		return connect_to_private(route, listener);
+	}
 	bool ip = inet_is_ip(&listener->row->address);
 	route->target = ip ? route_target(listeners, listener) : listener->row->address;
 	[[gnu::cleanup(fd_close)]]

@@ -58,7 +58,7 @@ static const struct sock_filter read_source[] = {
 
 struct program {
 	/* A rule takes five steps. A run takes three, and at most every other member starts one. */
-	struct sock_filter steps[COUNT_OF(read_source) + (size_t)STEER_RULES_MAX * 5 + 2 +
+	struct sock_filter steps[COUNT_OF(read_source) + (size_t)STEER_RULES_MAX * 5 + 6 +
 	                         (size_t)STEER_MEMBERS_MAX / 2 * 3];
 	uint16_t count;
 };
@@ -74,6 +74,16 @@ static void emit_rule(struct program *program, const struct steer_rule *rule) {
 		STATEMENT(BPF_LD | BPF_MEM, SCRATCH_PORT),  JUMP(BPF_JEQ | BPF_K, rule->port, 0, 3),
 		STATEMENT(BPF_LD | BPF_MEM, SCRATCH_HOST),  JUMP(BPF_JEQ | BPF_K, rule->host, 0, 1),
 		STATEMENT(BPF_RET | BPF_K, rule->position),
+	};
+	emit(program, steps, COUNT_OF(steps));
+}
+
+static void emit_share(struct program *program, const struct steering *steering) {
+	const struct sock_filter steps[] = {
+		STATEMENT(BPF_LD | BPF_W | BPF_ABS, SKF_AD_OFF + SKF_AD_RANDOM),
+		STATEMENT(BPF_ALU | BPF_MOD | BPF_K, 100 * 100),
+		JUMP(BPF_JGE | BPF_K, steering->share, 1, 0),
+		STATEMENT(BPF_RET | BPF_K, steering->favoured),
 	};
 	emit(program, steps, COUNT_OF(steps));
 }
@@ -123,6 +133,9 @@ int steering_attach(const struct steering *steering, int fd) {
 	}
 	for (size_t i = 0; i < steering->rule_count; i++) {
 		emit_rule(&program, &steering->rules[i]);
+	}
+	if (steering->share > 0) {
+		emit_share(&program, steering);
 	}
 	emit_draw(&program, steering->chosen, total);
 	struct sock_fprog whole = {.len = program.count, .filter = program.steps};

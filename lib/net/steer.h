@@ -19,6 +19,8 @@ struct steer_rule {
 struct steering {
 	/* All other connections are spread at random over these; at least one must be set. */
 	bool chosen[STEER_MEMBERS_MAX];
+	/* Except that this share of them, in hundredths of a percent, goes to `favoured`. */
+	uint16_t share, favoured;
 	struct steer_rule rules[STEER_RULES_MAX];
 	size_t rule_count;
 };

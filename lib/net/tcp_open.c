@@ -9,8 +9,6 @@
 #include "net/tag.h"
 #include "os/fd.h"
 
-constexpr int LOOPBACK_INDEX = 1;
-
 static int bind_error(struct error *error, int code) {
 	switch (code) {
 	case EADDRINUSE:
@@ -41,7 +39,7 @@ static int bound_socket(const struct address *address, int option, int value) {
 }
 
 /*
- * SO_REUSEPORT would share the port with a stranger in silence, so a socket without it binds
+ * SO_REUSEPORT would share the port with another program in silence, so a socket without it binds
  * first. Our own fenced listeners are not in its way if it is tied to another device than theirs.
  */
 static int check_free(const struct listeners *listeners, const struct address *address) {

@@ -5,6 +5,8 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "config/cidr.h"
+#include "net/inet.h"
 #include "os/loop.h"
 #include "relay/flow.h"
 
@@ -13,19 +15,26 @@ constexpr int LINGER_MAX_ROUNDS = 30;
 
 static void destroy(struct connection *connection) {
 	struct connections *shared = connection->shared;
-	/* In a tunnel, an end of file would tell the backend that the client had said it all. */
-	if (connection->exchange.tunnel && side_open(&connection->backend)) {
-		side_abort(&connection->backend);
+	/* An end of file would tell either side that the other had said it all. */
+	bool aborted =
+		connection->broken || connection->client.reset || connection->exchange.tunnel;
+	if (aborted && side_open(&connection->backend)) {
+		side_reset_on_close(&connection->backend, true);
+	}
+	if (connection->broken) {
+		side_reset_on_close(&connection->client, true);
 	}
 	flow_close_backend(connection);
 	side_close(&connection->client, shared->loop);
 	queue_release(&connection->client.out);
 	queue_release(&connection->early);
 	exchange_finish(&connection->exchange);
+	observer_finish(&connection->observer);
+	buf_finish(&connection->first_line);
 	ev_timer_stop(shared->loop, &connection->timeout.timer);
 	list_remove(&connection->link);
 	free(connection);
-	shared->count--;
+	shared->memory->connections = (uint32_t)--shared->count;
 	shared->one_closed(shared);
 }
 
@@ -39,12 +48,11 @@ static enum wait choose_wait(const struct connection *connection) {
 		return WAIT_SHORTAGE;
 	}
 	if (!exchange_begun(exchange)) {
-		return side_open(backend)        ? WAIT_REUSE
-		       : exchange_idle(exchange) ? WAIT_CLIENT
-		                                 : WAIT_HEAD;
+		bool idle = exchange_idle(exchange) && connection->first_line.length == 0;
+		return side_open(backend) ? WAIT_REUSE : idle ? WAIT_CLIENT : WAIT_HEAD;
 	}
 	if (exchange->tunnel) {
-		return backend->ended ? WAIT_CLIENT : WAIT_NOTHING;
+		return backend->ended || !side_open(backend) ? WAIT_CLIENT : WAIT_NOTHING;
 	}
 	if (!side_open(backend) || queue_size(&connection->client.out) > 0) {
 		return WAIT_CLIENT;
@@ -106,7 +114,7 @@ static bool should_linger_on(struct connection *connection) {
 }
 
 /* Returns false if the connection is over. */
-static bool run_out_of_patience(struct connection *connection, enum wait wait) {
+static bool handle_timeout(struct connection *connection, enum wait wait) {
 	switch (wait) {
 	case WAIT_NOTHING:
 		break;
@@ -114,14 +122,16 @@ static bool run_out_of_patience(struct connection *connection, enum wait wait) {
 		if (connection->timeout.rounds < SHORTAGE_MAX_ROUNDS) {
 			flow_dial(connection);
 		} else {
-			flow_fail(connection, HTTP_STATUS_SERVICE_UNAVAILABLE);
+			flow_fail(connection, HTTP_STATUS_SERVICE_UNAVAILABLE,
+			          "out of files, memory or ports");
 		}
 		break;
 	case WAIT_REUSE:
 		flow_close_backend(connection);
 		break;
 	case WAIT_HEAD:
-		flow_fail(connection, HTTP_STATUS_REQUEST_TIMEOUT);
+		flow_fail(connection, HTTP_STATUS_REQUEST_TIMEOUT,
+		          "its headers took over a minute");
 		break;
 	case WAIT_HALF_CLOSED:
 		/* Many servers drop a request at this, so they get time to answer it first. */
@@ -129,6 +139,7 @@ static bool run_out_of_patience(struct connection *connection, enum wait wait) {
 		side_shut(&connection->backend);
 		break;
 	case WAIT_CLIENT:
+		connection->broken |= queue_size(&connection->client.out) > 0;
 		return false;
 	case WAIT_LINGER:
 	case WAIT_LAST_LINGER:
@@ -139,7 +150,7 @@ static bool run_out_of_patience(struct connection *connection, enum wait wait) {
 
 static void on_timer(struct ev_loop *loop, ev_timer *timer, int events) {
 	struct connection *connection = CONTAINER_OF(timer, struct connection, timeout.timer);
-	if (run_out_of_patience(connection, timeout_check(&connection->timeout, loop))) {
+	if (handle_timeout(connection, timeout_check(&connection->timeout, loop))) {
 		advance(connection);
 	} else {
 		destroy(connection);
@@ -147,72 +158,88 @@ static void on_timer(struct ev_loop *loop, ev_timer *timer, int events) {
 }
 
 static int accept_client(struct connection *connection, int listener) {
-	union {
-		struct sockaddr any;
-		struct sockaddr_in v4;
-		struct sockaddr_in6 v6;
-	} peer = {0};
-	socklen_t size = sizeof(peer);
-	int fd = accept4(listener, &peer.any, &size, SOCK_NONBLOCK | SOCK_CLOEXEC);
+	struct sockaddr_storage name;
+	int fd = accept4(listener, (struct sockaddr *)&name, &(socklen_t){sizeof(name)},
+	                 SOCK_NONBLOCK | SOCK_CLOEXEC);
 	if (fd < 0) {
 		return -errno;
 	}
 	side_attach(&connection->client, fd);
+	struct address *peer = &connection->dial.peer;
+	*peer = inet_from((struct sockaddr *)&name);
+	if (peer->length > 0) {
+		struct in6_addr host = inet_host(peer);
+		bool ipv4 = peer->any.sa_family == AF_INET;
+		inet_ntop(peer->any.sa_family, ipv4 ? &host.s6_addr[12] : host.s6_addr,
+		          connection->sender.address, sizeof(connection->sender.address));
+	} else {
+		/* A client on a Unix socket is as close as one on loopback. */
+		*peer = inet_loopback(false, 0);
+	}
+	connection->outsider = !inet_is_loopback(peer);
+	connection->sender.trusted =
+		cidr_list_contains(&connection->shared->options->trusted, &peer->any);
+	return 0;
+}
 
-	char *text = connection->address;
-	if (peer.any.sa_family == AF_INET) {
-		inet_ntop(AF_INET, &peer.v4.sin_addr, text, INET6_ADDRSTRLEN);
-	} else if (peer.any.sa_family == AF_INET6 && IN6_IS_ADDR_V4MAPPED(&peer.v6.sin6_addr)) {
-		inet_ntop(AF_INET, &peer.v6.sin6_addr.s6_addr32[3], text, INET6_ADDRSTRLEN);
-	} else if (peer.any.sa_family == AF_INET6) {
-		inet_ntop(AF_INET6, &peer.v6.sin6_addr, text, INET6_ADDRSTRLEN);
+/* If the server has just died, the client stays queued for its replacement. */
+static int dial_before_accepting(struct connection *connection) {
+	struct connections *shared = connection->shared;
+	bool known_down = shared->backend.down;
+	int result = backend_dial(&shared->backend, &connection->dial, &connection->backend,
+	                          shared->loop);
+	return result == -EAGAIN ? -ENOBUFS : result == -ECONNREFUSED && known_down ? 0 : result;
+}
+
+static int open_connection(struct connection *connection, const struct relay_listener *listener) {
+	struct connections *shared = connection->shared;
+	enum relay_mode mode = shared->options->mode;
+	connection->sniffing = mode == RELAY_AUTO;
+	if (shared->speaks_http) {
+		exchange_init(&connection->exchange, &connection->sender);
+	} else {
+		exchange_init_tunnel(&connection->exchange);
+	}
+	/* The address to connect from may depend on who the client is. */
+	bool backend_first = shared->speaks_http || (mode == RELAY_AUTO && listener->local);
+	int result = backend_first ? dial_before_accepting(connection) : 0;
+	if (result < 0 || (result = accept_client(connection, listener->io.fd)) < 0) {
+		return result;
+	}
+	if (mode == RELAY_SOCKET) {
+		connection->dial.origin = ORIGIN_CLIENT;
+		observer_init(&connection->observer, shared->memory);
+	} else {
+		flow_set_origin(connection, connection->exchange.tunnel);
+	}
+	flow_read_client(connection);
+	if (connection->exchange.tunnel && !side_open(&connection->backend) &&
+	    !connection->needs_backend && !connection->client.reset) {
+		flow_dial(connection);
 	}
 	return 0;
 }
 
-/* The backend comes first: if it has just died, the client stays queued for its replacement. */
-static int open_http(struct connection *connection, int listener) {
-	struct connections *shared = connection->shared;
-	exchange_init(&connection->exchange, connection->address);
-	bool known_down = shared->backend.down;
-	int result = backend_dial(&shared->backend, &connection->dial, &connection->backend,
-	                          shared->loop);
-	if (result < 0 && !(result == -ECONNREFUSED && known_down)) {
-		return result == -EAGAIN ? -ENOBUFS : result;
-	}
-	result = accept_client(connection, listener);
-	if (result == 0) {
-		flow_read_client(connection);
-	}
-	return result;
-}
-
-/* The client comes first: to an unknown protocol, a connection with no client may be a fault. */
-static int open_tcp(struct connection *connection, int listener) {
-	exchange_init_tunnel(&connection->exchange);
-	int result = accept_client(connection, listener);
-	if (result == 0) {
-		flow_dial(connection);
-	}
-	return result;
-}
-
-int connection_accept(struct connections *shared, int listener) {
+int connection_accept(struct connections *shared, const struct relay_listener *listener) {
 	struct connection *connection = calloc(1, sizeof(*connection));
 	if (connection == nullptr) {
 		return -ENOMEM;
 	}
 	connection->shared = shared;
+	connection->epoch = shared->memory->epoch;
+	connection->dial.client = &connection->client;
+	connection->dial.port = listener->port;
 	ev_io_init(&connection->client.io, on_client, -1, 0);
 	ev_io_init(&connection->backend.io, on_backend, -1, 0);
 	ev_init(&connection->timeout.timer, on_timer);
 	/* Input that is already there goes before a timeout. */
 	ev_set_priority(&connection->timeout.timer, EV_MINPRI);
 	list_append(&shared->all, &connection->link);
-	shared->count++;
+	shared->memory->connections = (uint32_t)++shared->count;
 
-	int result =
-		shared->http ? open_http(connection, listener) : open_tcp(connection, listener);
+	/* The count comes first: a drain that has paused us and sees none must miss none. */
+	int result = shared->memory->paused & listener->bit ? -EAGAIN
+	                                                    : open_connection(connection, listener);
 	if (result < 0) {
 		destroy(connection);
 	} else {
@@ -232,7 +259,17 @@ void connection_stop(struct connection *connection) {
 	if (!connection->lingering && exchange_idle(&connection->exchange) &&
 	    side_undelivered_bytes(&connection->client) == 0) {
 		destroy(connection);
-	} else {
-		advance(connection);
+		return;
 	}
+	/* Should we be killed before all is delivered, the client must not take that for the end.
+	 */
+	if (!connection->lingering) {
+		side_reset_on_close(&connection->client, true);
+	}
+	advance(connection);
+}
+
+void connection_abort(struct connection *connection) {
+	connection->broken = !connection->lingering;
+	destroy(connection);
 }

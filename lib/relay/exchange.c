@@ -2,10 +2,11 @@
 
 #include <string.h>
 
-void exchange_init(struct exchange *exchange, const char *client_address) {
-	*exchange = (struct exchange){.client_address = client_address};
+void exchange_init(struct exchange *exchange, const struct sender *sender) {
+	*exchange = (struct exchange){.sender = sender};
 	framer_init(&exchange->request, HTTP_REQUEST);
 	framer_init(&exchange->response, HTTP_RESPONSE);
+	exchange->request.untrusted = !sender->trusted;
 }
 
 void exchange_init_tunnel(struct exchange *exchange) {
@@ -37,8 +38,12 @@ static const char *status_words(llhttp_status_t status) {
 	}
 }
 
-void exchange_fail(struct exchange *exchange, llhttp_status_t status, struct buf *to_client) {
+void exchange_fail(struct exchange *exchange, llhttp_status_t status, const char *fault,
+                   struct buf *to_client) {
+	exchange->fault = fault;
+	exchange->cut = !framer_in_head(&exchange->response) && !exchange_answered(exchange);
 	if (framer_in_head(&exchange->response)) {
+		exchange->status = status;
 		const char *words = status_words(status);
 		buf_printf(to_client,
 		           "HTTP/1.1 %d %s\r\nContent-Type: text/plain\r\nContent-Length: %zu\r\n"
@@ -53,48 +58,33 @@ void exchange_fail(struct exchange *exchange, llhttp_status_t status, struct buf
 	exchange->tunnel = exchange->keep_backend = false;
 }
 
-static void add_client_address(const struct exchange *exchange, struct buf *out) {
-	const struct framer *request = &exchange->request;
-	if (exchange->client_address[0] == '\0') {
+static void refuse(struct exchange *exchange, const struct framer *framer, enum framer_event event,
+                   struct buf *to_client) {
+	if (event == FRAMER_NO_MEMORY) {
+		exchange_fail(exchange, HTTP_STATUS_SERVICE_UNAVAILABLE, "out of memory",
+		              to_client);
 		return;
 	}
-	if (request->forwarded_end == 0) {
-		out->length -= 2;
-		buf_add_text(out, "X-Forwarded-For: ");
-		buf_add_text(out, exchange->client_address);
-		buf_add_text(out, "\r\n\r\n");
-		return;
-	}
-	size_t end = request->head_at + request->forwarded_end;
-	while (out->data[end - 1] == ' ' || out->data[end - 1] == '\t') {
-		end--;
-	}
-	bool empty = out->data[end - 1 - strlen("X-Forwarded-For:")] == '\n' &&
-	             out->data[end - 1] == ':';
-	buf_insert(out, end, exchange->client_address);
-	buf_insert(out, end, empty ? " " : ", ");
+	bool response = framer == &exchange->response;
+	llhttp_status_t status = response ? HTTP_STATUS_BAD_GATEWAY
+	                         : event == FRAMER_TOO_LARGE
+	                                 ? HTTP_STATUS_REQUEST_HEADER_FIELDS_TOO_LARGE
+	                                 : HTTP_STATUS_BAD_REQUEST;
+	exchange->fault_in = response ? "response" : "request";
+	exchange_fail(exchange, status, framer->fault, to_client);
 }
 
 void exchange_from_client(struct exchange *exchange, struct span *input, struct buf *to_backend,
                           struct buf *to_client) {
+	struct framer *request = &exchange->request;
 	while (input->size > 0 && !exchange_asked(exchange)) {
-		switch (framer_feed(&exchange->request, input, to_backend)) {
-		case FRAMER_PAUSED:
-			break;
-		case FRAMER_HEAD:
-			exchange->response.method = exchange->request.method;
-			add_client_address(exchange, to_backend);
-			break;
-		case FRAMER_MALFORMED:
-			exchange_fail(exchange, HTTP_STATUS_BAD_REQUEST, to_client);
-			break;
-		case FRAMER_TOO_LARGE:
-			exchange_fail(exchange, HTTP_STATUS_REQUEST_HEADER_FIELDS_TOO_LARGE,
-			              to_client);
-			break;
-		case FRAMER_NO_MEMORY:
-			exchange_fail(exchange, HTTP_STATUS_SERVICE_UNAVAILABLE, to_client);
-			break;
+		enum framer_event event = framer_feed(request, input, to_backend);
+		if (event == FRAMER_HEAD) {
+			exchange->response.method = request->method;
+			forwarded_rewrite(to_backend, request->head_at, request->forwarding,
+			                  exchange->sender);
+		} else if (event != FRAMER_PAUSED) {
+			refuse(exchange, request, event, to_client);
 		}
 	}
 	if (exchange->tunnel) {
@@ -102,27 +92,8 @@ void exchange_from_client(struct exchange *exchange, struct span *input, struct 
 		span_skip(input, input->size);
 	}
 	if (to_backend->failed) {
-		exchange_fail(exchange, HTTP_STATUS_SERVICE_UNAVAILABLE, to_client);
+		refuse(exchange, request, FRAMER_NO_MEMORY, to_client);
 	}
-}
-
-/* Replaces what the head at the end of `out` says about its connection. */
-static void set_connection(struct buf *out, size_t head_at, const char *value) {
-	char *kept = out->data + head_at;
-	const char *end = out->data + out->length - 2;
-	for (const char *at = kept; at < end;) {
-		const char *next = (const char *)memchr(at, '\n', (size_t)(end - at)) + 1;
-		struct span line = {at, (size_t)(next - at)};
-		if (!field_is(line, "connection:") && !field_is(line, "keep-alive:")) {
-			memmove(kept, line.bytes, line.size);
-			kept += line.size;
-		}
-		at = next;
-	}
-	out->length = (size_t)(kept - out->data);
-	buf_add_text(out, "Connection: ");
-	buf_add_text(out, value);
-	buf_add_text(out, "\r\n\r\n");
 }
 
 static bool asks_for_tunnel(const struct framer *request) {
@@ -145,7 +116,8 @@ static void decide_on_connections(struct exchange *exchange, struct buf *out) {
 	/* A server that has refused a tunnel may have stopped reading HTTP all the same. */
 	exchange->keep_backend = persistent && !exchange->last && !asks_for_tunnel(request);
 	if (exchange->last || !persistent) {
-		set_connection(out, response->head_at, exchange->last ? "close" : "keep-alive");
+		head_set_connection(out, response->head_at,
+		                    exchange->last ? "close" : "keep-alive");
 	}
 }
 
@@ -155,16 +127,19 @@ static void take_response_head(struct exchange *exchange, struct buf *out) {
 	bool switching = status == HTTP_STATUS_SWITCHING_PROTOCOLS;
 	if ((switching && exchange->request.upgrade) ||
 	    (response->method == METHOD_CONNECT && status / 100 == 2)) {
+		exchange->status = status;
 		exchange->tunnel = exchange->last = true;
 		exchange->keep_backend = false;
-	} else if (switching || status < 100) {
+	} else if (switching) {
 		out->length = response->head_at;
 		response->phase = FRAMER_START;
-		exchange_fail(exchange, HTTP_STATUS_BAD_GATEWAY, out);
+		response->fault = "it switches protocols unasked";
+		refuse(exchange, response, FRAMER_MALFORMED, out);
 	} else if (status < 200) {
 		framer_init(response, HTTP_RESPONSE);
 		response->method = exchange->request.method;
 	} else {
+		exchange->status = status;
 		decide_on_connections(exchange, out);
 	}
 }
@@ -176,7 +151,7 @@ void exchange_from_backend(struct exchange *exchange, struct span input, struct 
 		if (event == FRAMER_HEAD) {
 			take_response_head(exchange, to_client);
 		} else if (event != FRAMER_PAUSED) {
-			exchange_fail(exchange, HTTP_STATUS_BAD_GATEWAY, to_client);
+			refuse(exchange, response, event, to_client);
 		}
 	}
 	if (exchange->tunnel) {
@@ -188,9 +163,12 @@ void exchange_from_backend(struct exchange *exchange, struct span input, struct 
 
 void exchange_backend_ended(struct exchange *exchange, struct buf *to_client) {
 	exchange->keep_backend = false;
-	/* If the client was promised its connection, the rest of its request is read and dropped.
+	/* A client that was promised its connection has the rest of its request read and dropped.
 	 */
 	if (exchange_begun(exchange) && (!exchange_answered(exchange) || exchange->last)) {
-		exchange_fail(exchange, HTTP_STATUS_BAD_GATEWAY, to_client);
+		const char *fault = framer_in_head(&exchange->response)
+		                            ? "the server closed the connection without answering"
+		                            : nullptr;
+		exchange_fail(exchange, HTTP_STATUS_BAD_GATEWAY, fault, to_client);
 	}
 }

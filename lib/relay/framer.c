@@ -1,10 +1,8 @@
 #include "relay/framer.h"
 
 #include <string.h>
-#include <strings.h>
 
-#define VERSION_PREFIX "HTTP/1."
-#define VERSION_BYTES (sizeof("HTTP/1.1") - 1)
+#include "relay/lines.h"
 
 static bool has_no_body(const struct framer *framer) {
 	unsigned status = framer->parser.status_code;
@@ -28,6 +26,7 @@ static int on_headers_complete(llhttp_t *parser) {
 	bool request = parser->type == HTTP_REQUEST;
 	if (framer->encoded &&
 	    (sized || (request && (!framer->chunked || parser->http_minor == 0)))) {
+		framer->fault = "its Transfer-Encoding leaves the end of its body in doubt";
 		return -1;
 	}
 	if (framer->chunked) {
@@ -69,146 +68,49 @@ void framer_finish(struct framer *framer) {
 	buf_finish(&framer->head);
 }
 
-static bool parse(struct framer *framer, const char *bytes, size_t size) {
-	llhttp_errno_t result = llhttp_execute(&framer->parser, bytes, size);
-	return result == HPE_OK || result == HPE_PAUSED_UPGRADE;
-}
-
-static bool starts_with(struct span line, const char *text) {
-	return line.size >= strlen(text) && memcmp(line.bytes, text, strlen(text)) == 0;
-}
-
-bool field_is(struct span line, const char *name) {
-	size_t length = strlen(name);
-	return line.size >= length && line.bytes[length - 1] == ':' &&
-	       strncasecmp(line.bytes, name, length) == 0;
-}
-
-static bool is_token(char c) {
-	return (c >= 'A' && c <= 'Z') || (c >= 'a' && c <= 'z') || (c >= '0' && c <= '9') ||
-	       (c != '\0' && strchr("!#$%&'*+-.^_`|~", c) != nullptr);
-}
-
-static bool is_visible(char c) {
-	return (unsigned char)c > ' ' && c != 0x7f;
-}
-
-/* Skips one or more characters of a kind, and the separator after them. */
-static bool skip_word(struct span *line, bool (*belongs)(char), char separator) {
-	size_t length = 0;
-	while (length < line->size && belongs(line->bytes[length])) {
-		length++;
-	}
-	if (length == 0 || length == line->size || line->bytes[length] != separator) {
-		return false;
-	}
-	span_skip(line, length + 1);
-	return true;
-}
-
-/* Which methods and targets exist is for the service to say, so llhttp is shown stand-ins. */
-static bool parse_request_line(struct framer *framer, struct span line) {
-	static const char stand_in[] = "PUT / ";
-	framer->method = starts_with(line, "HEAD ")      ? METHOD_HEAD
-	                 : starts_with(line, "CONNECT ") ? METHOD_CONNECT
-	                                                 : METHOD_OTHER;
-	return skip_word(&line, is_token, ' ') && skip_word(&line, is_visible, ' ') &&
-	       line.size == VERSION_BYTES + 2 && starts_with(line, VERSION_PREFIX) &&
-	       parse(framer, stand_in, sizeof(stand_in) - 1) &&
-	       parse(framer, line.bytes, line.size);
-}
-
-/* Some versions of llhttp let folded lines, and spaces before the colon, pass. */
-static bool parse_field(struct framer *framer, struct span line) {
-	struct span value = line;
-	return (line.size == 2 || skip_word(&value, is_token, ':')) &&
-	       parse(framer, line.bytes, line.size);
-}
-
-/* The line ends in CRLF. */
-static bool parse_line(struct framer *framer, struct span line) {
-	switch (framer->phase) {
-	case FRAMER_START:
-		framer->phase = FRAMER_FIELDS;
-		return framer->parser.type == HTTP_REQUEST
-		               ? parse_request_line(framer, line)
-		               : starts_with(line, VERSION_PREFIX) &&
-		                         parse(framer, line.bytes, line.size);
-	case FRAMER_FIELDS:
-		framer->encoded |= field_is(line, "transfer-encoding:");
-		framer->expects |= field_is(line, "expect:");
-		return parse_field(framer, line) &&
-		       (line.size > 2 || framer->phase != FRAMER_FIELDS);
-	case FRAMER_CHUNK_SIZE:
-		return parse(framer, line.bytes, line.size) && framer->phase != FRAMER_CHUNK_SIZE;
-	case FRAMER_CHUNK_END:
-		framer->phase = FRAMER_CHUNK_SIZE;
-		return line.size == 2 && parse(framer, line.bytes, line.size);
-	case FRAMER_TRAILERS:
-		return parse_field(framer, line);
-	case FRAMER_DATA:
-	case FRAMER_UNTIL_CLOSE:
-	case FRAMER_DONE:
-		break;
-	}
-	return false;
-}
-
-static bool is_left_out(const struct framer *framer, struct span line) {
-	if (framer->phase == FRAMER_START) {
-		return line.size == 0;
-	}
-	/* A server that merges trailers into the head must not find these there. */
-	if (framer->phase == FRAMER_TRAILERS &&
-	    (field_is(line, "content-length:") || field_is(line, "transfer-encoding:") ||
-	     field_is(line, "connection:") || field_is(line, "x-forwarded-for:"))) {
-		return true;
-	}
-	/* llhttp takes this for Connection, and servers do not. */
-	return (framer->phase == FRAMER_FIELDS || framer->phase == FRAMER_TRAILERS) &&
-	       field_is(line, "proxy-connection:");
+static bool is_request(const struct framer *framer) {
+	return framer->parser.type == HTTP_REQUEST;
 }
 
 /* The line comes without its LF, and is added to `to` with CRLF. */
-static enum framer_event pass_line(struct framer *framer, struct span line, struct buf *to) {
+static bool pass_line(struct framer *framer, struct span line, struct buf *to) {
 	if (line.size > 0 && line.bytes[line.size - 1] == '\r') {
 		line.size--;
-	} else if (!framer_in_head(framer)) {
-		return FRAMER_MALFORMED;
+	} else if (is_request(framer) && !framer_in_head(framer)) {
+		return line_refuse(framer, "a line of its chunked body ends without CR");
 	}
-	if (memchr(line.bytes, '\r', line.size) != nullptr) {
-		return FRAMER_MALFORMED;
+	if (framer->phase == FRAMER_START && line.size == 0) {
+		return true;
 	}
-	if (is_left_out(framer, line)) {
-		return FRAMER_PAUSED;
+	if (framer->phase == FRAMER_CHUNK_END) {
+		framer->phase = FRAMER_CHUNK_SIZE;
+		line_add(to, line);
+		return line.size == 0 ? line_parse(framer, "\r\n", 2)
+		                      : line_refuse(framer, "a chunk is longer than it says");
 	}
-	char *copy = buf_reserve(to, line.size + 2);
-	if (copy == nullptr) {
-		return FRAMER_NO_MEMORY;
-	}
-	memcpy(copy, line.bytes, line.size);
-	copy[line.size] = '\r';
-	copy[line.size + 1] = '\n';
-	if (framer->phase == FRAMER_FIELDS && field_is(line, "x-forwarded-for:")) {
-		framer->forwarded_end = to->length - framer->head_at + line.size;
-	}
-	bool good = parse_line(framer, (struct span){copy, line.size + 2});
-	buf_commit(to, good ? line.size + 2 : 0);
-	return good ? FRAMER_PAUSED : FRAMER_MALFORMED;
+	return is_request(framer) ? request_take_line(framer, line, to)
+	                          : response_take_line(framer, line, to);
+}
+
+/* Another protocol, such as TLS, may have no line end to wait for. */
+static bool can_start(const struct framer *framer, char first) {
+	return first == '\r' || first == '\n' ||
+	       (is_request(framer) ? is_token(first) : (first | 0x20) == 'h');
 }
 
 static enum framer_event take_line(struct framer *framer, struct span *input, struct buf *to) {
-	/* A TLS greeting may hold no line end to wait for. */
-	char first = input->bytes[0];
-	if (framer->phase == FRAMER_START && framer->line.length == 0 && !is_token(first) &&
-	    first != '\r' && first != '\n') {
+	if (framer_idle(framer) && !can_start(framer, input->bytes[0])) {
+		framer->fault = "it is not HTTP";
 		return FRAMER_MALFORMED;
 	}
 	const char *end = memchr(input->bytes, '\n', input->size);
 	struct span line = {input->bytes,
 	                    end != nullptr ? (size_t)(end - input->bytes) + 1 : input->size};
 	framer->line_bytes += line.size;
-	if (framer->line_bytes > HEAD_MAX_BYTES) {
+	if (framer->line_bytes >
+	    (is_request(framer) ? REQUEST_HEAD_MAX_BYTES : RESPONSE_HEAD_MAX_BYTES)) {
+		framer->fault = is_request(framer) ? "its headers are over 64 KiB"
+		                                   : "its headers are over 300 KiB";
 		return FRAMER_TOO_LARGE;
 	}
 	span_skip(input, line.size);
@@ -220,9 +122,18 @@ static enum framer_event take_line(struct framer *framer, struct span *input, st
 		line = (struct span){framer->line.data, framer->line.length};
 	}
 	line.size--;
-	enum framer_event event = pass_line(framer, line, to);
-	buf_finish(&framer->line);
-	return event;
+	size_t start = to->length;
+	bool good = pass_line(framer, line, to);
+	if (framer->line.data != nullptr) {
+		buf_finish(&framer->line);
+	}
+	if (!good) {
+		to->length = start < to->length ? start : to->length;
+		buf_commit(to, 0);
+		line_refuse(framer, "it is malformed");
+		return FRAMER_MALFORMED;
+	}
+	return to->failed ? FRAMER_NO_MEMORY : FRAMER_PAUSED;
 }
 
 /* The head is built in the output, and only moves to a buffer of its own if it is unfinished. */
@@ -255,20 +166,30 @@ static enum framer_event take_head(struct framer *framer, struct span *input, st
 	return framer->head.failed ? FRAMER_NO_MEMORY : event;
 }
 
-static enum framer_event take_data(struct framer *framer, struct span *input, struct buf *out) {
-	size_t size = input->size;
-	if (framer->phase == FRAMER_DATA) {
-		size = size < framer->data_left ? size : (size_t)framer->data_left;
-		framer->data_left -= size;
-		framer->line_bytes = 0;
-		if (framer->data_left == 0 && framer->chunked) {
-			framer->phase = FRAMER_CHUNK_END;
-		}
-		if (size == 0 || !parse(framer, input->bytes, size)) {
-			return FRAMER_MALFORMED;
-		}
+void framer_skip(struct framer *framer, size_t size) {
+	/* llhttp counts a body's bytes without reading them, so these stand in for any. */
+	static char unread[65536];
+	if (framer->phase != FRAMER_DATA) {
+		return;
 	}
-	buf_add(out, input->bytes, size);
+	framer->data_left -= size;
+	framer->line_bytes = 0;
+	if (framer->data_left == 0 && framer->chunked) {
+		framer->phase = FRAMER_CHUNK_END;
+	}
+	for (size_t part = 0; size > 0; size -= part) {
+		part = size < sizeof(unread) ? size : sizeof(unread);
+		line_parse(framer, unread, part);
+	}
+}
+
+static enum framer_event take_data(struct framer *framer, struct span *input, struct buf *out) {
+	uint64_t left = framer_data_left(framer);
+	size_t size = input->size < left ? input->size : (size_t)left;
+	if (!framer->without_data) {
+		buf_add(out, input->bytes, size);
+	}
+	framer_skip(framer, size);
 	span_skip(input, size);
 	return out->failed ? FRAMER_NO_MEMORY : FRAMER_PAUSED;
 }
@@ -278,7 +199,7 @@ enum framer_event framer_feed(struct framer *framer, struct span *input, struct 
 	while (event == FRAMER_PAUSED && input->size > 0 && framer->phase != FRAMER_DONE) {
 		if (framer_in_head(framer)) {
 			event = take_head(framer, input, out);
-		} else if (framer->phase == FRAMER_DATA || framer->phase == FRAMER_UNTIL_CLOSE) {
+		} else if (framer_data_left(framer) > 0) {
 			event = take_data(framer, input, out);
 		} else {
 			event = take_line(framer, input, out);

@@ -1,4 +1,4 @@
-llhttp = dependency('libllhttp', method: 'pkg-config', version: '>=8.1', required: false)
+llhttp = dependency('libllhttp', method: 'pkg-config', version: '>=8.1', static: true, required: false)
 if not llhttp.found()
 	# Debian 12 has no library, but node-llhttp carries the sources.
 	llhttp_sources = '/usr/share/llhttp'
@@ -19,20 +19,31 @@ if not llhttp.found()
 	)
 endif
 
+relay_deps = [base, config, os, net, libev, llhttp]
 relay = declare_dependency(
-	dependencies: [base, os, libev, llhttp],
+	dependencies: relay_deps,
 	link_with: static_library(
 		'relay',
 		'backend.c',
+		'complaint.c',
 		'connection.c',
 		'exchange.c',
 		'flow.c',
+		'forwarded.c',
 		'framer.c',
+		'head.c',
 		'main.c',
-		'timeout.c',
+		'observer.c',
+		'proxy.c',
 		'queue.c',
 		'relay.c',
+		'request.c',
+		'response.c',
 		'side.c',
-		dependencies: [base, os, libev, llhttp],
+		'sniff.c',
+		'splice.c',
+		'timeout.c',
+		'tunnel.c',
+		dependencies: relay_deps,
 	),
 )

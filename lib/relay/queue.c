@@ -4,29 +4,30 @@
 #include <sys/socket.h>
 
 /* Enough that steady traffic allocates nothing, and little enough to keep after a burst. */
-constexpr int STOCK_MAX_COUNT = 1024;
-constexpr size_t STOCK_MAX_BYTES = (size_t)1024 * 1024;
+constexpr int POOL_MAX_COUNT = 512;
+constexpr size_t POOL_MAX_BYTES = (size_t)1024 * 1024;
 
 static struct {
 	size_t count, bytes;
-	struct buf bufs[STOCK_MAX_COUNT];
-} stock;
+	struct buf bufs[POOL_MAX_COUNT];
+} pool;
 
 struct buf *queue_tail(struct queue *queue) {
-	if (queue->buf.data == nullptr && !queue->buf.failed && stock.count > 0) {
-		queue->buf = stock.bufs[--stock.count];
-		stock.bytes -= queue->buf.capacity;
+	if (queue->buf.data == nullptr && !queue->buf.failed && pool.count > 0) {
+		queue->buf = pool.bufs[--pool.count];
+		pool.bytes -= queue->buf.capacity;
 	}
 	return &queue->buf;
 }
 
-int queue_send(struct queue *queue, int fd) {
+int queue_send(struct queue *queue, int fd, int flags) {
 	if (queue_size(queue) == 0) {
 		return 0;
 	}
-	ssize_t sent = send(fd, queue->buf.data + queue->taken, queue_size(queue), MSG_NOSIGNAL);
+	ssize_t sent =
+		send(fd, queue->buf.data + queue->taken, queue_size(queue), MSG_NOSIGNAL | flags);
 	if (sent < 0) {
-		return errno == EAGAIN || errno == EINTR ? 0 : -errno;
+		return -errno;
 	}
 	queue->taken += (size_t)sent;
 	return 0;
@@ -34,11 +35,11 @@ int queue_send(struct queue *queue, int fd) {
 
 void queue_release(struct queue *queue) {
 	struct buf *buf = &queue->buf;
-	if (buf->data != nullptr && stock.count < STOCK_MAX_COUNT &&
-	    stock.bytes + buf->capacity <= STOCK_MAX_BYTES) {
+	if (buf->data != nullptr && pool.count < POOL_MAX_COUNT &&
+	    pool.bytes + buf->capacity <= POOL_MAX_BYTES) {
 		buf_clear(buf);
-		stock.bytes += buf->capacity;
-		stock.bufs[stock.count++] = *buf;
+		pool.bytes += buf->capacity;
+		pool.bufs[pool.count++] = *buf;
 	} else if (buf->data != nullptr) {
 		buf_finish(buf);
 	}

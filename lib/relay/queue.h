@@ -1,5 +1,4 @@
-/* Bytes on their way to a socket. An empty queue holds no memory: it borrows from a shared stock.
- */
+/* Bytes on their way to a socket. An empty queue holds no memory: buffers are pooled. */
 #ifndef RELAY_QUEUE_H
 #define RELAY_QUEUE_H
 
@@ -7,8 +6,8 @@
 
 struct queue {
 	struct buf buf;
-	size_t taken; /* from the front; these stay until queue_release, so they can be sent again
-	               */
+	/* From the front. These stay until queue_release, so that they can be sent again. */
+	size_t taken;
 };
 
 static inline size_t queue_size(const struct queue *queue) {
@@ -17,8 +16,8 @@ static inline size_t queue_size(const struct queue *queue) {
 
 /* The buffer to add to. */
 struct buf *queue_tail(struct queue *queue);
-/* Sends what the socket has room for. Returns 0, also if some is left, or a negative errno. */
-int queue_send(struct queue *queue, int fd);
+/* Sends what the socket has room for. Returns 0 or a negative errno. */
+int queue_send(struct queue *queue, int fd, int flags);
 /* Drops the contents. */
 void queue_release(struct queue *queue);
 void queue_release_if_empty(struct queue *queue);

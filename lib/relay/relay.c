@@ -2,60 +2,56 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <netinet/tcp.h>
 #include <poll.h>
 #include <signal.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "os/clock.h"
+#include "net/inet.h"
 #include "os/loop.h"
+#include "relay/complaint.h"
 #include "relay/connection.h"
 
 constexpr int ACCEPTS_PER_TURN = 64;
-/* The loop's own descriptors, and a few that may have been inherited. */
-constexpr int SPARE_FILES = 6;
+/* The loop's own descriptors, the pipe for splicing, and a few that may have been inherited. */
+constexpr int SPARE_FILES = 8;
 /* Time for the supervisor to see that the backend has died, before its queue is given 502s. */
 constexpr usec_t BACKEND_DOWN_PAUSE_US = 1000 * USEC_PER_MS;
 constexpr usec_t SHORTAGE_PAUSE_US = 100 * USEC_PER_MS;
-constexpr usec_t COMPLAINT_INTERVAL = 60 * USEC_PER_SEC;
 
 struct relay {
 	struct connections connections;
 	size_t max_connections;
-	ev_io *listeners; /* a closed one has -1 as its fd */
+	struct relay_listener listeners[SERVICE_LISTEN_MAX];
 	int listener_count;
-	bool accepting;
-	ev_timer pause;
-	ev_signal drain, stop;
-	usec_t next_complaint;
+	uint32_t accepting; /* a bit for each listener */
+	ev_timer pause, deadline;
+	ev_signal drain, wake, stop;
 };
 
-static void complain(struct relay *relay, const char *what, int code) {
-	usec_t now = clock_now();
-	if (now >= relay->next_complaint) {
-		relay->next_complaint = now + COMPLAINT_INTERVAL;
-		fprintf(stderr, "lastcall-relay: port %u: %s: %s\n",
-		        relay->connections.backend.port, what, strerror(code));
-	}
+static void complain(const char *what, int code) {
+	static struct rate_limit limit = {.interval_us = 60 * USEC_PER_SEC, .burst = 1};
+	complain_limited(&limit, "%s: %s", what, strerror(code));
 }
 
 static void update_accepting(struct relay *relay) {
 	struct connections *connections = &relay->connections;
-	bool wanted = !connections->stopping && !ev_is_active(&relay->pause) &&
-	              connections->count < relay->max_connections;
+	bool able = !connections->stopping && !ev_is_active(&relay->pause) &&
+	            connections->count < relay->max_connections;
+	uint32_t wanted = able ? ~connections->memory->paused : 0;
 	if (wanted == relay->accepting) {
 		return;
 	}
 	relay->accepting = wanted;
 	for (int i = 0; i < relay->listener_count; i++) {
-		if (wanted && relay->listeners[i].fd >= 0) {
-			ev_io_start(connections->loop, &relay->listeners[i]);
+		ev_io *io = &relay->listeners[i].io;
+		if ((wanted >> i & 1) != 0 && io->fd >= 0) {
+			ev_io_start(connections->loop, io);
 		} else {
-			ev_io_stop(connections->loop, &relay->listeners[i]);
+			ev_io_stop(connections->loop, io);
 		}
 	}
 }
@@ -67,11 +63,7 @@ static void pause_accepting(struct relay *relay, usec_t after_us) {
 }
 
 static void on_pause_over(struct ev_loop *loop, ev_timer *timer, int events) {
-	struct relay *relay = CONTAINER_OF(timer, struct relay, pause);
-	if (relay->connections.backend.down) {
-		complain(relay, "the service is not listening on loopback", ECONNREFUSED);
-	}
-	update_accepting(relay);
+	update_accepting(CONTAINER_OF(timer, struct relay, pause));
 }
 
 static void on_backend_down(struct backend *backend) {
@@ -104,16 +96,17 @@ static bool accept_one(struct relay *relay, ev_io *listener) {
 	}
 	int result = waiting.revents & POLLHUP
 	                     ? -EINVAL
-	                     : connection_accept(&relay->connections, listener->fd);
+	                     : connection_accept(&relay->connections,
+	                                         CONTAINER_OF(listener, struct relay_listener, io));
 	if (result == -EINVAL) {
 		/* The supervisor has taken this listener out of service. */
 		close_listener(relay->connections.loop, listener);
 	} else if (result < 0 && result != -EAGAIN && result != -EINTR && result != -ECONNABORTED &&
 	           result != -ECONNREFUSED) {
-		complain(relay, "cannot take more connections for now", -result);
+		complain("cannot take more connections for now", -result);
 		pause_accepting(relay, SHORTAGE_PAUSE_US);
 	} else if (relay->connections.count >= relay->max_connections) {
-		complain(relay, "new clients must wait; raise the hard limit on files", EMFILE);
+		complain("new clients must wait; raise the hard limit on files", EMFILE);
 		update_accepting(relay);
 	}
 	return result == 0;
@@ -122,7 +115,8 @@ static bool accept_one(struct relay *relay, ev_io *listener) {
 static void on_listener(struct ev_loop *loop, ev_io *listener, int events) {
 	io_revive(loop, listener, events);
 	struct relay *relay = listener->data;
-	for (int i = 0; i < ACCEPTS_PER_TURN && relay->accepting; i++) {
+	update_accepting(relay);
+	for (int i = 0; i < ACCEPTS_PER_TURN && ev_is_active(listener); i++) {
 		if (!accept_one(relay, listener)) {
 			break;
 		}
@@ -133,12 +127,25 @@ static void on_drain(struct ev_loop *loop, ev_signal *watcher, int events) {
 	CONTAINER_OF(watcher, struct relay, drain)->connections.draining = true;
 }
 
+static void on_wake(struct ev_loop *loop, ev_signal *watcher, int events) {
+	update_accepting(CONTAINER_OF(watcher, struct relay, wake));
+}
+
+static void on_deadline(struct ev_loop *loop, ev_timer *timer, int events) {
+	list_for_each_safe (link, &CONTAINER_OF(timer, struct relay, deadline)->connections.all) {
+		connection_abort(CONTAINER_OF(link, struct connection, link));
+	}
+}
+
 static void on_stop(struct ev_loop *loop, ev_signal *watcher, int events) {
 	struct relay *relay = CONTAINER_OF(watcher, struct relay, stop);
 	struct connections *connections = &relay->connections;
+	if (!connections->stopping && connections->options->grace_us != USEC_NEVER) {
+		timer_set(loop, &relay->deadline, connections->options->grace_us);
+	}
 	connections->draining = connections->stopping = true;
 	for (int i = 0; i < relay->listener_count; i++) {
-		close_listener(loop, &relay->listeners[i]);
+		close_listener(loop, &relay->listeners[i].io);
 	}
 	list_for_each_safe (link, &connections->all) {
 		connection_stop(CONTAINER_OF(link, struct connection, link));
@@ -169,8 +176,16 @@ static int take_listeners(struct relay *relay, struct error *error) {
 		if (type != SOCK_STREAM) {
 			return error_set(error, EINVAL, "descriptor %d is not a stream socket", fd);
 		}
-		ev_io_init(&relay->listeners[i], on_listener, fd, EV_READ);
-		relay->listeners[i].data = relay;
+		/* Connections inherit it: the sender has chosen its packets already. */
+		socket_set(fd, IPPROTO_TCP, TCP_NODELAY, 1);
+		struct address address;
+		struct relay_listener *listener = &relay->listeners[i];
+		listener->local = socket_address(fd, &address) == 0 &&
+		                  (!inet_is_ip(&address) || inet_is_loopback(&address));
+		listener->bit = UINT32_C(1) << i;
+		listener->port = relay->connections.options->ports[i];
+		ev_io_init(&listener->io, on_listener, fd, EV_READ);
+		listener->io.data = relay;
 	}
 	return 0;
 }
@@ -191,7 +206,10 @@ static int serve(struct relay *relay, struct error *error) {
 	list_init(&relay->connections.all);
 	ev_init(&relay->pause, on_pause_over);
 	ev_init(&relay->drain, on_drain);
+	ev_init(&relay->deadline, on_deadline);
+	ev_init(&relay->wake, on_wake);
 	ev_init(&relay->stop, on_stop);
+	watch_signal(loop, &relay->wake, SIGUSR2);
 	watch_signal(loop, &relay->drain, SIGUSR1);
 	watch_signal(loop, &relay->stop, SIGTERM);
 
@@ -205,20 +223,18 @@ static int serve(struct relay *relay, struct error *error) {
 
 int relay_run(const struct relay_options *options, struct error *error) {
 	struct relay relay = {
-		.connections.backend = {.port = options->port, .went_down = on_backend_down},
-		.connections.http = options->http,
-		.connections.one_closed = on_connection_closed,
+		.connections =
+			{
+				.options = options,
+				.memory = options->memory,
+				.backend.went_down = on_backend_down,
+				.speaks_http = options->mode == RELAY_HTTP,
+				.one_closed = on_connection_closed,
+			},
 		.max_connections = raise_connection_limit(options->listener_count),
-		.listeners = calloc((size_t)options->listener_count, sizeof(ev_io)),
 		.listener_count = options->listener_count,
 	};
-	if (relay.listeners == nullptr) {
-		return error_no_memory(error);
-	}
+	options->memory->connections = 0;
 	int result = take_listeners(&relay, error);
-	if (result == 0) {
-		result = serve(&relay, error);
-	}
-	free(relay.listeners);
-	return result;
+	return result < 0 ? result : serve(&relay, error);
 }

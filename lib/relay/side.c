@@ -8,11 +8,11 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-constexpr int READ_MAX_BYTES = 65536;
+#include "relay/splice.h"
+
+constexpr int READ_MAX_BYTES = 32768;
 
 void side_attach(struct side *side, int fd) {
-	/* The sender has chosen its packets already. On a Unix socket this fails, harmlessly. */
-	setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
 	ev_io_set(&side->io, fd, 0);
 }
 
@@ -36,21 +36,31 @@ void side_watch(struct side *side, struct ev_loop *loop, int events) {
 	}
 }
 
-struct span side_read(struct side *side) {
-	static char bytes[READ_MAX_BYTES];
-	ssize_t got = recv(side->io.fd, bytes, sizeof(bytes), 0);
-	if (got == 0 || (got < 0 && errno != EAGAIN && errno != EINTR)) {
+size_t side_note_read(struct side *side, ssize_t result) {
+	if (result == 0 || (result < 0 && errno != EAGAIN && errno != EINTR)) {
 		side->ended = true;
-		side->reset |= got < 0;
+		side->reset |= result < 0;
 	}
-	return (struct span){bytes, got > 0 ? (size_t)got : 0};
+	side->bulk = result >= (ssize_t)SPLICE_MIN_BYTES;
+	return result > 0 ? (size_t)result : 0;
 }
 
-void side_flush(struct side *side) {
-	int result = side->shut ? 0 : queue_send(&side->out, side->io.fd);
-	if (result < 0) {
+struct span side_read(struct side *side) {
+	static char bytes[READ_MAX_BYTES];
+	return (struct span){bytes,
+	                     side_note_read(side, recv(side->io.fd, bytes, sizeof(bytes), 0))};
+}
+
+void side_note_sent(struct side *side, int result) {
+	if (result < 0 && result != -EAGAIN && result != -EINTR) {
 		side->shut = true;
 		side->reset |= result != -EPIPE;
+	}
+}
+
+void side_flush(struct side *side, bool ending) {
+	if (!side->shut) {
+		side_note_sent(side, queue_send(&side->out, side->io.fd, ending ? MSG_MORE : 0));
 	}
 }
 
@@ -61,9 +71,9 @@ void side_shut(struct side *side) {
 	}
 }
 
-void side_abort(struct side *side) {
-	struct linger at_once = {.l_onoff = 1};
-	setsockopt(side->io.fd, SOL_SOCKET, SO_LINGER, &at_once, sizeof(at_once));
+void side_reset_on_close(struct side *side, bool reset) {
+	struct linger linger = {.l_onoff = reset};
+	setsockopt(side->io.fd, SOL_SOCKET, SO_LINGER, &linger, sizeof(linger));
 }
 
 static size_t count_bytes(const struct side *side, unsigned long which) {

@@ -3,6 +3,7 @@
 #define RELAY_SIDE_H
 
 #include <ev.h>
+#include <sys/types.h>
 
 #include "relay/framer.h"
 #include "relay/queue.h"
@@ -13,6 +14,8 @@ struct side {
 	bool ended; /* nothing more will be read */
 	bool shut;  /* nothing more can be sent */
 	bool reset;
+	bool bulk;         /* the last read was large */
+	uint8_t doublings; /* of the most that is spliced to it at once */
 };
 
 static inline bool side_open(const struct side *side) {
@@ -27,12 +30,15 @@ void side_watch(struct side *side, struct ev_loop *loop, int events);
 
 /* What has arrived, valid until the next read of any side. Sets `ended` and `reset`. */
 struct span side_read(struct side *side);
-/* Sets `shut` and `reset` if the peer has gone. */
-void side_flush(struct side *side);
+/* For the result of another kind of read, with errno. Returns how much came. */
+size_t side_note_read(struct side *side, ssize_t result);
+/* Sets `shut` and `reset` if the peer has gone. With `ending`, the last packet awaits the FIN. */
+void side_flush(struct side *side, bool ending);
+/* For the result of another kind of send: 0 or a negative errno. */
+void side_note_sent(struct side *side, int result);
 /* Sends the end of file, once. */
 void side_shut(struct side *side);
-/* Makes the close a reset. */
-void side_abort(struct side *side);
+void side_reset_on_close(struct side *side, bool reset);
 
 size_t side_unread_bytes(const struct side *side);
 size_t side_undelivered_bytes(const struct side *side);

@@ -15,6 +15,7 @@ enum listener_kind : uint8_t {
 	LISTENER_PATH = 2,      /* a Unix socket; several listeners may be copies of one */
 	LISTENER_INHERITED = 3, /* what systemd passed; it belongs to no instance */
 	LISTENER_BORROWED = 4,  /* an instance's copy of an inherited one */
+	LISTENER_PRIVATE = 5,   /* passed to a server in place of a public one: see net/private.h */
 	LISTENER_KIND_COUNT,
 };
 
@@ -26,9 +27,11 @@ enum fence : uint8_t {
 
 struct listener_row {
 	struct stored_fd stored; /* zeroed once it has been lost with the keeper */
-	uint64_t name_hash;      /* Unix: of the name that its connections show */
-	uint64_t file_inode;     /* Unix: of its file, once that is ready */
-	uint32_t socket_id;      /* the socket's inode; copies have the same */
+	/* Unix: of the name that its connections show. Private: its relay's user and group. */
+	uint64_t name_hash;
+	/* Unix: of its file, once that is ready. Private: the public one's `socket_id`. */
+	uint64_t file_inode;
+	uint32_t socket_id; /* the socket's inode; copies have the same */
 	uint32_t instance_id;
 	uint16_t position; /* its index in the kernel's group */
 	uint8_t kind, listen_state, fence;

@@ -3,6 +3,7 @@
 #define SUPERVISOR_HANDOFF_H
 
 #include "config/service.h"
+#include "state/listen.h"
 
 struct run;
 
@@ -14,5 +15,19 @@ size_t handoff_fds(const struct run *run, int fds[SERVICE_LISTEN_MAX]);
 void handoff_recover(struct run *run);
 /* Its main process has exited, and the core is about to be told. */
 void handoff_exited(struct run *run);
+/* Stops looking for where it listens. */
+void handoff_stop(struct run *run);
+
+enum way handoff_way(const struct run *run);
+/* For a probe's `accepted_by_it`. */
+bool handoff_accepted_by(struct run *run, uint32_t inode);
+
+static inline bool way_is_relayed(enum way way) {
+	return way >= WAY_NAMESPACE;
+}
+
+static inline bool way_is_to_port(enum way way) {
+	return way >= WAY_PORT;
+}
 
 #endif

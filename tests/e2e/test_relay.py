@@ -15,12 +15,14 @@ import pytest
 
 from harness import SANITIZED, TIMEOUT_S, descriptors, proc_status, scale, wait_for
 
+RELAY = "lastcall-relay"
 GET = b"GET / HTTP/1.1\r\nHost: a\r\n\r\n"
 POST = b"POST / HTTP/1.1\r\nContent-Length: %d\r\n\r\n"
 SIZED = b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n"
 HI = SIZED % 2 + b"hi"
 BYE = b"HTTP/1.1 200 OK\r\nContent-Length: 2\r\nConnection: close\r\n\r\nhi"
 UPGRADE = b"Connection: Upgrade\r\nUpgrade: websocket\r\n\r\n"
+MODES = ["http", "tcp", "auto", "socket"]
 MIB = 1 << 20
 HUGE = 1 << 40
 
@@ -111,8 +113,9 @@ class Relay:
 
         self.log = lc.dir / f"relay-{self.port}.log"
         with open(self.log, "w") as log:
-            self.process = lc.spawn(lc.relay, mode, self.port, preexec_fn=prepare, stderr=log,
-                                    close_fds=False, env={"LISTEN_FDS": len(self.listeners)})
+            self.process = lc.spawn(RELAY, mode, self.port, executable=lc.lastcall,
+                                    preexec_fn=prepare, stderr=log, close_fds=False,
+                                    env={"LISTEN_FDS": len(self.listeners)})
         self.pid = self.process.pid
 
     def connect(self, data=b"", listener=0):
@@ -221,7 +224,7 @@ def test_an_upload_goes_on_after_an_early_answer(relay):
     passes(relay.request(server)[0], client, HI)
 
 
-@pytest.mark.parametrize("mode", ["http", "tcp"])
+@pytest.mark.parametrize("mode", MODES)
 def test_large_bodies_arrive_intact_in_both_directions_at_once(start, mode):
     relay = start(mode)
     body = random.Random(1).randbytes(20 * MIB)
@@ -234,7 +237,7 @@ def test_large_bodies_arrive_intact_in_both_directions_at_once(start, mode):
         assert [read(client, len(body)) == body, upload.result() == body] == [True, True]
 
 
-@pytest.mark.parametrize("mode", ["http", "tcp"])
+@pytest.mark.parametrize("mode", MODES)
 def test_a_peer_that_does_not_read_holds_up_only_its_sender(start, mode):
     relay = start(mode)
     client, server = relay.open(POST % HUGE)
@@ -298,13 +301,6 @@ def test_tcp_mode_lets_the_server_speak_first_and_end_first(start):
     wait_for(lambda: relay.sockets() == 1)
 
 
-def test_tcp_mode_does_not_pass_an_abort_off_as_the_end(start):
-    client, server = start("tcp").open()
-    abort(client)
-    with pytest.raises(ConnectionResetError):
-        read_all(server)
-
-
 @pytest.mark.parametrize("head, status", [
     (b"POST / HTTP/1.1\r\nContent-Length: 1\r\nTransfer-Encoding: chunked\r\n\r\n", b"400"),
     (b"GET / HTTP/1.1\r\nCookie: ", b"431"),
@@ -350,13 +346,138 @@ def test_a_request_that_crosses_the_backends_close_is_sent_again(relay):
         passes(server, client, HI)
 
 
+def ending_of(peer):
+    """What is left to read, and whether a reset ended it."""
+    data = b""
+    try:
+        while more := peer.recv(MIB):
+            data += more
+    except ConnectionResetError:
+        return data, True
+    return data, False
+
+
 @pytest.mark.parametrize("end", [socket.socket.close, abort])
-def test_a_request_that_the_backend_has_read_is_never_sent_again(relay, end):
+def test_a_post_that_the_backend_has_read_is_never_sent_again(relay, end):
     client, server = relay.served()
     client.sendall(POST % 0)
-    end(relay.request(server)[0])
+    current = relay.request(server)[0]
+    end(current)
+    data, reset = ending_of(client)
+    if current is server:
+        assert (data, reset) == (b"", end is abort)
+    client, server = relay.open(POST % 0)
+    end(server)
     assert read_all(client).startswith(b"HTTP/1.1 502 ")
+    assert "502 to 127.0.0.1: the server closed the connection" in relay.log.read_text()
     assert not readable(relay.backend)
+
+
+@pytest.mark.parametrize("end", [socket.socket.close, abort])
+def test_a_get_that_the_backend_drops_is_sent_again_but_not_for_ever(relay, end):
+    client, server = relay.served()
+    client.sendall(GET)
+    end(relay.request(server)[0])
+    passes(relay.request()[0], client, HI)
+    client, server = relay.open()
+    end(server)
+    end(relay.request()[0])
+    assert read_all(client).startswith(b"HTTP/1.1 502 ")
+
+
+@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("start_of_response", [b"HTTP/1.1 200 OK\r\n\r\n", SIZED % 100])
+def test_a_reset_from_the_backend_is_passed_on(start, mode, start_of_response):
+    client, server = start(mode).open()
+    server.sendall(start_of_response + b"half")
+    read_head(client)
+    expect(client, b"half")
+    abort(server)
+    assert ending_of(client) == (b"", True)
+
+
+@pytest.mark.parametrize("mode", MODES)
+def test_a_reset_from_the_client_is_passed_on(start, mode):
+    client, server = start(mode).open(POST % 100)
+    abort(client)
+    assert ending_of(server) == (b"", True)
+
+
+@pytest.mark.parametrize("mode", MODES)
+@pytest.mark.parametrize("head, event", [(b"", b"data: 1\n\n"),
+                                         (b"Transfer-Encoding: chunked\r\n", b"1\r\na\r\n")])
+def test_a_stream_is_not_held_back(start, mode, head, event):
+    client, server = start(mode).open()
+    server.sendall(b"HTTP/1.1 200 OK\r\nConnection: close\r\n%s\r\n" % head)
+    read_head(client)
+    for _ in range(3):
+        passes(server, client, event)
+
+
+def test_refusals_are_logged_with_their_cause_at_a_limited_rate(relay):
+    for _ in range(30):
+        assert read_all(relay.connect(b"GET / HTTP/1.1\r\nNo colon\r\n\r\n"))[9:12] == b"400"
+    client, server = relay.open()
+    server.sendall(b"HTTP/1.1 200 OK\r\nContent-Length: 1, 2\r\n\r\n")
+    assert read_all(client)[9:12] == b"502"
+    *refusals, last = relay.log.read_text().splitlines()
+    assert set(refusals) == {"lastcall-relay: 400 to 127.0.0.1 for a bad request: "
+                             "a header line is not NAME: VALUE"} and len(refusals) < 30
+    assert "502" in last and "two different values of Content-Length" in last
+
+
+@pytest.mark.parametrize("after_http", [False, True])
+@pytest.mark.parametrize("greeting", [b"\x16\x03\x01", b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n",
+                                      b"PING\r\n"])
+def test_auto_copies_what_is_not_http(start, after_http, greeting):
+    relay = start("auto")
+    if after_http:
+        relay.served()
+    client, server = relay.connect(greeting), relay.accept()
+    expect(server, greeting)
+    passes(server, client, b"\0anything")
+    passes(client, server, GET)
+
+
+def test_auto_waits_for_neither_side_of_an_unknown_protocol(start):
+    relay = start("auto")
+    client, server = relay.connect(), relay.accept()
+    passes(server, client, b"220 hello\r\n")
+    passes(client, server, GET)
+    client, server = relay.connect(b"hello"), relay.accept()
+    expect(server, b"hello")
+    passes(server, client, b"olleh")
+
+
+def test_auto_recognises_a_request_that_comes_in_pieces(start):
+    relay = start("auto")
+    client, server = relay.connect(), relay.accept()
+    for piece in (b"GE", b"T / HTT"):
+        passes(client, server, piece)
+    client.sendall(b"P/1.1\r\nHost: a\r\n\r\n")
+    assert read_head(server) == b"P/1.1\r\nHost: a\r\nX-Forwarded-For: 127.0.0.1\r\n\r\n"
+    passes(server, client, HI)
+
+
+def test_a_passed_socket_gets_every_byte_as_it_was_sent(start):
+    relay = start("socket")
+    for request, response in [(b"GET / HTTP/1.1\nX-Real-IP: a\n\n", b"HTTP/1.1 200\nA : b\n\n"),
+                              (b"GET / HTTP/1.1\r\nNo colon\r\n\r\n", b"nor is this HTTP")]:
+        client, server = relay.connect(request), relay.accept()
+        expect(server, request)
+        server.sendall(response)
+        server.close()
+        assert ending_of(client) == (response, False)
+
+
+def test_a_drain_of_a_passed_socket_closes_after_the_last_pipelined_request(start):
+    relay = start("socket")
+    client, server = relay.connect(GET * 2), relay.accept()
+    expect(server, GET * 2)
+    relay.signal(signal.SIGUSR1)
+    server.sendall(HI * 2)
+    assert read_all(client) == HI + BYE
+    assert read_all(server) == b""
 
 
 def test_pipelined_requests_survive_a_backend_that_closes_after_each(relay):
@@ -438,7 +559,7 @@ def test_a_backend_that_stays_away_means_502_until_it_is_back(relay):
     relay.backend.close()
     for _ in range(3):
         assert read_all(relay.connect(GET)).startswith(b"HTTP/1.1 502 ")
-    assert relay.log.read_text().count("not listening") == 1
+    assert relay.log.read_text().count("not listening") == 3
     relay.backend = relay.keep(listening(port=relay.port))
     relay.served()
 
@@ -506,6 +627,6 @@ def test_idle_connections_pass_the_soft_limit_and_hold_no_buffers(lc, start):
     ("tcp 80", "1", 1, "descriptor 3"),
 ])
 def test_bad_usage_is_explained(lc, arguments, listeners, code, words):
-    result = lc.run(lc.relay, *arguments.split(), env={"LISTEN_FDS": listeners}, code=code,
-                    stdout=subprocess.DEVNULL)
+    result = lc.run(RELAY, *arguments.split(), env={"LISTEN_FDS": listeners}, code=code,
+                    executable=lc.lastcall, stdout=subprocess.DEVNULL)
     assert words in result.stderr

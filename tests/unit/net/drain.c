@@ -108,7 +108,7 @@ static void test_shared_tag(void) {
 		listen_state(instance_id,
 		             instance_id < TAG_COUNT ? LISTEN_STANDBY : LISTEN_SERVING);
 	}
-	CHECK(tag_is_shared(rig.listeners, registry_owned(rig.listeners, 0)));
+	CHECK(tag_is_shared(rig.listeners, registry_first(rig.listeners, 0)));
 	listen_state(0, LISTEN_DRAINING);
 	struct pair siblings = served(HERE);
 	struct seen seen = {0};

@@ -85,19 +85,15 @@ static void test_replacement_inherits(const char *host) {
 	rig_start(host);
 	listen_state(0, LISTEN_SERVING);
 	int first = fd_of(0);
-	CHECK_NUMBER(fcntl(first, F_GETFL) & O_NONBLOCK, 0);
 	fcntl(first, F_SETFL, O_NONBLOCK);
 	dial(HERE);
 	listen_state(0, LISTEN_STANDBY);
 	int connection = -1;
 	CHECK_NUMBER(accept_anywhere(&connection), first);
-	CHECK_NUMBER(fcntl(first, F_GETFL) & O_NONBLOCK, 0);
 
 	shutdown(first, SHUT_RDWR);
-	rig.service.listen_nonblock = true;
 	listen_state(0, LISTEN_STANDBY);
 	CHECK_NUMBER(landing(HERE), fd_of(0));
-	CHECK(fcntl(fd_of(0), F_GETFL) & O_NONBLOCK);
 	CHECK_NUMBER(stored_count(), 1);
 	rig_finish();
 }
@@ -159,7 +155,7 @@ static void test_wildcards(void) {
 	*HERE = address_of("", inet_port(&v4));
 	listen_state(1, LISTEN_STANDBY);
 	CHECK_NUMBER(landing(&v4), fd_of(0));
-	struct address private = route_target(rig.listeners, registry_owned(rig.listeners, 1));
+	struct address private = route_target(rig.listeners, registry_first(rig.listeners, 1));
 	CHECK_NUMBER(landing(&private), fd_of(1));
 	listen_state(1, LISTEN_SERVING);
 	listen_state(0, LISTEN_DRAINING);

@@ -24,7 +24,12 @@ static void on_done(void *data, const char *why) {
 static int try_start(struct probe **probe, enum check_kind kind, const char *target,
                      uint16_t relay_port) {
 	verdict.done = false;
-	struct probe_spec spec = {kind, target, rig.folder, 1, relay_port, on_done, nullptr};
+	struct probe_spec spec = {.kind = kind,
+	                          .target = target,
+	                          .folder = rig.folder,
+	                          .instance_id = 1,
+	                          .relay_port = relay_port,
+	                          .done = on_done};
 	int result = probe_start(probe, rig.listeners, &spec, &rig.error);
 	CHECK(!verdict.done);
 	return result;

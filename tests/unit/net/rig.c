@@ -115,8 +115,10 @@ void rig_start(const char *host) {
 	CHECK(mkdtemp(rig.folder) != nullptr);
 	rig.state_folder = open(rig.folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	rig.addresses[0] = address_of(host, rig_port());
-	rig.service =
-		(struct service_config){.instances = 1, .listen = rig.addresses, .listen_count = 1};
+	rig.service = (struct service_config){.instances = 1,
+	                                      .listen = rig.addresses,
+	                                      .listen_count = 1,
+	                                      .extra = &service_extra_none};
 	rig_recover();
 }
 

@@ -76,7 +76,7 @@ static void apply(struct move move) {
 static void check_route(uint32_t instance_id) {
 	struct route route = {0};
 	int client =
-		route_connect(&route, rig.listeners, registry_owned(rig.listeners, instance_id));
+		route_connect(&route, rig.listeners, registry_first(rig.listeners, instance_id));
 	CHECK(client >= 0);
 	int connection = -1;
 	CHECK_NUMBER(accept_anywhere(&connection), model.fds[instance_id]);

@@ -1,4 +1,5 @@
 /* What the relay makes of HTTP, and that it makes the same of it however the bytes are split. */
+#include "relay/sniff.h"
 #include "unit/relay/replay.h"
 
 constexpr int SEEDS = 20000;
@@ -76,7 +77,10 @@ static const struct example examples[] = {
 	{GET "\r\n", GET FOR "\r\n", "", BAD_GATEWAY, false},
 	{GET "\r\n", GET FOR "\r\n", SIZED, BAD_GATEWAY, false},
 	{GET "\r\n", GET FOR "\r\n", "SSH-2.0\r\n", BAD_GATEWAY, false},
-	{GET "\r\n", GET FOR "\r\n", SIZED CHUNKED "\r\n", BAD_GATEWAY, false},
+	{GET "\r\n", GET FOR "\r\n", SIZED "Content-Length: 3\r\n\r\nhi", BAD_GATEWAY, false},
+	{GET "\r\n", GET FOR "\r\n", SIZED " 0\r\n\r\nhi", BAD_GATEWAY, false},
+	{GET "\r\n", GET FOR "\r\n", OK "Content-Length: -2\r\n\r\nhi", BAD_GATEWAY, false},
+	{GET "\r\n", GET FOR "\r\n", OK "A: b\rContent-Length: 2\r\n\r\nhi", BAD_GATEWAY, false},
 	{GET "\r\n", GET FOR "\r\n", "HTTP/1.1 101 Unasked\r\n" UPGRADE "\r\n", BAD_GATEWAY, false},
 	{"HEAD / HTTP/1.1\r\n\r\n", "HEAD / HTTP/1.1\r\n" FOR "\r\n", "", OWN("502 Bad Gateway", "12"), false},
 	{GET "\r\n" GET "\r\n", GET FOR "\r\n", SIZED "\r\nh", SIZED "\r\nh", false},
@@ -87,6 +91,19 @@ static const struct example examples[] = {
 	{POST CHUNKED "\r\n1;a=\"\r\n\"\r\n", POST CHUNKED FOR "\r\n", "", BAD_REQUEST, false},
 	{POST CHUNKED "\r\n0x1\r\n", POST CHUNKED FOR "\r\n", "", BAD_REQUEST, false},
 	{POST CHUNKED "\r\n10000000000000001\r\n", POST CHUNKED FOR "\r\n", "", BAD_REQUEST, false},
+};
+
+/* Responses that curl and browsers take, and how each is passed on. The connection stays in step. */
+static const char *const untidy[][2] = {
+	{SIZED "Content-Length: 2\r\n\r\nhi", HI},
+	{OK "Content-Length: 2, 2\r\n\r\nhi", HI},
+	{OK "Content-Length : 2\r\n\r\nhi", HI},
+	{"\r\n" HI, HI},
+	{"HTTP/1.1  200\nA: b\n\tfolded\nContent-Length: 2\n\nhi", "HTTP/1.1  200\r\nA: b\r\n\tfolded\r\nContent-Length: 2\r\n\r\nhi"},
+	{SIZED "A B: \x01\xff\r\nNo colon\r\n\r\nhi", SIZED "A B: \x01\xff\r\nNo colon\r\n\r\nhi"},
+	{SIZED "Transfer-Encoding: identity\r\n\r\nhi", SIZED "Transfer-Encoding: identity\r\n\r\nhi"},
+	{SIZED CHUNKED "\r\n1\r\na\r\n0\r\n\r\n", OK CHUNKED "\r\n1\r\na\r\n0\r\n\r\n"},
+	{OK CHUNKED CHUNKED "\r\n01 \na\n0\n\n", OK CHUNKED CHUNKED "\r\n01 \r\na\r\n0\r\n\r\n"},
 };
 
 static const char *const bad_heads[] = {
@@ -123,7 +140,7 @@ static struct span span_of(const char *text) {
 
 static void check_example(struct example example) {
 	struct script script = {span_of(example.requests), span_of(example.responses),
-	                        example.draining};
+	                        example.draining, false};
 	struct outcome outcome = replay(script, SIZE_MAX, 0);
 	CHECK_TEXT(buf_text(&outcome.to_backend), example.to_backend);
 	CHECK_TEXT(buf_text(&outcome.to_client), example.to_client);
@@ -131,11 +148,89 @@ static void check_example(struct example example) {
 	CHECK(split_changes_nothing(script, 1, 0));
 }
 
+static void check_untidy(const char *sent, const char *passed) {
+	[[gnu::cleanup(buf_finish)]] struct buf responses = {};
+	[[gnu::cleanup(buf_finish)]] struct buf wanted = {};
+	buf_printf(&responses, "%s\f" HI, sent);
+	buf_printf(&wanted, "%s" HI, passed);
+	check_example((struct example){GET "\r\n" GET "\r\n", GET FOR "\r\n" GET FOR "\r\n",
+	                               responses.data, wanted.data, false});
+}
+
+static void check_untrusted(const char *request, const char *passed) {
+	struct script script = {span_of(request), span_of(HI), .untrusted = true};
+	struct outcome outcome = replay(script, 1, 0);
+	CHECK_TEXT(buf_text(&outcome.to_backend), passed);
+	outcome_finish(&outcome);
+}
+
+static void check_forwarding(void) {
+	check_untrusted(GET "X-Forwarded-For: a\r\nx_forwarded_for: b\r\nX-FORWARDED-Host: "
+	                    "c\r\nX.Forwarded.Ssl: on\r\n"
+	                    "SCRIPT_NAME: /d\r\nX-Forwarder: e\r\n\r\n",
+	                GET "X-Forwarder: e\r\n" FOR "\r\n");
+	check_untrusted(GET "Forwarded: for=a\r\nX_Real_IP: b\r\nX-Forwarded-Proto: https\r\n\r\n",
+	                GET FOR "X-Forwarded-Proto: http\r\nX-Real-IP: " CLIENT_ADDRESS
+	                        "\r\nForwarded: for=" CLIENT_ADDRESS ";proto=http\r\n\r\n");
+	check_untrusted(POST CHUNKED "\r\n0\r\nX-Real-IP: a\r\n\r\n",
+	                POST CHUNKED FOR "\r\n0\r\n\r\n");
+	check_untrusted(GET "Upgrade: h2c\r\n\r\n", GET FOR "\r\n");
+}
+
+static void check_observed(const char *requests, const char *responses, const char *passed,
+                           int count, int errors) {
+	for (size_t largest = 1; largest < 200; largest *= 3) {
+		struct relay_shared counts = {};
+		struct script script = {span_of(requests), span_of(responses), .draining = true};
+		[[gnu::cleanup(buf_finish)]] struct buf got = observe(script, largest, 0, &counts);
+		CHECK_TEXT(buf_text(&got), passed);
+		CHECK_NUMBER(counts.responses, count);
+		CHECK_NUMBER(counts.errors, errors);
+	}
+}
+
+static void check_observer(void) {
+	check_observed(GET "\r\n", SIZED KEEP "\r\nhi", SIZED CLOSE "\r\nhi", 1, 0);
+	check_observed("HEAD / HTTP/1.1\r\n\r\n" GET "\r\n", SIZED "\r\n" HI,
+	               SIZED "\r\n" SIZED CLOSE "\r\nhi", 2, 0);
+	check_observed(GET "\r\n", "HTTP/1.1 100 Go\n\nHTTP/1.1 503 No\nContent-Length: 0\n\n",
+	               "HTTP/1.1 100 Go\n\nHTTP/1.1 503 No\nContent-Length: 0\n" CLOSE "\r\n", 1,
+	               1);
+	check_observed(GET UPGRADE "\r\n", "HTTP/1.1 101 Yes\r\n\r\n" HI,
+	               "HTTP/1.1 101 Yes\r\n\r\n" HI, 1, 0);
+	check_observed("\x16\x03\x01", HI, HI, 0, 0);
+	check_observed(GET "\r\n", "Hello\r\n" HI, "Hello\r\n" HI, 0, 0);
+}
+
+static void check_sniff(const char *text, enum protocol wanted) {
+	enum protocol found = PROTOCOL_UNKNOWN;
+	for (size_t size = 1; size <= strlen(text) && found == PROTOCOL_UNKNOWN; size++) {
+		found = sniff((struct span){text, size}, size - 1);
+	}
+	CHECK_NUMBER(found, wanted);
+	CHECK_NUMBER(sniff(span_of(text), 0), wanted);
+}
+
+static void check_sniffing(void) {
+	static const char *const http[] = {GET, "\r\nBREW * HTTP/1.0\n", "GET /\r\n",
+	                                   " GET\t/ http/2.0\r\n"};
+	static const char *const others[] = {
+		"\x16\x03",   "PRI * HTTP/2.0\r\n",    "*1\r\n", "PING\r\n", "GET key\r\n",
+		"{\"a\": 1}", "OPTIONS * RTSP/1.0\r\n"};
+	for (size_t i = 0; i < COUNT_OF(http); i++) {
+		check_sniff(http[i], PROTOCOL_HTTP);
+	}
+	for (size_t i = 0; i < COUNT_OF(others); i++) {
+		check_sniff(others[i], PROTOCOL_OTHER);
+	}
+	check_sniff("GET / HTT", PROTOCOL_UNKNOWN);
+}
+
 static void check_head_limit(void) {
 	for (int over = 0; over <= 1; over++) {
 		struct buf head = {0};
 		struct buf passed = {0};
-		int padding = HEAD_MAX_BYTES - (int)strlen(GET "A: \r\n\r\n") + over;
+		int padding = (int)REQUEST_HEAD_MAX_BYTES - (int)strlen(GET "A: \r\n\r\n") + over;
 		buf_printf(&head, GET "A: %0*d\r\n\r\n", padding, 0);
 		buf_printf(&passed, GET "A: %0*d\r\n" FOR "\r\n", padding, 0);
 		const char *refusal = OWN("431 Request Header Fields Too Large",
@@ -168,6 +263,7 @@ static void check_random_conversation(uint64_t first_seed) {
 	damage(&responses, &seed);
 	struct script script = {{requests.data, requests.length},
 	                        {responses.data, responses.length},
+	                        next_random(&seed) % 2,
 	                        next_random(&seed) % 2};
 	if (!split_changes_nothing(script, 1 + first_seed % 40, seed)) {
 		fprintf(stderr, "seed %llu: splitting changed the output\n",
@@ -185,6 +281,12 @@ int main(void) {
 	for (size_t i = 0; i < COUNT_OF(bad_heads); i++) {
 		check_example((struct example){bad_heads[i], "", HI, BAD_REQUEST, false});
 	}
+	for (size_t i = 0; i < COUNT_OF(untidy); i++) {
+		check_untidy(untidy[i][0], untidy[i][1]);
+	}
+	check_forwarding();
+	check_observer();
+	check_sniffing();
 	check_head_limit();
 	for (uint64_t seed = 0; seed < SEEDS; seed++) {
 		check_random_conversation(seed);

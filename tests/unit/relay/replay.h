@@ -3,6 +3,7 @@
 #define TESTS_RELAY_REPLAY_H
 
 #include "relay/exchange.h"
+#include "relay/observer.h"
 #include "unit/check.h"
 
 #define CLIENT_ADDRESS "127.0.0.9"
@@ -10,7 +11,7 @@
 struct script {
 	struct span requests;
 	struct span responses; /* a form feed follows the answer to each request */
-	bool draining;
+	bool draining, untrusted;
 };
 
 struct outcome {
@@ -47,9 +48,10 @@ static inline void send_requests(struct exchange *exchange, struct span *rest, s
 /* With SIZE_MAX as `largest`, nothing is split. */
 static inline struct outcome replay(struct script script, size_t largest, uint64_t seed) {
 	struct outcome outcome = {0};
+	struct sender sender = {CLIENT_ADDRESS, !script.untrusted};
 	for (bool more = true; more;) {
 		struct exchange exchange;
-		exchange_init(&exchange, CLIENT_ADDRESS);
+		exchange_init(&exchange, &sender);
 		send_requests(&exchange, &script.requests, largest, &seed, &outcome);
 		exchange.draining = script.draining;
 		exchange.pipelined = script.requests.size > 0;
@@ -78,6 +80,35 @@ static inline bool same_bytes(const struct buf *a, const struct buf *b) {
 	return a->length == b->length && memcmp(buf_text(a), buf_text(b), a->length) == 0;
 }
 
+/* What a client gets through an observer. Every byte of the requests must pass. */
+static inline struct buf observe(struct script script, size_t largest, uint64_t seed,
+                                 struct relay_shared *counts) {
+	struct buf to_client = {};
+	struct observer observer;
+	observer_init(&observer, counts);
+	while (script.requests.size > 0) {
+		struct span piece = next_piece(script.requests, largest, &seed);
+		CHECK(observer_from_client(&observer, piece) == piece.size);
+		span_skip(&script.requests, piece.size);
+	}
+	while (script.responses.size > 0) {
+		struct span piece = next_piece(script.responses, largest, &seed);
+		observer_from_backend(&observer, piece, script.draining, &to_client);
+		span_skip(&script.responses, piece.size);
+	}
+	observer_backend_ended(&observer, &to_client);
+	observer_finish(&observer);
+	return to_client;
+}
+
+static inline bool observer_changes_nothing(struct script script, size_t largest, uint64_t seed) {
+	script.draining = false;
+	[[gnu::cleanup(buf_finish)]] struct buf got =
+		observe(script, largest, seed, &(struct relay_shared){});
+	return got.length == script.responses.size &&
+	       memcmp(buf_text(&got), script.responses.bytes, got.length) == 0;
+}
+
 static inline bool split_changes_nothing(struct script script, size_t largest, uint64_t seed) {
 	struct outcome whole = replay(script, SIZE_MAX, 0);
 	struct outcome split = replay(script, largest, seed);
@@ -85,7 +116,7 @@ static inline bool split_changes_nothing(struct script script, size_t largest, u
 	            same_bytes(&whole.to_client, &split.to_client);
 	outcome_finish(&whole);
 	outcome_finish(&split);
-	return same;
+	return same && observer_changes_nothing(script, largest, seed);
 }
 
 #endif
