@@ -49,10 +49,6 @@ void logger_configure(struct logger *logger, const struct config *config);
 /* For when the state folder has been deleted and made again. */
 void logger_save_again(struct logger *logger);
 void logger_reopen(struct logger *logger);
-/* Frees the recent output of services that `config` does not have. */
-void logger_prune(struct logger *logger, const struct config *config);
-/* Makes room in prefixes for a label this wide, so that console lines align. */
-void logger_align(struct logger *logger, size_t label_width);
 
 [[nodiscard]] int capture_open(struct capture **capture, struct logger *logger,
                                const struct capture_spec *spec, struct error *error);

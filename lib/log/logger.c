@@ -198,26 +198,18 @@ void logger_reopen(struct logger *logger) {
 	}
 }
 
-void logger_prune(struct logger *logger, const struct config *config) {
-	recent_prune(&logger->recent, config);
-}
-
-void logger_align(struct logger *logger, size_t label_width) {
-	if (label_width > logger->label_width) {
-		logger->label_width = label_width;
-	}
-}
-
 void logger_configure(struct logger *logger, const struct config *config) {
 	logger->notes.format = config->log_format;
 	recent_prune(&logger->recent, config);
-	bool prefixed = false;
+	bool captured = false;
 	for (size_t i = 0; i < config->service_count; i++) {
 		const struct service_config *service = config->services[i];
-		logger_align(logger, label_width(service));
-		prefixed |= service->log.kind == LOG_KIND_CONSOLE;
+		size_t width = label_width(service);
+		logger->label_width = width > logger->label_width ? width : logger->label_width;
+		captured |= service->log.kind != LOG_KIND_INHERIT ||
+		            service->log_stderr.kind != LOG_KIND_WITH_STDOUT;
 	}
-	if (prefixed && tty_takes_colour(STDOUT_FILENO)) {
+	if (captured && tty_takes_colour(STDOUT_FILENO)) {
 		colours_assign(&logger->colours, config);
 	}
 }

@@ -4,7 +4,6 @@ import json
 import os
 import random
 import re
-import select
 import shutil
 import signal
 import socket
@@ -16,8 +15,8 @@ import pytest
 
 from harness import (TIMEOUT_S, Terminal, cpu_seconds, descriptors, needs_namespaces, needs_root,
                      proc_status, read_when_written, scale, wait_for)
+from harness.output import TIME, Voice, read_until, wait_end
 
-TIME = r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d\.\d{3}Z"
 LINE_MAX = 64 * 1024
 
 
@@ -31,40 +30,6 @@ def lines_of(path):
     for part in rotated(path):
         with open(part) as lines:
             yield from lines
-
-
-def wait_end(path, text):
-    def ends():
-        try:
-            return path.read_text().endswith(text)
-        except FileNotFoundError:
-            return False
-
-    wait_for(ends, f"{text!r} at the end of {path}")
-
-
-def read_until(fd, text):
-    got = bytearray()
-    more = b""
-    while text not in got[-len(more) - len(text):]:
-        assert select.select([fd], [], [], TIMEOUT_S)[0], f"waited for {text!r}"
-        more = os.read(fd, 1 << 20)
-        assert more, f"the output ended before {text!r}"
-        got += more
-    return got.decode()
-
-
-class Voice:
-    """A service that prints what the test tells it to."""
-
-    def __init__(self, lc):
-        os.mkfifo(lc.dir / "voice")
-        self.fd = os.open(lc.dir / "voice", os.O_RDWR)
-        lc.cleanups.callback(os.close, self.fd)
-        self.command = f"cat {lc.dir}/voice"
-
-    def say(self, text):
-        os.write(self.fd, text.encode())
 
 
 @pytest.fixture

@@ -2,7 +2,7 @@ log_rig = static_library('log-rig', 'rig.c', include_directories: tests_inc, dep
 
 log_wraps = '-Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=pipe2,--wrap=tee,--wrap=splice'
 
-foreach name : ['lines', 'files', 'stall', 'recovery', 'reader', 'faults']
+foreach name : ['lines', 'files', 'stall', 'recovery', 'reader', 'history', 'faults']
 	test(
 		'log-' + name,
 		executable(
