@@ -134,9 +134,7 @@ static void write_line(struct supervisor *supervisor, const struct event *event)
 
 /* The start of the last line that is not blank, which often names the cause of a crash. */
 static const char *last_words(const struct event *event, struct buf *output) {
-	if (event->output != nullptr) {
-		buf_add_text(output, event->output);
-	} else if (event->culprit != nullptr) {
+	if (event->culprit != nullptr) {
 		host_last_output(event->culprit, output);
 	}
 	size_t end = output->length;
@@ -170,7 +168,7 @@ static void write_history(struct supervisor *supervisor, const struct event *eve
 		entry.generation = 0;
 	}
 	[[gnu::cleanup(buf_finish)]] struct buf output = {0};
-	if (event->failure == FAILURE_CRASH || event->failure == FAILURE_REVERT) {
+	if (event->weight == WEIGHT_TROUBLE && !event->deploy) {
 		entry.output = last_words(event, &output);
 	}
 	log_to_history(supervisor, &entry);
@@ -187,14 +185,14 @@ void host_event(const struct event *event) {
 		write_history(supervisor, event);
 	}
 	if (!repetitive(supervisor, event) && event->weight > WEIGHT_DETAIL &&
-	    (!supervisor->wrapper || adds_to_exit_status(event))) {
+	    (!supervisor->mode.quiet || adds_to_exit_status(event))) {
 		write_line(supervisor, event);
 	}
 }
 
 void host_shutting_down(struct core *core, const char *reason) {
 	struct supervisor *supervisor = core->host;
-	if (supervisor->wrapper) {
+	if (supervisor->mode.quiet) {
 		return;
 	}
 	if (supervisor->signals.cause != 0) {

@@ -124,6 +124,3 @@ void host_last_output(const struct instance *instance, struct buf *text) {
 		capture_tail(run->capture, text);
 	}
 }
-
-void log_note_exit(const struct instance *instance) {
-}

@@ -13,7 +13,6 @@
 struct run;
 struct supervisor;
 
-void log_note_exit(const struct instance *instance);
 /* Both write each line of `text` to the log. */
 void log_lines(struct supervisor *supervisor, const char *prefix, const char *text);
 void log_error_lines(struct supervisor *supervisor, const char *prefix, const char *text);

@@ -43,7 +43,7 @@ def test_it_explains_a_crash_a_reverted_deploy_and_two_takeovers(lc):
     sup.crash()
     sup.start()
     text = sup.cli("history", "web").stdout
-    in_order(text, r"web +ready .*\(pid \d+\)", "killed by SIGKILL", "web +ready",
+    in_order(text, r"web +ready .*\(pid \d+\)", "by SIGKILL", "web +ready",
              f"request +reload.*, by (.* as )?{ME} ", "exited with status 7.*no such table",
              "was reverted", "request +reexec", "took over .* across reexec",
              "web +request +terminate web, by", "web +stopped", "took over .* died")
@@ -54,15 +54,16 @@ def test_it_explains_a_crash_a_reverted_deploy_and_two_takeovers(lc):
 def test_json_since_and_instances(lc):
     sup = lc.start("[service web]\ncommand = sleep 1000\ninstances = 2\n")
     sup.wait_ready("web")
-    client = sup.cli_background("restart", "web:1", "--grace", "3s")
+    client = sup.cli_background("restart", "web:1", "--no-wait")
     assert client.wait() == 0
+    sup.wait_until("web:1", lambda entry: entry["generation"] == 2 and entry["state"] == "ready")
     entries = history(sup, "web:1")
     assert [entry["state"] or entry["kind"] for entry in entries] == \
         ["starting", "ready", "request", "stopping", "stopped", "starting", "ready"]
     assert entries[-1]["pid"] == sup.instance("web:1")["pid"]
     request = entries[2]
     assert (request["reason"], request["user"], request["client_pid"]) == \
-        ("restart web:1 --grace 3s", ME, client.pid)
+        ("restart web:1 --no-wait", ME, client.pid)
     assert history(sup, "web:1", "--since", request["time"]) == \
         [entry for entry in entries if entry["time"] >= request["time"]]
     assert history(sup, "--since", "2999-01-01") == []
