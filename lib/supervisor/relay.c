@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <signal.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 
@@ -174,10 +175,11 @@ static void start(struct run *run) {
 		spec->fds[spec->fd_count++] = relayed.fds[i];
 	}
 	add_arguments(&program, run, &relayed);
-	program_setenv(&program, "LISTEN_FDS=%zu", relayed.count);
+	char passed[32];
+	snprintf(passed, sizeof(passed), "LISTEN_FDS=%zu", relayed.count);
 	spec->program = own_program();
 	spec->argv = program.words.items;
-	spec->envp = (char *[]){program.variables.data, nullptr};
+	spec->envp = (char *[]){passed, nullptr};
 	spec->account = &unchanged;
 	/* With the run's own, it would be found again after relay_detach. */
 	spec->marker = marker_for(instance_id_of(run->instance));
