@@ -260,3 +260,11 @@ void recycle_watch(struct slot *slot) {
 	meet(recycler, instance, now_us);
 	look_again(supervisor, now_us + PAUSE_US);
 }
+
+void recycle_watch_all(struct core *core) {
+	for (size_t i = 0; i < core->service_count; i++) {
+		for (size_t j = 0; j < core->services[i]->slot_count; j++) {
+			recycle_watch(core->services[i]->slots[j]);
+		}
+	}
+}

@@ -4,7 +4,9 @@
 
 #include "core/core.h"
 
-/* The slot's settings or its instances may have changed. It costs nothing without those keys. */
+/* The slot's instances may have changed. It costs nothing without those keys. */
 void recycle_watch(struct slot *slot);
+/* For when a config has been applied. */
+void recycle_watch_all(struct core *core);
 
 #endif

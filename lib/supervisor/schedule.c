@@ -8,7 +8,6 @@
 #include "core/host.h"
 #include "core/view.h"
 #include "supervisor/logging.h"
-#include "supervisor/recycle.h"
 #include "supervisor/supervisor.h"
 
 constexpr usec_t MINUTE_US = 60 * USEC_PER_SEC;
@@ -155,7 +154,6 @@ void host_schedule_changed(struct slot *slot) {
 	struct supervisor *supervisor = slot->service->core->host;
 	struct job_timer *timer = timer_of(slot);
 	struct job job;
-	recycle_watch(slot);
 	if (!job_of(slot, &job)) {
 		if (timer != nullptr) {
 			ev_periodic_stop(supervisor->loop, &timer->periodic);
