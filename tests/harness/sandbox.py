@@ -16,7 +16,8 @@ from .supervisor import Supervisor, as_user
 from .waiting import TIMEOUT_S, wait_for
 
 # What the tests' own surroundings must not pass on.
-FOREIGN = ("LASTCALL_", "LISTEN_", "WATCHDOG_", "NOTIFY_SOCKET", "NO_COLOR", "PORT")
+FOREIGN = ("LASTCALL_", "LISTEN_", "WATCHDOG_", "NOTIFY_SOCKET", "NO_COLOR", "PORT",
+           "RUNTIME_DIRECTORY", "XDG_RUNTIME_DIR")
 # With gcc, UBSan writes to stderr whatever log_path says.
 SANITIZER_REPORT = re.compile(r"^.*(?:: runtime error: |ERROR: \w+Sanitizer).*$", re.MULTILINE)
 LAST_EXIT_S = 10
