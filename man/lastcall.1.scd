@@ -237,10 +237,13 @@ backup  scheduled    -       -         0  next run in 3h07m, succeeded 20h53m ag
 *124*
 	It has stopped, but only by SIGKILL at the deadline.
 
-*run* exits with the status of the essential service or wrapped command that
-ended it: 128 plus the number of a signal, 127 if it was not found and 126 if it was not
-executable. Asked to shut down, a config's *run* exits 0, or 124 if something had
-to be killed.
+A config's *run* exits with the status of the essential service that ended it: 128
+plus the number of a signal, 127 if it was not found and 126 if it could not be run.
+Asked to shut down, it exits 0, or 124 if something had to be killed.
+
+A wrapper ends as its command did: with the same code, or by the same signal (as
+PID 1, with 128 plus its number); with 0 for one of *--success-codes*; with 127 if
+the command was not found, and 126 if it could not be run.
 
 # SIGNALS
 
@@ -260,13 +263,28 @@ lastcall run --grace 30s --on-shutdown './deregister' -- ./server --port 80
 ```
 
 This supervises one essential command with no config, and can be a container's
-PID 1. The config's keys are its options; *lastcall run --help* lists them. The
-command keeps the wrapper's folder, stdin, stdout, stderr and terminal. *TERM*
-and *INT* begin a stop and reach the command at step 4, which is at once where
-there is no listener, delay or hook. Every other signal is forwarded.
+PID 1. The config's keys are its options; *lastcall run --help* lists them.
 
-The wrapper needs no writable path. It opens a control socket when it is given
-one, or as PID 1.
+*TERM* and *INT* begin a stop and reach the command at step 4, which is at once
+where there is no listener, delay or hook. Every other signal is forwarded. As
+PID 1 with no *--grace* there is no deadline: the container's runtime has one.
+After Ctrl-C on its terminal, the command is not restarted.
+
+The command gets what it would with no wrapper: the folder, variables, limits,
+terminal, every descriptor with its locks, passed sockets, and blocked and ignored
+signals. An *INT* that was being ignored begins no stop. The differences are:
+
+- It leads a process group of its own, which gets the terminal.
+- It has the marks of *lastcall-processes*(7): a value for RLIMIT_LOCKS, and a
+  timer slack that is a nanosecond or so longer.
+- It gets the *LASTCALL\_* variables anew. *NOTIFY_SOCKET*, *WATCHDOG_USEC* and
+  *LISTEN_FDS* reach it only as the wrapper passes them on.
+- A closed stdin, stdout or stderr is /dev/null.
+- What it leaves running is stopped when it exits.
+
+The wrapper keeps a copy of a passed socket only if it may start the command again:
+with *--restart*, or with a control socket. It opens one when it is given one, or as
+PID 1, and needs no writable path.
 
 # FINDING THE SUPERVISOR
 
@@ -367,8 +385,8 @@ An instance's labels are *service*, *index*, *release* and *track*: *stable*,
 
 *tini*, *dumb-init*
 	*tini --* _COMMAND_ is *lastcall run --* _COMMAND_. There is no need for *-s* or
-	*-g*: orphans are always reaped, and a stop reaches every descendant. Unlike
-	tini, it kills the command 10 s after *TERM*, unless *--grace* says otherwise.
+	*-g*: orphans are always reaped, and a stop reaches every descendant. Unless
+	it is PID 1, it kills the command 10 s after *TERM*, or after *--grace*.
 
 # ENVIRONMENT
 
