@@ -7,6 +7,7 @@
 #include "config/report.h"
 #include "control/find.h"
 #include "control/help.h"
+#include "exec.h"
 #include "import/import.h"
 #include "os/machine.h"
 #include "output.h"
@@ -95,7 +96,8 @@ static int ask_supervisor(struct invocation *invocation, char **argv) {
 	[[gnu::cleanup(finding_finish)]] struct finding finding;
 	finding_init(&finding, socket, config);
 	if (finding.fd >= 0) {
-		int result = client_run(finding.fd, invocation);
+		int result = invocation->id == COMMAND_EXEC ? exec_run(finding.fd, invocation)
+		                                            : client_run(finding.fd, invocation);
 		if (result != CLIENT_CUT_OFF) {
 			return result;
 		}

@@ -1,5 +1,6 @@
 #include "os/children.h"
 
+#include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/resource.h>
@@ -139,6 +140,12 @@ int child_adopt(struct child *child, struct ev_loop *loop, const struct process_
 	[[gnu::cleanup(fd_close)]] int pidfd = process_open(id, &facts);
 	if (pidfd == -ESRCH) {
 		return -ESRCH;
+	}
+	/* The low numbers are kept free for spawning, and for reading /proc. */
+	if (pidfd >= 0 && pidfd < SPAWN_FD_MAX && facts.parent != getpid()) {
+		int high = fcntl(pidfd, F_DUPFD_CLOEXEC, SPAWN_FD_MAX);
+		close(pidfd);
+		pidfd = high;
 	}
 	if (near_limit(pidfd)) {
 		fd_close(&pidfd);

@@ -15,8 +15,6 @@
 /* So soon after a scan the pids have not gone all the way round, and only new ones need a look. */
 constexpr usec_t SCAN_VALID_US = 250 * USEC_PER_MS;
 constexpr pid_t NEW_PIDS_MAX = 4096;
-/* A process gets its pid a moment before it can be seen. */
-constexpr pid_t RECENT_PIDS = 16;
 /* After a reexec every service is in the list of our orphans. One scan beats reading it often. */
 constexpr size_t CROWD = 200;
 constexpr usec_t BURST_US = 20 * USEC_PER_MS;
@@ -142,16 +140,6 @@ static int consider(const struct supervisor *supervisor, pid_t pid, uint32_t sin
 	return run != nullptr ? add(run, pid) : 0;
 }
 
-static int consider_all(const struct supervisor *supervisor, const struct buf *pids,
-                        uint32_t since) {
-	int result = 0;
-	for (size_t i = 0; i < pids_count(pids); i++) {
-		int status = consider(supervisor, pids_at(pids, i), since);
-		result = status < 0 ? status : result;
-	}
-	return result;
-}
-
 static uint32_t oldest_birth(const struct supervisor *supervisor) {
 	uint32_t oldest = ticks_now();
 	for (uint32_t id = 0; id < 2 * supervisor->slot_capacity; id++) {
@@ -175,11 +163,17 @@ static int scan(struct supervisor *supervisor, pid_t last_pid, bool follow_on) {
 	    last_pid - search->last_pid < NEW_PIDS_MAX) {
 		result = tree_between(search->last_pid - RECENT_PIDS, last_pid, &pids);
 	} else {
+		memset(search->recent, 0, sizeof(search->recent));
 		search->oldest_born = oldest_birth(supervisor);
 		result = tree_everyone(&pids);
 	}
-	int status = consider_all(supervisor, &pids, search->oldest_born);
-	result = status < 0 ? status : result;
+	for (size_t i = 0; i < pids_count(&pids); i++) {
+		pid_t pid = pids_at(&pids, i);
+		pid_t *recent = &search->recent[pid % RECENT_PIDS];
+		int status = *recent != pid ? consider(supervisor, pid, search->oldest_born) : 0;
+		result = status < 0 ? status : result;
+		*recent = pid > last_pid - RECENT_PIDS && pid <= last_pid ? pid : *recent;
+	}
 	search->last_pid = last_pid;
 	search->scanned_us = result == 0 && last_pid > 0 ? clock_now() : 0;
 	return result;
@@ -196,9 +190,12 @@ int members_search(struct supervisor *supervisor, bool everywhere) {
 	}
 	[[gnu::cleanup(buf_finish)]] struct buf pids = {};
 	int result = tree_orphans(&pids);
-	int status = consider_all(supervisor, &pids, 0);
+	for (size_t i = 0; i < pids_count(&pids); i++) {
+		int status = consider(supervisor, pids_at(&pids, i), 0);
+		result = status < 0 ? status : result;
+	}
 	search->crowded_us = pids_count(&pids) > CROWD ? clock_now() : 0;
-	return status < 0 ? status : result;
+	return result;
 }
 
 bool run_has_process(struct run *run, pid_t pid) {
@@ -210,10 +207,19 @@ bool run_has_process(struct run *run, pid_t pid) {
 	return members_find(run, pid) != nullptr;
 }
 
+static void search_once_a_turn(struct supervisor *supervisor, bool everywhere) {
+	struct member_search *search = &supervisor->sweep.search;
+	unsigned turn = ev_iteration(supervisor->loop) + 1;
+	if (turn != search->listed_turn || (everywhere && !search->listed_everywhere)) {
+		search->listed_turn = members_search(supervisor, everywhere) == 0 ? turn : 0;
+		search->listed_everywhere = everywhere;
+	}
+}
+
 void run_list_processes(struct run *run, struct buf *pids) {
 	[[gnu::cleanup(buf_finish)]] struct buf family = {};
 	members_prune(run);
-	(void)!members_search(supervisor_of(run->instance), run->adopted);
+	search_once_a_turn(supervisor_of(run->instance), run->adopted);
 	for (enum role role = ROLE_FIRST; role <= ROLE_NAMED; role++) {
 		if (run_child(run, role) != nullptr && run_child(run, role)->pid != 0) {
 			pids_add(pids, run_child(run, role)->pid);

@@ -17,12 +17,19 @@ struct member {
 	bool signalled;
 };
 
+/* A process gets its pid a moment before it can be seen, so this many are tried again. */
+constexpr pid_t RECENT_PIDS = 16;
+
 /* How far the search has got. Zeroed, it starts over. */
 struct member_search {
 	usec_t scanned_us; /* when every process up to `last_pid` had been seen */
 	usec_t crowded_us; /* when our orphans last made a long list */
 	pid_t last_pid;
+	pid_t recent[RECENT_PIDS]; /* those of them that were seen */
 	uint32_t oldest_born;
+	unsigned listed_turn; /* the loop's turn in which run_list_processes last searched, plus one
+	                       */
+	bool listed_everywhere;
 };
 
 /* Adds what is new to every run's members. `everywhere`: some orphans do not come to us. */
