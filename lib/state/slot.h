@@ -2,7 +2,7 @@
 #ifndef STATE_SLOT_H
 #define STATE_SLOT_H
 
-#include "base/util.h"
+#include "state/format.h"
 #include "state/listen.h"
 
 /* An instance only ever moves down this list, and then back to PHASE_NONE. */
@@ -125,6 +125,22 @@ struct instance_record {
 	uint8_t candidate; /* the upgrade under way stands or falls with it */
 };
 
+FIELD_AT(instance_record, started_us, 8);
+FIELD_AT(instance_record, stop_began_us, 16);
+FIELD_AT(instance_record, delay_until_us, 24);
+FIELD_AT(instance_record, drain_until_us, 32);
+FIELD_AT(instance_record, deadline_us, 40);
+FIELD_AT(instance_record, generation, 48);
+FIELD_AT(instance_record, exit, 52);
+FIELD_AT(instance_record, phase, 56);
+FIELD_AT(instance_record, listen_state, 57);
+FIELD_AT(instance_record, reason, 58);
+FIELD_AT(instance_record, announced, 59);
+FIELD_AT(instance_record, was_ready, 60);
+FIELD_AT(instance_record, drain_signalled, 61);
+FIELD_AT(instance_record, stop_signalled, 62);
+FIELD_AT(instance_record, candidate, 63);
+
 /* One of a service's numbered copies, such as web:0. */
 struct slot_record {
 	uint64_t fingerprint; /* its own release, which a crash restarts; never 0 */
@@ -160,6 +176,38 @@ struct slot_record {
 	struct instance_record instances[2];
 };
 
+FIELD_AT(slot_record, retry_at_us, 8);
+FIELD_AT(slot_record, stop_grace_us, 16);
+FIELD_AT(slot_record, index, 24);
+FIELD_AT(slot_record, generation, 28);
+FIELD_AT(slot_record, restarts, 32);
+FIELD_AT(slot_record, failures, 36);
+FIELD_AT(slot_record, last_exit, 40);
+FIELD_AT(slot_record, outcome, 44);
+FIELD_AT(slot_record, stop_reason, 45);
+FIELD_AT(slot_record, stop_now, 46);
+FIELD_AT(slot_record, upgrade, 47);
+FIELD_AT(slot_record, upgrade_queued, 48);
+FIELD_AT(slot_record, retired, 49);
+FIELD_AT(slot_record, current, 50);
+FIELD_AT(slot_record, wanted, 51);
+FIELD_AT(slot_record, short_runs, 52);
+FIELD_AT(slot_record, restarting, 53);
+FIELD_AT(slot_record, follow, 54);
+FIELD_AT(slot_record, track_record, 55);
+FIELD_AT(slot_record, previous, 56);
+FIELD_AT(slot_record, pending, 64);
+FIELD_AT(slot_record, rejected, 72);
+FIELD_AT(slot_record, due_us, 80);
+FIELD_AT(slot_record, succeeded_us, 88);
+FIELD_AT(slot_record, deploy, 96);
+FIELD_AT(slot_record, soak_ms, 100);
+FIELD_AT(slot_record, share, 104);
+FIELD_AT(slot_record, deploy_stage, 106);
+FIELD_AT(slot_record, deploy_kind, 107);
+FIELD_AT(slot_record, was_stopped, 108);
+FIELD_AT(slot_record, scheduled, 109);
+
 struct core_record {
 	usec_t shutdown_grace_us; /* USEC_UNSET: each service's own */
 	uint8_t shutting_down;
@@ -168,5 +216,10 @@ struct core_record {
 	uint8_t exit_code;
 	uint8_t unused[4];
 };
+
+FIELD_AT(core_record, shutting_down, 8);
+FIELD_AT(core_record, killed, 9);
+FIELD_AT(core_record, ended_itself, 10);
+FIELD_AT(core_record, exit_code, 11);
 
 #endif

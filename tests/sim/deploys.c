@@ -7,6 +7,8 @@
 #include "sim.h"
 
 constexpr int DEPLOYS_MAX = 4;
+/* A crash may swallow a request. */
+constexpr int TRIES_MAX = 50;
 /* Longer than any one step of a deploy takes. */
 #define STILL_US MS(6000)
 
@@ -66,7 +68,9 @@ static void ask_and_wait(enum verb verb, uint16_t share) {
 	story.answered = true;
 	turn(ask);
 	world.changed_us = world.now_us;
+	usec_t limit = world.now_us + SETTLE_LONGEST_US;
 	while (!world.up || step(world.changed_us + STILL_US)) {
+		REQUIRE(world.now_us < limit, nullptr, "a deploy ends");
 		if (!world.up) {
 			story.answered = false;
 			step(USEC_NEVER);
@@ -140,7 +144,8 @@ static void upgrade(void) {
 	story.answered &=
 		story.share == 0 || story.call == nullptr || story.call->result != RESULT_OK;
 	bool withdrawn = has_canary() && chance(40);
-	while (has_canary()) {
+	for (int tries = 0; has_canary(); tries++) {
+		REQUIRE(tries < TRIES_MAX, nullptr, "a canary can be promoted or withdrawn");
 		ask_and_wait(withdrawn ? VERB_ROLLBACK : VERB_PROMOTE, 0);
 		story.answered &= !withdrawn;
 		story.verb = VERB_UPGRADE;

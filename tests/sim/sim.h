@@ -17,6 +17,7 @@ constexpr int INSTANCES_MAX = 3;
 constexpr int PLACE_COUNT = SERVICES_MAX * INSTANCES_MAX;
 constexpr int FOLDERS_MAX = 64;
 constexpr int CALLS_MAX = 8;
+constexpr usec_t SETTLE_LONGEST_US = 300 * USEC_PER_SEC;
 #define MS(count) ((count) * USEC_PER_MS)
 #define GRACE_LONGEST_US MS(4000)
 #define SOAK_US MS(2000)

@@ -3,7 +3,6 @@
 
 /* Longer than any wait that ends by itself. */
 #define QUIET_US MS(6000)
-constexpr usec_t SETTLE_LONGEST_US = 300 * USEC_PER_SEC;
 
 static void supervisor_ends(void) {
 	world.up = false;
