@@ -12,6 +12,7 @@
 
 /* Keeping the numbers below this free for passing descriptors makes spawning cheap. */
 constexpr int STORED_FD_PREFERRED = 64;
+constexpr int SPARE_FD_COUNT = 4;
 /* Where a service is likely to still have the pipes that it was given. */
 constexpr int REGAIN_FD_MAX = 64;
 
@@ -75,10 +76,23 @@ static int record(struct stored_fd *stored, int fd) {
 	return 0;
 }
 
+/* The last few stay free, as even a stop has to open files in /proc. */
+static int copy_to_low_number(int fd) {
+	struct rlimit limit = {};
+	getrlimit(RLIMIT_NOFILE, &limit);
+	int end = limit.rlim_cur < STORED_FD_PREFERRED ? (int)limit.rlim_cur : STORED_FD_PREFERRED;
+	int copy = fcntl(fd, F_DUPFD, STORED_FD_MIN);
+	if (copy >= end - SPARE_FD_COUNT) {
+		fd_close(&copy);
+		errno = EMFILE;
+	}
+	return copy;
+}
+
 int fdstore_add(struct stored_fd *stored, int fd) {
 	int moved = fcntl(fd, F_DUPFD, STORED_FD_PREFERRED);
 	if (moved < 0) {
-		moved = fcntl(fd, F_DUPFD, STORED_FD_MIN);
+		moved = copy_to_low_number(fd);
 	}
 	fd_close(&fd);
 	return record(stored, moved);

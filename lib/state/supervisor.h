@@ -57,12 +57,6 @@ FIELD_AT(saved_head, settings, 4192);
 FIELD_AT(saved_head, handover_fds, 4200);
 FIELD_AT(saved_head, options, 4208);
 
-static const struct table_format head_format = {
-	.name = "supervisor",
-	.row_size = sizeof(struct saved_head),
-	.row_limit = 1,
-};
-
 struct saved_row {
 	struct slot_record slot; /* its fingerprint is 0 in a free row */
 	struct run_record runs[2];
@@ -75,20 +69,6 @@ static_assert(sizeof(struct slot_record) <= TABLE_WRITE_MAX);
 void row_from_version1(void *row, const void *old);
 constexpr size_t VERSION1_ROW_SIZE = 368;
 
-static const struct table_format rows_format = {
-	.name = "slots",
-	.row_size = sizeof(struct saved_row),
-	.row_limit = INSTANCE_ID_LIMIT / 2,
-	.record_starts =
-		{
-			offsetof(struct saved_row, slot.instances[0]),
-			offsetof(struct saved_row, slot.instances[1]),
-			offsetof(struct saved_row, runs[0]),
-			offsetof(struct saved_row, runs[1]),
-			offsetof(struct saved_row, listens),
-		},
-	.from_version1 = row_from_version1,
-	.version1_row_size = VERSION1_ROW_SIZE,
-};
+extern const struct table_format head_format, rows_format;
 
 #endif

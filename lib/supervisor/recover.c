@@ -7,6 +7,7 @@
 #include "core/host.h"
 #include "log/log.h"
 #include "net/listeners.h"
+#include "supervisor/cgroup.h"
 #include "supervisor/forking.h"
 #include "supervisor/handoff.h"
 #include "supervisor/launch.h"
@@ -180,7 +181,8 @@ static void report_fate(struct run *run) {
 		if (!launcher) {
 			core_started(instance, run_main(run)->pid);
 		}
-	} else if (!launcher || !forking_exit_is_handover(run, ROLE_FIRST, WAIT_STATUS_UNKNOWN)) {
+	} else if (!forking_exit_is_handover(run, launcher ? ROLE_FIRST : ROLE_NAMED,
+	                                     WAIT_STATUS_UNKNOWN)) {
 		core_started(instance, 0);
 		run_main_exited(run, WAIT_STATUS_UNKNOWN);
 	}
@@ -203,6 +205,7 @@ static int take_over(struct instance *instance, struct error *error) {
 		command_recall_environment(run, pid);
 	}
 	handoff_recover(run);
+	cgroup_adopt(run);
 	if ((result = regain_channels(run, pid, error)) < 0) {
 		return result;
 	}

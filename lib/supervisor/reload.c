@@ -9,6 +9,7 @@
 #include "log/log.h"
 #include "os/account.h"
 #include "supervisor/logging.h"
+#include "supervisor/recycle.h"
 #include "supervisor/settings.h"
 #include "supervisor/supervisor.h"
 
@@ -17,6 +18,7 @@ static int hand_to_core(struct supervisor *supervisor, struct config *config,
 	int result = core_apply(&supervisor->core, config, request, error);
 	if (result == 0) {
 		accounts_forget();
+		recycle_watch_all(&supervisor->core);
 		logger_configure(supervisor->logger, config);
 		supervisor->trim_due = supervisor->mode.many_services;
 	}

@@ -6,7 +6,6 @@
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/prctl.h>
 #include <unistd.h>
 
 #include "config/path.h"
@@ -178,14 +177,12 @@ int supervisor_run(const struct supervisor_options *options) {
 		.repair.watched = -1,
 		.keeper_socket = -1,
 	};
-	supervisor.wrapper = supervisor.mode.transparent;
 	handover_read(&supervisor);
 	if (supervisor.mode.transparent && options->config == nullptr &&
 	    !supervisor.handover.happened) {
 		return RESULT_USAGE;
 	}
 	supervisor.signals.hangup_ignored |= signals_block(supervisor.mode.transparent);
-	prctl(PR_SET_CHILD_SUBREAPER, 1);
 	core_init(&supervisor.core, &supervisor);
 	sweep_init(&supervisor);
 	inherit_descriptors(&supervisor);

@@ -33,7 +33,7 @@ struct supervisor {
 	struct supervisor_options options;
 	struct handover handover;
 	struct mode mode;
-	bool wrapper, init;
+	bool init;
 	bool trim_due;    /* reading a config and starting it have left free memory behind */
 	char *program;    /* our own path, for reexec: absolute, with its links left in */
 	char *socket;     /* nullptr: none */

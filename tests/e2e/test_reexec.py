@@ -5,13 +5,7 @@ import shutil
 import pytest
 
 from harness import RequestLoad, descriptors, needs_namespaces, wait_for
-from harness.crashing import identities, keeper_of
-
-
-def install(lc, source):
-    shutil.copy(source, lc.dir / "next")
-    (lc.dir / "next").rename(lc.dir / "installed")
-    return lc.dir / "installed"
+from harness.crashing import identities, install, keeper_of
 
 
 def running_inode(sup):
@@ -38,7 +32,7 @@ def test_services_go_on_under_the_new_binary(lc, pid1):
             sup.cli("reexec")
             assert running_inode(sup) == binary.stat().st_ino
         assert identities(sup) == before
-        sup.cli("upgrade", "web")
+        sup.cli("upgrade", "--soak=0", "web")
     assert load.failures == []
     lc.write("go", "")
     assert sup.wait_state("job", "failed")["last_exit"]["code"] == 7
@@ -80,3 +74,51 @@ def test_a_wrapper_keeps_its_command(lc):
     sup.cli("reexec")
     lc.write("go", "")
     assert sup.wait_exit() == 9
+
+
+def test_a_signal_at_the_parents_death_is_not_set_off(lc):
+    sup = lc.start("[service a]\ncommand = setpriv --pdeathsig KILL sleep 1000\ninstances = 3\n")
+    sup.wait_ready("a")
+    for index in range(3):
+        wait_for(lambda: len(lc.processes("setpriv")) == 0, "the signal to be asked for")
+        before = identities(sup)
+        sup.cli("reexec")
+        sup.cli("reexec")
+        assert identities(sup) == before
+        sup.cli("restart", f"a:{index}")
+
+
+@pytest.mark.parametrize("fate", [["rm", "-r", "launch"], ["mv", "launch", "app/moved"]])
+def test_the_launch_folder_may_go(lc, fate):
+    lc.write("app/lastcall.ini", "[service a]\ncommand = sleep 1000\n")
+    install(lc, lc.lastcall)
+    (lc.dir / "launch").mkdir()
+    sup = lc.launch("-c", "../app/lastcall.ini", cwd=lc.dir / "launch", binary="../installed")
+    pid = sup.wait_ready("a")["pid"]
+    lc.run(*fate)
+    sup.cli("reload")
+    sup.cli("reexec")
+    assert sup.instance("a")["pid"] == pid
+    sup.cli("restart", "a")
+
+
+def test_it_follows_a_switched_link_to_the_config(lc):
+    lc.write("one/lastcall.ini", "[service a]\ncommand = sleep 1000\n")
+    lc.write("two/lastcall.ini", "[service b]\ncommand = sleep 1000\n")
+    current = lc.dir / "current"
+    current.symlink_to("one")
+    sup = lc.launch(cwd=current, env={"PWD": current})
+    sup.wait_ready("a")
+    lc.run("sh", "-c", "ln -sfn two current; rm -r one")
+    sup.cli("reexec")
+    sup.wait_ready("b")
+
+
+def test_the_client_is_let_go_if_the_new_binary_dies(lc):
+    sup = lc.start("[service a]\ncommand = sleep 1000\n", binary=install(lc, lc.lastcall))
+    pid = sup.wait_ready("a")["pid"]
+    install(lc, lc.script("dies", f'[ "$1" = check ] && exec {lc.lastcall} "$@"; exit 3'))
+    sup.cli("reexec", code=5)
+    assert sup.wait_exit() == 3
+    install(lc, lc.lastcall)
+    assert sup.start().instance("a")["pid"] == pid

@@ -1,5 +1,6 @@
 """What the tests of crash recovery share."""
 import os
+import shutil
 import signal
 from pathlib import Path
 
@@ -27,6 +28,13 @@ def crash_with_keeper(sup):
     sup.signal(signal.SIGSTOP)
     kill_and_wait(keeper)
     sup.crash()
+
+
+def install(lc, source):
+    """Replaces the binary at the path that it returns, as a package manager would."""
+    shutil.copy(source, lc.dir / "next")
+    (lc.dir / "next").rename(lc.dir / "installed")
+    return lc.dir / "installed"
 
 
 def state_folder(sup):

@@ -3,7 +3,7 @@ unsanitized = ['b_sanitize=none']
 
 executable('idle', 'idle.c', link_args: '-static', pie: false,
 	override_options: unsanitized + 'b_pie=false')
-modules = ['clock-step', 'scarce-memory']
+modules = ['clock-step', 'crash-at', 'scarce-memory']
 foreach name : modules
 	shared_module(name, name + '.c', name_prefix: '', override_options: unsanitized)
 endforeach
