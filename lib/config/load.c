@@ -75,14 +75,19 @@ static int read_source(struct loader *loader, size_t index, struct error *error)
 	return status;
 }
 
-/* An earlier source that is the same file, or nullptr. */
-static const struct source *find_twin(const struct loader *loader, size_t index) {
-	const struct source *source = loader_source(loader, index);
-	for (const struct source *other = loader_source(loader, 0); other < source; other++) {
+/* An earlier source that is the same file. If there is none, it records this one and gives nullptr.
+ */
+static const struct source *find_twin(struct loader *loader, size_t index) {
+	struct source *source = loader_source(loader, index);
+	uint16_t *bucket = &loader->inode_buckets[source->inode % COUNT_OF(loader->inode_buckets)];
+	for (unsigned at = *bucket; at > 0; at = loader_source(loader, at - 1)->same_bucket) {
+		const struct source *other = loader_source(loader, at - 1);
 		if (other->inode == source->inode && other->device == source->device) {
 			return other;
 		}
 	}
+	source->same_bucket = *bucket;
+	*bucket = (uint16_t)(index + 1);
 	return nullptr;
 }
 
@@ -224,6 +229,7 @@ struct config *config_load(const char *path, enum config_flags flags, struct fau
 	struct loader loader = {.flags = flags};
 	[[gnu::cleanup(buf_finish)]] struct buf absolute = {0};
 	if (add_source(&loader, path, &absolute) == 0 && read_main_source(&loader, faults)) {
+		find_twin(&loader, 0);
 		parse_source(&loader, 0, 0);
 		check_not_empty(&loader);
 		build_config(&loader, nullptr);

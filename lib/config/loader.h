@@ -21,8 +21,9 @@ struct source {
 	struct buf text; /* entries and sections point into it */
 	dev_t device;
 	ino_t inode;
-	bool in_progress; /* its includes are being read */
-	bool converted;   /* its text is not the file's, so its line numbers mean nothing */
+	unsigned same_bucket; /* an earlier source in its bucket, plus one */
+	bool in_progress;     /* its includes are being read */
+	bool converted;       /* its text is not the file's, so its line numbers mean nothing */
 };
 
 struct location {
@@ -50,6 +51,7 @@ struct loader {
 	struct buf sources, entries;
 	struct buf services, supervisors, defaults; /* of sections; at most one for [defaults] */
 	size_t size;                                /* of all files */
+	uint16_t inode_buckets[256];                /* the last source in each, plus one */
 	bool gave_up; /* what was read is no base for further checks */
 
 	char **inherited; /* nullptr until a variable is used */

@@ -200,13 +200,22 @@ struct item *section_take(struct section *section, const char *key) {
 	return last;
 }
 
-const char *pairs_find(const struct strv *pairs, const char *name) {
-	for (size_t i = pairs->count & ~(size_t)1; i > 0; i -= 2) {
-		if (strcmp(pairs->items[i - 2], name) == 0) {
-			return pairs->items[i - 1];
-		}
+void pairs_add(struct job *job, struct pairs *pairs, const char *name, const char *value) {
+	job_add_word(job, &pairs->list, name);
+	job_add_word(job, &pairs->list, value);
+	const char *entry = job_printf(job, "%s=%s", name, value);
+	if (job->status == 0 && env_put(&pairs->index, (char *)entry) < 0) {
+		run_out_of_memory(job);
 	}
-	return nullptr;
+}
+
+const char *pairs_find(const struct pairs *pairs, const char *name) {
+	return env_get(&pairs->index, name);
+}
+
+void pairs_finish(struct pairs *pairs) {
+	strv_finish(&pairs->list);
+	env_finish(&pairs->index);
 }
 
 const char *after_prefix(const char *text, const char *prefix) {

@@ -10,6 +10,7 @@
 #include "base/error.h"
 #include "base/list.h"
 #include "base/strv.h"
+#include "config/env.h"
 
 #define BLANKS " \t\n\r\f\v"
 
@@ -93,8 +94,16 @@ static inline struct section *section_of(struct list *link) {
 	return CONTAINER_OF(link, struct section, link);
 }
 
-/* In a list of names, each followed by its value: the last value of `name`, or nullptr. */
-const char *pairs_find(const struct strv *pairs, const char *name);
+/* Variables in the order that they were set. A zeroed one is empty. */
+struct pairs {
+	struct strv list; /* a name, then its value, and so on */
+	struct env index;
+};
+
+void pairs_add(struct job *job, struct pairs *pairs, const char *name, const char *value);
+/* The last value of `name`, or nullptr. */
+const char *pairs_find(const struct pairs *pairs, const char *name);
+void pairs_finish(struct pairs *pairs);
 
 /* What follows `prefix`, or nullptr if `text` does not start with it. */
 const char *after_prefix(const char *text, const char *prefix);

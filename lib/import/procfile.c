@@ -15,6 +15,8 @@
 
 constexpr int FIRST_PORT = 5000;
 constexpr int PORT_STEP = 100;
+/* Any more in front of a command are left to the shell. */
+constexpr int ASSIGNMENTS_MAX = 64;
 #define SHELL_WORDS                                                                                \
 	"if for while until case ! . : cd source export unset set eval exec trap ulimit umask "    \
 	"command time wait exit"
@@ -82,7 +84,9 @@ static const char *import_assignments(struct block *block, struct item *item) {
 	const char *at = item->value;
 	/* A shell expands the command's variables before it assigns. */
 	bool has_variables = strchr(at, '$') != nullptr;
-	for (size_t name; (name = env_name_length(at)) > 0 && at[name] == '=';) {
+	for (size_t name, count = 0;
+	     count < ASSIGNMENTS_MAX && (name = env_name_length(at)) > 0 && at[name] == '=';
+	     count++) {
 		size_t length = strcspn(at, "'\"$`\\~" BLANKS);
 		const char *next = at + length + strspn(at + length, BLANKS);
 		const char *variable = job_copy(job, at, name);

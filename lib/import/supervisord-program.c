@@ -45,7 +45,7 @@ static const char *import_socket(struct program *program, const char *command) {
 
 /* supervisord sets these for every program. They are kept for a command that names them. */
 static void import_own_variables(struct program *program, struct item *command,
-                                 const struct strv *env) {
+                                 const struct pairs *env) {
 	struct scope *scope = &program->scope;
 	struct job *job = job_of(program);
 	const char *names[] = {"SUPERVISOR_ENABLED", "SUPERVISOR_GROUP_NAME",
@@ -234,7 +234,7 @@ void program_import(struct program *program) {
 
 	/* The keys from here on can use the program's own variables. */
 	size_t first_variable = conf->variables.count;
-	[[gnu::cleanup(strv_finish)]] struct strv env = {0};
+	[[gnu::cleanup(pairs_finish)]] struct pairs env = {0};
 	scope_environment(scope, take(program, "environment"), &env);
 	scope->env = &env;
 	import_command(program);

@@ -40,7 +40,7 @@ void conf_finish(struct conf *conf) {
 	list_for_each (link, &conf->sections) {
 		tdelete(section_of(link), &conf->by_header, compare_sections);
 	}
-	strv_finish(&conf->env);
+	pairs_finish(&conf->env);
 	strv_finish(&conf->variables);
 }
 

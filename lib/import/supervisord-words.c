@@ -87,7 +87,7 @@ static const char *end_of_value(const char *value) {
 	return closing != nullptr ? closing + 1 : nullptr;
 }
 
-static const char *read_pair(struct job *job, const char *at, struct strv *pairs) {
+static const char *read_pair(struct job *job, const char *at, struct pairs *pairs) {
 	size_t name_length = strcspn(at, "=,\"'" SHLEX_BLANKS MARKS);
 	const char *sign = at + name_length + strspn(at + name_length, SHLEX_BLANKS);
 	if (name_length == 0 || *sign != '=') {
@@ -106,24 +106,26 @@ static const char *read_pair(struct job *job, const char *at, struct strv *pairs
 	while (value < end && strchr("'\"", end[-1]) != nullptr) {
 		end--;
 	}
-	job_add_word(job, pairs, job_copy(job, at, name_length));
-	job_add_word(job, pairs, job_copy(job, value, (size_t)(end - value)));
+	pairs_add(job, pairs, job_copy(job, at, name_length),
+	          job_copy(job, value, (size_t)(end - value)));
 	next += strspn(next, SHLEX_BLANKS);
 	return *next == '\0' ? next : *next == ',' || *next == ';' ? next + 1 : nullptr;
 }
 
 /* Whether the value uses another variable of the list, by which supervisord means the outer one. */
-static bool uses_sibling(struct job *job, const struct strv *pairs, size_t index) {
-	for (const char *at = pairs->items[index + 1]; (at = strchr(at, MARK_VARIABLE)); at++) {
+static bool uses_sibling(struct job *job, const struct pairs *pairs, size_t index) {
+	for (const char *at = pairs->list.items[index + 1]; (at = strchr(at, MARK_VARIABLE));
+	     at++) {
 		const char *name = job_copy(job, at + 1, env_name_length(at + 1));
-		if (strcmp(name, pairs->items[index]) != 0 && pairs_find(pairs, name) != nullptr) {
+		if (strcmp(name, pairs->list.items[index]) != 0 &&
+		    pairs_find(pairs, name) != nullptr) {
 			return true;
 		}
 	}
 	return false;
 }
 
-void scope_environment(struct scope *scope, struct item *item, struct strv *pairs) {
+void scope_environment(struct scope *scope, struct item *item, struct pairs *pairs) {
 	struct job *job = scope->conf->outline->job;
 	scope->in_launch_value = true;
 	const char *at = scope_expand(scope, item, "");
@@ -136,11 +138,11 @@ void scope_environment(struct scope *scope, struct item *item, struct strv *pair
 	}
 	/* An `env` line sees those above it, so a line that means an outer value goes first. */
 	for (int pass = 0; pass < 2 && job->status == 0; pass++) {
-		for (size_t i = 0; i < pairs->count; i += 2) {
-			const char *name = pairs->items[i];
+		for (size_t i = 0; i < pairs->list.count; i += 2) {
+			const char *name = pairs->list.items[i];
 			if (uses_sibling(job, pairs, i) == (pass == 0)) {
 				block_set(scope->block, item, "env",
-				          quote_env(job, name, pairs->items[i + 1]));
+				          quote_env(job, name, pairs->list.items[i + 1]));
 			}
 		}
 	}

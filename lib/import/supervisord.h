@@ -14,7 +14,7 @@ struct conf {
 	struct section *daemon, *fallback; /* [supervisord] and [DEFAULT], or nullptr */
 
 	/* What [supervisord] gives every program. */
-	struct strv env;              /* a name, then its value, and so on */
+	struct pairs env;
 	const char *user, *directory; /* quoted, or nullptr */
 	const char *umask;
 
@@ -26,7 +26,7 @@ struct scope {
 	struct conf *conf;
 	struct block *block; /* where notes go */
 	const char *program_name, *group_name, *numprocs;
-	const struct strv *env; /* the program's own, or nullptr */
+	const struct pairs *env; /* the program's own, or nullptr */
 
 	/* Of the first process, if one service is to be all `process_count` (0: not known). */
 	int64_t process_num, process_count;
@@ -71,7 +71,7 @@ const char *fill_variables(struct job *job, const char *text);
 /* supervisord-words.c */
 const char *scope_command(struct scope *scope, struct item *item, struct strv *words);
 /* Reads `environment` into `pairs`, and writes its `env` lines. */
-void scope_environment(struct scope *scope, struct item *item, struct strv *pairs);
+void scope_environment(struct scope *scope, struct item *item, struct pairs *pairs);
 
 /* supervisord-program.c: fills the scope's block from the program's section. */
 void program_import(struct program *program);

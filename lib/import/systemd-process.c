@@ -29,9 +29,8 @@ void unit_read_environment(struct unit *unit) {
 					"a word that is not NAME=value is left out, as by systemd");
 				continue;
 			}
-			job_add_word(unit->job, &unit->env, job_copy(unit->job, word, length));
-			job_add_word(unit->job, &unit->env,
-			             unit_expand(unit, item, word + length + 1));
+			pairs_add(unit->job, &unit->env, job_copy(unit->job, word, length),
+			          unit_expand(unit, item, word + length + 1));
 			buf_add(&unit->env_items, (const void *)&item, sizeof(struct item *));
 		}
 	}
@@ -42,9 +41,10 @@ void unit_read_environment(struct unit *unit) {
 
 static void import_environment(struct unit *unit, struct block *block) {
 	struct item **items = (void *)unit->env_items.data;
-	for (size_t i = 0; i < unit->env.count && unit->job->status == 0; i += 2) {
-		block_set(block, items[i / 2], "env",
-		          quote_env(unit->job, unit->env.items[i], unit->env.items[i + 1]));
+	for (size_t i = 0; i < unit->env.list.count && unit->job->status == 0; i += 2) {
+		block_set(
+			block, items[i / 2], "env",
+			quote_env(unit->job, unit->env.list.items[i], unit->env.list.items[i + 1]));
 	}
 	for (struct item *item = nullptr;
 	     (item = section_next(unit->service, "EnvironmentFile", item)) != nullptr;) {

@@ -216,7 +216,7 @@ void import_systemd(struct outline *outline, char *text) {
 		import_unit(&unit);
 		outline_remark(outline, "systemd", DIFFERENCES);
 	}
-	strv_finish(&unit.env);
+	pairs_finish(&unit.env);
 	buf_finish(&unit.env_items);
 	buf_finish(&unit.needs);
 }

@@ -18,7 +18,7 @@ struct unit {
 	bool oneshot, scheduled;
 	bool failure_ignored; /* ExecStart=-... */
 	struct item *user, *group;
-	struct strv env;      /* a name, then its value, and so on */
+	struct pairs env;
 	struct buf env_items; /* for each pair, a pointer to its item */
 	bool has_env_files;
 	bool has_socket;
