@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "config/draft_parse.h"
 #include "config/env.h"
 #include "config/loader.h"
 #include "config/value.h"

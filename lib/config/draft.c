@@ -2,34 +2,12 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <strings.h>
 
-#include "config/value.h"
-
-static void *field_of(struct draft *draft, const struct key *key) {
+void *draft_field(struct draft *draft, const struct key *key) {
 	char *settings = key->section == SECTION_SUPERVISOR ? (char *)&draft->supervisor
 	                 : key->flags & KEY_EXTRA           ? (char *)&draft->extra
 	                                                    : (char *)&draft->service;
 	return settings + key->offset;
-}
-
-void draft_init(struct draft *draft) {
-	*draft = (struct draft){.supervisor.shutdown_timeout_us = USEC_NEVER};
-	struct service_config *service = &draft->service;
-	service->extra = &service_extra_none;
-	service->log_stderr.kind = LOG_KIND_WITH_STDOUT;
-	for_each_service_key (key) {
-		struct error never;
-		if (key->flags & KEY_PRESET) {
-			(void)value_parse(draft, key, key->default_text, field_of(draft, key),
-			                  &never);
-		} else if (key_is_list(key)) {
-			*(const char *const **)field_of(draft, key) = no_texts;
-		} else if (key->unset != 0) {
-			value_store(key, field_of(draft, key), key->unset);
-		}
-	}
-	draft->blank = *service;
 }
 
 void draft_finish(struct draft *draft) {
@@ -57,22 +35,10 @@ const char *draft_keep(struct draft *draft, struct buf *text) {
 void draft_unset(struct draft *draft, enum key_id id) {
 	const struct key *key = &config_keys[id];
 	if (key->section == SECTION_SERVICE) {
-		memcpy(field_of(draft, key), service_field(&draft->blank, key), key->size);
+		memcpy(draft_field(draft, key), service_field(&draft->blank, key), key->size);
 		draft->lists[id].length = 0;
 	}
 	key_set_remove(&draft->service.keys_given, id);
-}
-
-int draft_set(struct draft *draft, const struct key *key, const char *text, struct error *error) {
-	if ((key->flags & KEY_RESETS) && strcasecmp(text, key->default_text) == 0) {
-		draft_unset(draft, key_id(key));
-		return 0;
-	}
-	int status = value_parse(draft, key, text, field_of(draft, key), error);
-	if (status == 0) {
-		key_set_add(&draft->service.keys_given, key_id(key));
-	}
-	return status;
 }
 
 static void settle_logs(struct service_config *service) {
@@ -147,7 +113,7 @@ struct service_config *draft_pack(struct draft *draft) {
 		if (list->failed) {
 			return nullptr;
 		}
-		*(const void **)field_of(draft, key) = list->data;
+		*(const void **)draft_field(draft, key) = list->data;
 	}
 	draft->service.limits = draft->limits;
 	draft->service.listen = draft->listen;

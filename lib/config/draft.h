@@ -28,16 +28,13 @@ struct draft {
 	                         */
 };
 
-void draft_init(struct draft *draft);
 void draft_finish(struct draft *draft);
 /* Forgets the last service. */
 void draft_begin(struct draft *draft, const char *name);
 /* Hands the text in `text` to the draft, until the next draft_begin. nullptr without memory. */
 const char *draft_keep(struct draft *draft, struct buf *text);
 
-/* Parses a value whose variables need no more expanding. The draft may point into `text`. */
-[[nodiscard]] int draft_set(struct draft *draft, const struct key *key, const char *text,
-                            struct error *error);
+void *draft_field(struct draft *draft, const struct key *key);
 void draft_unset(struct draft *draft, enum key_id id);
 /* Fills in the defaults that depend on other keys. */
 void draft_settle(struct draft *draft);

@@ -7,9 +7,6 @@
 #include <unistd.h>
 
 #include "base/hash.h"
-#include "config/envfile.h"
-#include "config/release.h"
-#include "config/words.h"
 
 /* What Linux lets one variable be, and twice what it commonly allows for all of them. */
 constexpr int ENTRY_SIZE_MAX = 128 << 10;
@@ -196,41 +193,6 @@ int env_assign_fixed(struct env *env, struct buf *entry, struct error *error) {
 		return error_no_memory(error);
 	}
 	return 0;
-}
-
-int env_add_line(struct env *env, const char *line, struct error *error) {
-	[[gnu::cleanup(buf_finish)]] struct buf entry = {0};
-	size_t length = strcspn(line, "=");
-	if (env_find(env->fixed, line, length) != nullptr) {
-		return 0;
-	}
-	buf_add(&entry, line, length);
-	buf_add_char(&entry, '=');
-	int status = words_expand_text(line + length + (line[length] == '='), env, &entry, error);
-	if (status < 0) {
-		return error_wrap(error, -status, "the value of %.*s", (int)length, line);
-	}
-	return env_assign(env, &entry, error);
-}
-
-int env_add_file(struct env *env, const char *file, struct error *error) {
-	[[gnu::cleanup(buf_finish)]] struct buf text = {0};
-	int status = envfile_read(file, &text, error);
-	return status < 0 ? status : envfile_apply(file, buf_text(&text), env, error);
-}
-
-int env_build(struct env *env, const struct service_config *service,
-              const struct env_layers *layers, struct error *error) {
-	int status = env_start(env, layers, error);
-	for (size_t i = 0; status == 0 && service->env_files[i] != nullptr; i++) {
-		const char *file = service->env_files[i], *text = release_env_text(service, i);
-		status = text != nullptr ? envfile_apply(file, text, env, error)
-		                         : env_add_file(env, file, error);
-	}
-	for (const char *const *line = service->env; status == 0 && *line != nullptr; line++) {
-		status = env_add_line(env, *line, error);
-	}
-	return status;
 }
 
 void env_finish(struct env *env) {

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "base/hash.h"
+#include "config/draft_parse.h"
 #include "config/value.h"
 
 /* Version 1 took in these numbers. Reordering one of the enums needs a map here. */

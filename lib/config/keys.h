@@ -3,7 +3,7 @@
 #define CONFIG_KEYS_H
 
 #include "base/units.h"
-#include "base/util.h"
+#include "config/service.h"
 
 enum key_section : uint8_t {
 	SECTION_SUPERVISOR,
@@ -19,17 +19,6 @@ enum key_flags : uint16_t {
 	KEY_PRESET = 1 << 5,     /* `default_text` is a value, to be parsed like any other */
 	KEY_RESETS = 1 << 6,     /* `default_text` is a word that may be written, meaning `unset` */
 	KEY_EXTRA = 1 << 7,      /* its field is in struct service_extra */
-};
-
-enum key_id : uint8_t {
-#define KEY(id, ...) KEY_##id,
-#include "config/key_table.h"
-#undef KEY
-	KEY_COUNT,
-};
-
-struct key_set {
-	uint8_t bits[(KEY_COUNT + 7) / 8];
 };
 
 enum value_kind : uint8_t {
@@ -104,16 +93,10 @@ static inline bool key_is_list(const struct key *key) {
 	return key->kind >= VALUE_NAMES && key->kind <= VALUE_HEADER;
 }
 
-static inline bool key_set_has(const struct key_set *set, enum key_id id) {
-	return (set->bits[id / 8] >> id % 8 & 1) != 0;
-}
-
-static inline void key_set_add(struct key_set *set, enum key_id id) {
-	set->bits[id / 8] |= (uint8_t)(1U << id % 8);
-}
-
-static inline void key_set_remove(struct key_set *set, enum key_id id) {
-	set->bits[id / 8] &= (uint8_t)~(1U << id % 8);
+static inline const void *service_field(const struct service_config *service,
+                                        const struct key *key) {
+	const void *block = key->flags & KEY_EXTRA ? (const void *)service->extra : service;
+	return (const char *)block + key->offset;
 }
 
 /* The keys of [service NAME] follow those of [supervisor]. */

@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <string.h>
 
+#include "config/draft_parse.h"
 #include "config/value.h"
 #include "config/words.h"
 

@@ -8,7 +8,7 @@
 #include "base/error.h"
 #include "base/strv.h"
 #include "config/address.h"
-#include "config/keys.h"
+#include "config/key_set.h"
 
 constexpr int SERVICE_NAME_MAX = 255;
 constexpr int SERVICE_LISTEN_MAX = 32;
@@ -185,12 +185,6 @@ extern const struct service_extra service_extra_none;
 
 static inline bool service_has(const struct service_config *service, enum key_id id) {
 	return key_set_has(&service->keys_given, id);
-}
-
-static inline const void *service_field(const struct service_config *service,
-                                        const struct key *key) {
-	const void *block = key->flags & KEY_EXTRA ? (const void *)service->extra : service;
-	return (const char *)block + key->offset;
 }
 
 /* False for settings that were restored without their secrets. */

@@ -26,6 +26,8 @@ uint64_t service_fingerprint(const struct service_config *service,
 const char *choice_word(const struct key *key, int64_t number);
 
 /* For the kinds that are kept as one integer. */
+[[nodiscard]] int integer_parse(const struct draft *draft, const struct key *key, const char *text,
+                                void *field, struct error *error);
 void value_store(const struct key *key, void *field, int64_t number);
 int64_t value_load(const struct key *key, const void *field);
 

@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "base/units.h"
+#include "config/draft_parse.h"
 #include "config/env.h"
 #include "config/envfile.h"
 #include "config/value.h"

@@ -1,4 +1,5 @@
 /* Fingerprints, differences and saved settings. */
+#include "config/draft_parse.h"
 #include "config/value.h"
 #include "rig.h"
 
@@ -63,7 +64,7 @@ static const char *const samples[KEY_COUNT] = {
 	[KEY_ON_FAILURE] = "mail root",
 	[KEY_RECYCLE_MEMORY] = "1G",
 	[KEY_RECYCLE_AGE] = "1d",
-	[KEY_HEALTH_HEADER] = "Authorization:hunter2",
+	[KEY_HEALTH_HEADER] = "'Authorization:hunter2'",
 	[KEY_LISTEN_MODE] = "0660",
 	[KEY_LISTEN_GROUP] = "www",
 	[KEY_TRUSTED_PROXIES] = "10.0.0.0/8, fd00::/8 loopback",
@@ -176,6 +177,30 @@ static void test_fingerprints(void) {
 	service_config_unref(before);
 }
 
+/* Saved state holds these numbers, so a change here would replace running services. */
+static void test_fingerprints_stay(void) {
+	static const struct {
+		const char *lines;
+		uint64_t now, version_1;
+	} known[] = {
+		{"", 0xe080bef17cfdc5a1, 0xa1779e22d1921981},
+		{"listen = /tmp/a.sock\nhandoff = http\nready = http /", 0xa683da74e1e93d96,
+	         0xbc2f53454860a199},
+		{"type = forking\nlog = /dev/stdout\nlimit = core 0\nstop_signal = INT",
+	         0x66827addc7a616c6, 0xea21fe3a0520519b},
+		{"env = A=1\nenv = AB=${A}\nenv = A=$AB\ngrace = 3\nready = delay 1",
+	         0xcb31390510fbe94a, 0xdde07f2c66dfa022},
+	};
+	for (size_t i = 0; i < COUNT_OF(known); i++) {
+		[[gnu::cleanup(buf_finish)]] struct buf text = {};
+		buf_printf(&text, "[service web]\ncommand = sleep 30\ndirectory = /\n%s\n",
+		           known[i].lines);
+		const struct service_config *service = load(text.data)->services[0];
+		CHECK(service->fingerprint == known[i].now);
+		CHECK(service_fingerprint_v1(service) == known[i].version_1);
+	}
+}
+
 static void test_difference(void) {
 	struct service_config *before = keep("env = A=1\nenv = B=1\nenv = C=1\nuser = a");
 	CHECK_TEXT(difference(before,
@@ -190,6 +215,7 @@ int main(void) {
 	draft_init(&blank);
 	test_each_key();
 	test_fingerprints();
+	test_fingerprints_stay();
 	test_difference();
 	const char *damaged[] = {"grace", "grace x", "what 1", "socket /a", "user 'a"};
 	for (size_t i = 0; i < COUNT_OF(damaged); i++) {

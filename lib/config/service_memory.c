@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "base/packer.h"
+#include "config/keys.h"
 #include "config/release.h"
 
 const struct service_extra service_extra_none = {.health_headers = no_texts};
