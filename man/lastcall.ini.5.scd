@@ -316,7 +316,7 @@ See *lastcall-jobs*(7).
 	Unix socket belongs to the service's user. No two services may listen on one
 	address.
 
-*handoff* = auto|socket|http|tcp (default: socket)
+*handoff* = auto|socket|http|tcp (default: auto)
 	How connections reach the service. See HANDOFF.
 
 *listen_nonblock* = yes|no (default: no)
@@ -405,32 +405,40 @@ See *lastcall-jobs*(7).
 
 # HANDOFF
 
-In every mode each instance has a listener of its own, new connections go only
-to ready instances, and a stopping one first serves the connections that it has,
-queued ones included, for up to *drain_timeout*.
+With *handoff = auto* the server is offered both its sockets (descriptor 3 and
+up, as from systemd) and $PORT, and the one that it takes decides the way.
+*status --json* names it. In every way, new connections go only to ready
+instances, and a stopping one serves those that it has for up to *drain_timeout*.
 
-_socket_
-	The service gets its listeners as descriptors 3 and up, as from systemd.
-	Nothing stands between it and its clients. No request is lost from clients
-	that open a connection for each. One sent on a kept-alive connection just as
-	the server closes that can be lost.
+[[ *Way*
+:[ *The server*
+:[ *An upgrade loses*
+:[ *The client's address is*
+|  namespace
+:  takes a TCP socket
+:  no HTTP/1 request
+:  the peer
+|  loopback
+:  the same, on loopback, with no namespaces
+:  no HTTP/1 request
+:  the peer
+|  port, http
+:  binds $PORT
+:  no HTTP/1 request
+:  in X-Forwarded-For
+|  tcp
+:  binds $PORT
+:  no new connection
+:  hidden
+|  socket
+:  takes any other socket
+:  no new connection
+:  the peer
 
-_http_
-	For any HTTP/1 server. It binds $PORT on 127.0.0.1, behind a relay. While it
-	drains, the relay adds "Connection: close" to responses, so clients that keep
-	connections alive move over and lose nothing either. A connection that stays
-	idle, a download and a WebSocket last until they end or *drain_timeout* passes.
-	The client's address is appended to X-Forwarded-For.
-
-_tcp_
-	For TLS, HTTP/2 and other protocols. The service binds $PORT behind a relay
-	that copies bytes. No connection is refused, but nothing tells clients to
-	leave: one still open at *drain_timeout* is cut when the service exits, with
-	any request on it. The service sees 127.0.0.1 as the client's address.
-
-A socket that systemd passed to lastcall, or a Unix socket with several
-instances, can only be shared. A stopping instance may then go on accepting until
-it is signalled, and a readiness probe may reach the old instance.
+A connection that is not plain HTTP/1 (TLS, HTTP/2, a WebSocket), or is still
+open at *drain_timeout*, cannot be asked to leave and is cut when the server
+exits; *upgrade* says how many were. *socket*, *http* and *tcp* force that way.
+See *lastcall-handoff*(7).
 
 # RELOADING
 
@@ -503,4 +511,5 @@ supervisor. Only *check* also reads its config from a pipe.
 
 # SEE ALSO
 
-*lastcall*(1), *lastcall-import*(1), *lastcall*(7)
+*lastcall*(1), *lastcall-import*(1), *lastcall*(7), *lastcall-handoff*(7),
+*lastcall-jobs*(7)

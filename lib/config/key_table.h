@@ -113,8 +113,9 @@ KEY(WATCHDOG, "watchdog", "TIME", "none", "The longest silence between WATCHDOG=
     SERVICE(DURATION, watchdog_us, KEY_RESETS))
 KEY(LISTEN, "listen", "ADDRESS", "none", "HOST:PORT, :PORT or a socket's path, opened for it",
     SERVICE(ADDRESS, listen, KEY_REPEATABLE))
-KEY(HANDOFF, "handoff", "socket|http|tcp|auto", "socket",
-    "Pass the socket itself, or relay to $PORT", SERVICE(CHOICE, handoff, KEY_PRESET))
+KEY(HANDOFF, "handoff", "socket|http|tcp|auto", "auto",
+    "How connections reach it; auto goes by what the server takes",
+    SERVICE(CHOICE, handoff, KEY_PRESET))
 KEY(LISTEN_NONBLOCK, "listen_nonblock", "yes|no", "no", "Whether passed sockets are non-blocking",
     SERVICE(BOOL, listen_nonblock, KEY_BOOLEAN | KEY_PRESET))
 KEY(LISTEN_MODE, "listen_mode", "OCTAL", "660", "The permissions of its Unix sockets",

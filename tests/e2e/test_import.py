@@ -419,7 +419,7 @@ def test_procfile_release_goes_first_and_ports_differ(lc, show):
 @pytest.mark.parametrize("name", ["Procfile", "Procfile.dev"])
 def test_a_procfile_runs_as_foreman_runs_it(lc, show, name):
     lc.write("app/.env", "PORT=3000\nGREETING=hello\n")
-    lc.script("app/report", f'{show} $PS $PORT $GREETING "$(test -t 1 && echo tty)"; read line')
+    lc.script("app/report", f"test -t 1 && {show} $PS $PORT $GREETING tty; read line")
     procfile = lc.write(f"app/{name}", "web: ./report\n# comment\ncss: ./report; true\n")
     sup = lc.launch("-c", procfile)
     assert sorted(shown(lc, 2)) == ["<css.1><3100><hello><tty>", "<web.1><3000><hello><tty>"]

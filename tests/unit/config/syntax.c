@@ -103,7 +103,7 @@ static void test_defaults_section(void) {
 	CHECK_TEXT(web->env[1], "B=2");
 	CHECK(web->grace_us == 2 * USEC_PER_SEC && web->on_shutdown == nullptr &&
 	      web->handoff == HANDOFF_HTTP);
-	CHECK(job->needs[0] == nullptr && job->handoff == HANDOFF_SOCKET &&
+	CHECK(job->needs[0] == nullptr && job->handoff == HANDOFF_AUTO &&
 	      job->restart == RESTART_NEVER);
 	CHECK(job->health.kind == CHECK_NONE && config->start_order[0] == 1);
 }
