@@ -85,6 +85,7 @@ static void run_begins(struct place *place, struct run *run, struct instance *in
 	place->finished = place->done = false;
 	place->has_run = true;
 	/* What a deploy has started, its revert stops. */
+	run->deploy = instance->record->candidate ? place->record.deploy : 0;
 	run->was_canary = instance->record->candidate && place->record.share > 0;
 	run->started_by_deploy = place->record.was_stopped;
 	place->must_return = always_returns(settings_of(instance->config)) &&
@@ -149,6 +150,15 @@ static void run_stops(struct run *run, enum stop_reason reason) {
 		        run->place, "nothing is stopped unasked");
 		check_stop_order(run);
 	}
+	bool crashed = run->contact.told_exit &&
+	               (run->exit.kind != EXIT_KIND_CODE || run->exit.value != 0);
+	if (run->deploy != 0 && run->deploy == run->place->record.deploy &&
+	    run->place->record.deploy_stage < DEPLOY_ACCEPTED) {
+		run->place->doomed |=
+			reason == STOP_UNHEALTHY ||
+			(reason == STOP_EXITED && crashed &&
+		         run->place->record.instances[run - run->place->runs].exit.value != 0);
+	}
 	run->gave_way = sibling(run) != nullptr && run->place->record.deploy != 0;
 	run->leaves_unasked = reason == STOP_EXITED;
 	run->stop_us = world.now_us;
@@ -200,6 +210,12 @@ void check_save(struct place *place, const struct slot *slot) {
 	const struct slot_record *record = &slot->record;
 	REQUIRE(slot_record_valid(record), place, "a saved record is valid");
 	REQUIRE(place->may_upgrade || !upgrading(record), place, "nothing is upgraded unasked");
+	place->doomed &= record->deploy != 0;
+	REQUIRE(!place->doomed || record->deploy_stage != DEPLOY_ACCEPTED, place,
+	        "a deploy is not accepted once a new instance has failed");
+	for_each_run_of (run, place) {
+		run->deploy = record->deploy != 0 ? run->deploy : 0;
+	}
 	if (record->retired || place->record.retired) {
 		place->retired_tick = ++world.tick;
 	}

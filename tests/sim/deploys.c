@@ -144,6 +144,7 @@ static void upgrade(void) {
 	story.answered &=
 		story.share == 0 || story.call == nullptr || story.call->result != RESULT_OK;
 	bool withdrawn = has_canary() && chance(40);
+	bool unpromoted = story.share > 0 && !has_canary();
 	for (int tries = 0; has_canary(); tries++) {
 		REQUIRE(tries < TRIES_MAX, nullptr, "a canary can be promoted or withdrawn");
 		ask_and_wait(withdrawn ? VERB_ROLLBACK : VERB_PROMOTE, 0);
@@ -154,6 +155,7 @@ static void upgrade(void) {
 	bool moved = check_all_or_nothing(targets);
 	bool bad = must_be_refused(world.link);
 	REQUIRE(!moved || !(bad || withdrawn), nullptr, "a bad release never stays");
+	REQUIRE(!moved || !unpromoted, nullptr, "a canary waits to be promoted");
 	REQUIRE(moved || bad || hindered || !story.answered, nullptr, "a good release is accepted");
 }
 

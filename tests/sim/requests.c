@@ -218,14 +218,17 @@ static void kill_all(void) {
 	}
 }
 
-static void note_edit(const struct config_file *file) {
+static void note_edit(const struct config_file *file, bool takeover) {
 	for_each_place (place) {
 		const struct service_config *config = &file->services[place->service].config;
 		bool removed =
 			!has(file->present, place->service) || place->index >= config->instances;
 		bool retyped = place->saved && config->type != place->latest.config.type;
 		place->asked |= removed || retyped;
-		place->may_upgrade |= config->fingerprint != place->own.config.fingerprint;
+		bool refused =
+			takeover && place->rejected.config.fingerprint == config->fingerprint;
+		place->may_upgrade |=
+			!refused && config->fingerprint != place->own.config.fingerprint;
 		place->must_return &= !removed && always_returns(&file->services[place->service]);
 		/* What a reload starts or replaces brings up its needs. */
 		bool needed = spread(1U << place->service, false) != 1U << place->service;
@@ -233,7 +236,8 @@ static void note_edit(const struct config_file *file) {
 			!removed && !needed && !(place->done && config->schedule != nullptr);
 		for_each_run_of (run, place) {
 			run->maybe_ordered |= removed || config->schedule != nullptr;
-			place->may_upgrade |= config->fingerprint != run->config.fingerprint;
+			place->may_upgrade |=
+				!refused && config->fingerprint != run->config.fingerprint;
 		}
 	}
 }
@@ -243,7 +247,7 @@ int request_apply(const struct config_file *file, struct call *call) {
 	struct config_file before = world.applied;
 	struct config *config = file_load(file);
 	world.applied = *file;
-	note_edit(file);
+	note_edit(file, call == nullptr);
 	struct error error;
 	int result =
 		core_apply(&world.core, config, call != nullptr ? &call->request : nullptr, &error);

@@ -75,6 +75,7 @@ struct run {
 	unsigned folder;
 	struct contact contact;
 	uint32_t generation;
+	uint32_t deploy; /* that launched it, or 0 */
 	uint64_t born_tick;
 
 	usec_t next_us, at_us[HAPPENING_COUNT];
@@ -107,6 +108,7 @@ struct place {
 	uint64_t up_tick, empty_tick, killed_tick, abandoned_tick, retired_tick;
 	uint64_t good_born_tick; /* of the newest run that became ready or did its work */
 	uint64_t killed_born_tick;
+	bool doomed; /* an instance that its deploy launched has failed */
 	bool user_deploy, has_run, done, finished, asked, terminated, may_upgrade, must_return;
 };
 
