@@ -328,11 +328,7 @@ BARE static void set_signals(const struct spawn_spec *spec) {
 BARE void child_exec(struct child_plan *plan) {
 	const struct spawn_spec *spec = &plan->spec;
 	long result = 0;
-	long program = -1;
 	for (plan->report.step = STEP_LIMIT; plan->report.step < STEP_EXEC; plan->report.step++) {
-		if (plan->report.step == STEP_GROUP && spec->open_first) {
-			program = CALL(openat, AT_FDCWD, spec->argv[0], O_PATH | O_CLOEXEC);
-		}
 		if ((result = take_step(plan, plan->report.step)) < 0) {
 			break;
 		}
@@ -342,9 +338,7 @@ BARE void child_exec(struct child_plan *plan) {
 			CALL(umask, plan->umask);
 		}
 		set_signals(spec);
-		result = program >= 0 ? CALL(execveat, program, "", spec->argv, spec->envp,
-		                             AT_EMPTY_PATH)
-		                      : exec_on_path(plan);
+		result = exec_on_path(plan);
 	}
 	plan->report.error = (int)-result;
 }

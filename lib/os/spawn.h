@@ -25,7 +25,6 @@ struct spawn_spec {
 	char *const *argv, *const *envp;
 	const char *program;     /* nullptr: argv[0] */
 	const char *search_path; /* nullptr: the usual folders */
-	bool open_first;         /* argv[0] is a path that the account may be unable to reach */
 
 	/* The child's descriptors, by number; -1 sets none. */
 	int fds[SPAWN_FD_MAX];

@@ -78,24 +78,23 @@ static int find_children(pid_t parent, struct buf *pids) {
 	return pids->failed ? -ENOMEM : result;
 }
 
-static int own_children = -1;
-static bool lacks_children_files;
-
-int tree_orphans(struct buf *pids) {
-	if (!proc_usable()) {
-		return -ENOSYS;
-	}
-	if (own_children < 0 && !lacks_children_files) {
+/* Our first thread's `children` file, which stays open. -ENOENT: this kernel has no such files. */
+static int open_own_children(void) {
+	static int fd = -EAGAIN;
+	if (fd < 0 && fd != -ENOENT) {
 		char path[48];
 		snprintf(path, sizeof(path), "/proc/self/task/%d/children", getpid());
-		own_children = open(path, O_RDONLY | O_CLOEXEC);
-		if (own_children < 0 && errno != ENOENT) {
-			return -errno;
-		}
-		lacks_children_files = own_children < 0;
+		fd = open(path, O_RDONLY | O_CLOEXEC);
+		fd = fd < 0 ? -errno : fd;
 	}
-	return lacks_children_files ? find_children(getpid(), pids)
-	                            : read_children(own_children, pids);
+	return fd;
+}
+
+int tree_orphans(struct buf *pids) {
+	int fd = proc_usable() ? open_own_children() : -ENOSYS;
+	return fd == -ENOENT ? find_children(getpid(), pids)
+	       : fd < 0      ? fd
+	                     : read_children(fd, pids);
 }
 
 static void add_thread_children(void *pids, int thread, int folder_fd) {
@@ -110,9 +109,12 @@ static void add_thread_children(void *pids, int thread, int folder_fd) {
 void tree_children(pid_t parent, struct buf *pids) {
 	char path[32];
 	snprintf(path, sizeof(path), "/proc/%d/task", parent);
-	if (lacks_children_files) {
+	if (!proc_usable()) {
+		return;
+	}
+	if (open_own_children() == -ENOENT) {
 		find_children(parent, pids);
-	} else if (proc_usable()) {
+	} else {
 		for_each_number_in(path, add_thread_children, pids);
 	}
 }

@@ -138,6 +138,9 @@ static struct run *by_other_marks(const struct supervisor *supervisor, pid_t pid
 		run = by_timer_slack(supervisor, pid);
 		run = run != nullptr ? run : by_variable(supervisor, pid);
 		leader = supervisor->mode.transparent ? getpgid(pid) : getsid(pid);
+	} else if (!supervisor->sweep.gets_orphans) {
+		/* gVisor has neither subreapers nor the marker's limit. */
+		run = by_variable(supervisor, pid);
 	}
 	run = run != nullptr ? run : by_search(supervisor, pid, leader);
 	return run != nullptr && process_born_since(facts,

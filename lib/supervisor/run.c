@@ -164,7 +164,6 @@ void run_free(struct run *run) {
 		ev_io_stop(loop, &extras->notify.socket);
 		ev_io_stop(loop, &extras->notify.pipe);
 		ev_timer_stop(loop, &extras->forking.search);
-		ev_timer_stop(loop, &extras->relay.retry);
 		strv_finish(&extras->environment);
 		free(extras);
 	}

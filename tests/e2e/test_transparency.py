@@ -4,7 +4,7 @@ import socket
 
 import pytest
 
-from harness import Terminal, needs_program
+from harness import SOURCE, Terminal, needs_program
 
 pytestmark = needs_program("tini")
 
@@ -85,3 +85,8 @@ def test_the_wrappers_own_descriptors_stay_its_own(lc):
     script = three_ways(lc, SURROUNDINGS["descriptors"], "--log out", "--restart on-failure")
     assert lc.spawn(*script).wait() == 0
     assert_transparent(lc, allowed={"fd 1", "fd 2"})
+
+
+def test_the_manual_lists_each_difference():
+    manual = (SOURCE / "man/lastcall.1.scd").read_text().replace("\\_", "_")
+    assert [words for words in DELIBERATE.values() if words not in manual] == []
