@@ -134,9 +134,7 @@ void deploy_enlist(struct deploy *deploy, struct slot *slot, struct service_conf
 static struct service_config *target_for(const struct deploy *deploy, struct slot *slot,
                                          struct service_config **latest) {
 	struct service_config *settings = slot->service->config;
-	bool known = slot->config->fingerprint == settings->fingerprint ||
-	             (deploy->skip_rejected && slot->rejected != nullptr &&
-	              slot->rejected->fingerprint == settings->fingerprint);
+	bool known = slot->config->fingerprint == settings->fingerprint;
 	const struct instance *current = slot_current(slot);
 	bool stale = instance_running(current) && current->config->release != slot->config->release;
 	if (slot->record.retired || (deploy->kind == DEPLOY_RELOAD && known && !stale)) {

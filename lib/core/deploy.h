@@ -21,7 +21,6 @@ struct deploy {
 	/* As asked for. */
 	usec_t soak_us;
 	uint16_t share;
-	bool skip_rejected; /* leaves alone a slot that has turned these settings down before */
 
 	bool paused;           /* its canaries are up, and await `promote` */
 	bool called_off;       /* by a user, so it raises no alarm */

@@ -88,9 +88,7 @@ static void add_now(struct buf *text, const struct slot *slot) {
 	bool differs = slot->pending->release != slot->config->release;
 	buf_add_text(text, slot->service->config->name);
 	if (slot->config->completes) {
-		bool ran = !differs && !is_job(slot->config) &&
-		           slot->record.outcome == OUTCOME_DONE &&
-		           slot->record.deploy_kind != DEPLOY_ROLLBACK && slot->upgraded;
+		bool ran = slot->upgraded && slot->record.outcome == OUTCOME_DONE;
 		buf_add_text(text, ran              ? " has run, and is not undone"
 		                   : slot->upgraded ? " has failed"
 		                                    : " was not run");

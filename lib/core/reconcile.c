@@ -178,7 +178,6 @@ void slots_reconcile(struct core *core, struct request *request, struct deploy *
 	}
 	if (deploy != nullptr) {
 		deploy->soak_us = request != nullptr ? request->soak_us : USEC_UNSET;
-		deploy->skip_rejected = request == nullptr;
 	}
 	deploy_submit(core, deploy);
 }

@@ -12,7 +12,7 @@ constexpr int TRIES_MAX = 50;
 /* Longer than any one step of a deploy takes. */
 #define STILL_US MS(6000)
 
-static struct {
+static struct story {
 	unsigned named, servers;
 	enum verb verb;
 	uint16_t share;
@@ -44,8 +44,8 @@ static unsigned folder_of(unsigned service) {
 	unsigned folder = 0;
 	unsigned count = 0;
 	for_each_run (run) {
-		if (run->place->service == service) {
-			REQUIRE(folder == 0 || run->folder == folder, run->place,
+		if (run->model->service == service) {
+			REQUIRE(folder == 0 || run->folder == folder, run->model,
 			        "a service's instances end on one release");
 			folder = run->folder;
 			count++;
@@ -118,8 +118,8 @@ static bool check_all_or_nothing(const unsigned *targets) {
 
 static bool has_canary(void) {
 	bool any = false;
-	for_each_place (place) {
-		any |= place->record.deploy_stage == DEPLOY_CANARY;
+	for_each_model(model) {
+		any |= model->record.deploy_stage == DEPLOY_CANARY;
 	}
 	return any;
 }
@@ -127,8 +127,8 @@ static bool has_canary(void) {
 /* A oneshot that has failed keeps a new release of what needs it from starting. */
 static bool any_oneshot_failed(void) {
 	bool any = false;
-	for_each_place (place) {
-		any |= place->record.outcome == OUTCOME_FAILED && !has(story.named, place->service);
+	for_each_model(model) {
+		any |= model->record.outcome == OUTCOME_FAILED && !has(story.named, model->service);
 	}
 	return any;
 }
@@ -175,14 +175,14 @@ static void roll_back(void) {
 }
 
 static void crash_a_server(void) {
-	struct run *run = run_from(&world.places[roll(PLACE_COUNT)], 0);
+	struct run *run = run_from(&world.models[roll(SLOT_COUNT)], 0);
 	if (run != nullptr) {
 		run_crash(run);
 	}
 }
 
 void play_deploys(void) {
-	story = (typeof(story)){};
+	story = (struct story){};
 	tame_config();
 	world.calm = true;
 	turn(nullptr);

@@ -13,18 +13,18 @@ static void enter(void) {
 	}
 }
 
-static struct place *place_of(const struct slot *slot) {
+static struct model *model_of(const struct slot *slot) {
 	unsigned service = service_number(slot->service);
-	return &world.places[service * INSTANCES_MAX + slot->record.index];
+	return &world.models[service * INSTANCES_MAX + slot->record.index];
 }
 
 static struct run *enter_for(struct instance *instance, const char *action) {
 	enter();
-	struct place *place = place_of(instance->slot);
-	struct run *run = &place->runs[instance->record - instance->slot->record.instances];
-	REQUIRE(run->place != nullptr && run->generation == instance->record->generation, place,
+	struct model *model = model_of(instance->slot);
+	struct run *run = &model->runs[instance->record - instance->slot->record.instances];
+	REQUIRE(run->model != nullptr && run->generation == instance->record->generation, model,
 	        "a record is saved before its action");
-	TRACE("%c:%u #%u <- %s", PLACE_NAME(place), run->generation, action);
+	TRACE("%c:%u #%u <- %s", SLOT_NAME(model), run->generation, action);
 	return run;
 }
 
@@ -57,43 +57,43 @@ int host_reserve(struct core *core, size_t count, struct error *error) {
 
 void host_slot_added(struct slot *slot) {
 	enter();
-	place_of(slot)->slot = slot;
+	model_of(slot)->slot = slot;
 }
 
 void host_slot_removed(struct slot *slot) {
 	enter();
-	struct place *place = place_of(slot);
-	REQUIRE(run_from(place, 0) == nullptr, place, "no process is forgotten");
-	place->slot = nullptr;
-	place->saved = false;
-	place->record = (struct slot_record){0};
+	struct model *model = model_of(slot);
+	REQUIRE(run_from(model, 0) == nullptr, model, "no process is forgotten");
+	model->slot = nullptr;
+	model->saved = false;
+	model->record = (struct slot_record){0};
 }
 
 void host_save_slot(struct slot *slot) {
 	enter();
-	struct place *place = place_of(slot);
+	struct model *model = model_of(slot);
 	const struct slot_record *record = &slot->record;
 	TRACE("%c:%u saved: wanted=%d outcome=%d deploy=%u/%d order=%d upgrade=%d queued=%d "
 	      "current=%d, #%u phase %d, #%u phase "
 	      "%d",
-	      PLACE_NAME(place), record->wanted, record->outcome, record->deploy,
+	      SLOT_NAME(model), record->wanted, record->outcome, record->deploy,
 	      record->deploy_stage, record->stop_reason, record->upgrade, record->upgrade_queued,
 	      record->current, record->instances[0].generation, record->instances[0].phase,
 	      record->instances[1].generation, record->instances[1].phase);
-	check_save(place, slot);
+	check_save(model, slot);
 	world.changed_us = world.now_us;
-	place->saved = true;
-	place->record = *record;
-	place->latest = *settings_of(slot->service->config);
-	place->own = *settings_of(slot->config);
-	place->previous =
+	model->saved = true;
+	model->record = *record;
+	model->latest = *settings_of(slot->service->config);
+	model->own = *settings_of(slot->config);
+	model->previous =
 		slot->previous != nullptr ? *settings_of(slot->previous) : (struct settings){};
-	place->pending =
+	model->pending =
 		slot->pending != nullptr ? *settings_of(slot->pending) : (struct settings){};
-	place->rejected =
+	model->rejected =
 		slot->rejected != nullptr ? *settings_of(slot->rejected) : (struct settings){};
-	for_each_run_of (run, place) {
-		place->started_with[run - place->runs] =
+	for_each_run_of (run, model) {
+		model->started_with[run - model->runs] =
 			*settings_of(run->contact.instance->config);
 	}
 }
@@ -133,14 +133,14 @@ int host_launch(struct instance *instance, struct error *error) {
 
 void host_set_listen_state(struct slot *slot, unsigned position, enum listen_state listen_state) {
 	enter();
-	struct place *place = place_of(slot);
-	TRACE("%c:%u door %u is %d", PLACE_NAME(place), position, listen_state);
-	REQUIRE(listen_state != LISTEN_CLOSED || place->runs[position].place == nullptr, place,
+	struct model *model = model_of(slot);
+	TRACE("%c:%u listener %u is %d", SLOT_NAME(model), position, listen_state);
+	REQUIRE(listen_state != LISTEN_CLOSED || model->runs[position].model == nullptr, model,
 	        "a listener is not closed under its instance");
-	REQUIRE(place->doors[position] != LISTEN_DRAINING || listen_state == LISTEN_DRAINING ||
-	                listen_state == LISTEN_CLOSED,
-	        place, "a draining listener never accepts again");
-	place->doors[position] = listen_state;
+	REQUIRE(model->listen_states[position] != LISTEN_DRAINING ||
+	                listen_state == LISTEN_DRAINING || listen_state == LISTEN_CLOSED,
+	        model, "a draining listener never accepts again");
+	model->listen_states[position] = listen_state;
 }
 
 void host_probe(struct instance *instance, const struct check *check) {
@@ -169,7 +169,7 @@ void host_cancel(struct instance *instance) {
 
 void host_run_hook(struct instance *instance) {
 	struct run *run = enter_for(instance, "hook");
-	REQUIRE(run->stop_us != 0 && !run->contact.hook_asked, run->place,
+	REQUIRE(run->stop_us != 0 && !run->contact.hook_asked, run->model,
 	        "a stop runs its hook once");
 	run->contact.hook_asked = true;
 	run_begin_hook(run);
@@ -199,7 +199,7 @@ void host_signal_all(struct instance *instance, int signal) {
 bool host_traffic(const struct instance *instance, struct traffic *counts) {
 	enter();
 	const struct run *run =
-		&place_of(instance->slot)
+		&model_of(instance->slot)
 			 ->runs[instance->record - instance->slot->record.instances];
 	counts->requests =
 		run->counted_ready ? (uint64_t)((world.now_us - run->ready_us) / MS(1)) : 0;
@@ -223,7 +223,7 @@ void host_release(struct instance *instance) {
 
 void host_event(const struct event *event) {
 	enter();
-	TRACE("%c:%u is %s: %s", PLACE_NAME(place_of(event->slot)), state_name(event->state),
+	TRACE("%c:%u is %s: %s", SLOT_NAME(model_of(event->slot)), state_name(event->state),
 	      event->reason);
 }
 
@@ -232,30 +232,30 @@ void host_shutting_down(struct core *core, const char *reason) {
 	TRACE("shutting down: %s", reason);
 }
 
-static struct service_config *restore_release(struct place *place, const struct settings *settings,
+static struct service_config *restore_release(struct model *model, const struct settings *settings,
                                               uint64_t id) {
-	REQUIRE(id == settings->config.release, place,
+	REQUIRE(id == settings->config.release, model,
 	        "a record names the releases that its slot has");
 	return id != 0 ? settings_restore(settings) : nullptr;
 }
 
-static void restore_place(struct place *place, struct service_config *latest) {
-	const struct slot_record *record = &place->record;
+static void restore_slot(struct model *model, struct service_config *latest) {
+	const struct slot_record *record = &model->record;
 	struct saved_slot saved = {
 		.record = record,
 		.latest = latest,
-		.own = restore_release(place, &place->own, record->fingerprint),
-		.previous = restore_release(place, &place->previous, record->previous),
-		.pending = restore_release(place, &place->pending, record->pending),
-		.rejected = restore_release(place, &place->rejected, record->rejected),
+		.own = restore_release(model, &model->own, record->fingerprint),
+		.previous = restore_release(model, &model->previous, record->previous),
+		.pending = restore_release(model, &model->pending, record->pending),
+		.rejected = restore_release(model, &model->rejected, record->rejected),
 	};
-	for_each_run_of (run, place) {
-		ptrdiff_t position = run - place->runs;
+	for_each_run_of (run, model) {
+		ptrdiff_t position = run - model->runs;
 		saved.instances[position] =
-			restore_release(place, &place->started_with[position],
+			restore_release(model, &model->started_with[position],
 		                        record->instances[position].fingerprint);
 	}
-	REQUIRE(core_restore(&world.core, &saved, &place->slot) == 0, place,
+	REQUIRE(core_restore(&world.core, &saved, &model->slot) == 0, model,
 	        "saved state can be restored");
 	service_config_unref(saved.own);
 	service_config_unref(saved.previous);
@@ -266,8 +266,8 @@ static void restore_place(struct place *place, struct service_config *latest) {
 }
 
 static void meet_again(struct run *run, bool keeper_lost) {
-	ptrdiff_t position = run - run->place->runs;
-	run->contact = (struct contact){.instance = run->place->slot->instances[position]};
+	ptrdiff_t position = run - run->model->runs;
+	run->contact = (struct contact){.instance = run->model->slot->instances[position]};
 	run->at_us[HAPPENS_PROBE_ANSWER] = USEC_NEVER;
 	run->stranded |= keeper_lost && run->launched;
 	if (!run->launched && (run->stop_us != 0 || run->exited)) {
@@ -287,11 +287,11 @@ void host_recover(void) {
 	bool keeper_lost = !world.calm && chance(10);
 	TRACE("a supervisor starts%s", keeper_lost ? ", without the keeper" : "");
 	core_init(&world.core, nullptr);
-	for_each_place (place) {
-		place->slot = nullptr;
-		if (place->saved) {
-			struct service_config *latest = settings_restore(&place->latest);
-			restore_place(place, latest);
+	for_each_model(model) {
+		model->slot = nullptr;
+		if (model->saved) {
+			struct service_config *latest = settings_restore(&model->latest);
+			restore_slot(model, latest);
 			service_config_unref(latest);
 		}
 	}

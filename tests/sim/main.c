@@ -37,9 +37,9 @@ void trace_line(const char *format, ...) {
 	va_end(args);
 }
 
-void violated(const struct place *place, const char *rule) {
-	if (place != nullptr) {
-		TRACE("FAILED at %c:%u, seed %" PRIu64 ": %s", PLACE_NAME(place), world.seed, rule);
+void violated(const struct model *model, const char *rule) {
+	if (model != nullptr) {
+		TRACE("FAILED at %c:%u, seed %" PRIu64 ": %s", SLOT_NAME(model), world.seed, rule);
 	} else {
 		TRACE("FAILED, seed %" PRIu64 ": %s", world.seed, rule);
 	}
@@ -56,11 +56,11 @@ static bool passes(uint64_t seed, bool tracing) {
 		return false;
 	}
 	world.now_us = world.recover_us = USEC_PER_SEC;
-	world.launch_budget = chance(30) ? 1 + roll(2) : 2 * PLACE_COUNT;
+	world.launch_budget = chance(30) ? 1 + roll(2) : 2 * SLOT_COUNT;
 	world.link = 1;
-	for_each_place (place) {
-		place->service = (unsigned)(place - world.places) / INSTANCES_MAX;
-		place->index = (unsigned)(place - world.places) % INSTANCES_MAX;
+	for_each_model(model) {
+		model->service = (unsigned)(model - world.models) / INSTANCES_MAX;
+		model->index = (unsigned)(model - world.models) % INSTANCES_MAX;
 	}
 	file_invent();
 	if (chance(30)) {

@@ -12,34 +12,35 @@ void check_turn(void) {
 			world.shutdown_due_us = 0;
 		}
 		if (run->stop_us == 0) {
-			bool open = run->place->doors[run - run->place->runs] == LISTEN_SERVING;
+			bool open =
+				run->model->listen_states[run - run->model->runs] == LISTEN_SERVING;
 			const struct run *other = sibling(run);
 			bool stands_by =
 				other != nullptr &&
-				run->place->record.instances[other - run->place->runs].candidate &&
+				run->model->record.instances[other - run->model->runs].candidate &&
 				other->counted_ready && other->stop_us == 0 &&
-				run->place->record.share == 0;
-			REQUIRE(open == (run->counted_ready && !stands_by), run->place,
+				run->model->record.share == 0;
+			REQUIRE(open == (run->counted_ready && !stands_by), run->model,
 			        "what is ready gets connections, unless its successor soaks");
-			REQUIRE(!run->exited, run->place, "an exit is noticed");
+			REQUIRE(!run->exited, run->model, "an exit is noticed");
 			continue;
 		}
 		if (run->grace_promised_us != USEC_NEVER) {
 			run->kill_latest_us = usec_min(run->kill_latest_us,
 			                               world.now_us + run->grace_promised_us);
 		}
-		REQUIRE(run->kill_us != 0 || world.wake_us <= run->kill_latest_us, run->place,
+		REQUIRE(run->kill_us != 0 || world.wake_us <= run->kill_latest_us, run->model,
 		        "nothing outlives its deadline");
 	}
 	unsigned services_upgrading = 0;
-	for_each_place (place) {
-		place->user_deploy &= place->slot != nullptr && place->slot->deploy_count > 0;
-		place->may_upgrade &= place->slot != nullptr && place->slot->deploy_count > 0;
-		if (place->record.upgrade != UPGRADE_NONE &&
-		    place->record.deploy_stage != DEPLOY_REJECTED) {
-			REQUIRE(!has(services_upgrading, place->service), place,
+	for_each_model(model) {
+		model->user_deploy &= model->slot != nullptr && model->slot->deploy_count > 0;
+		model->may_upgrade &= model->slot != nullptr && model->slot->deploy_count > 0;
+		if (model->record.upgrade != UPGRADE_NONE &&
+		    model->record.deploy_stage != DEPLOY_REJECTED) {
+			REQUIRE(!has(services_upgrading, model->service), model,
 			        "instances are upgraded one at a time");
-			services_upgrading |= 1U << place->service;
+			services_upgrading |= 1U << model->service;
 		}
 	}
 	REQUIRE(world.shutdown_due_us == 0 ||
@@ -51,28 +52,28 @@ void check_turn(void) {
 void check_settled(void) {
 	bool watched = false;
 	for_each_run (run) {
-		REQUIRE(sibling(run) == nullptr, run->place, "an upgrade ends with one generation");
-		REQUIRE(run_serves(run) && run->counted_ready && !run->ordered, run->place,
+		REQUIRE(sibling(run) == nullptr, run->model, "an upgrade ends with one generation");
+		REQUIRE(run_serves(run) && run->counted_ready && !run->ordered, run->model,
 		        "every start and every stop ends");
-		REQUIRE(!run->stranded, run->place, "what is stranded is replaced");
-		REQUIRE(has(world.applied.present, run->place->service) &&
-		                run->place->index < world.applied.services[run->place->service]
+		REQUIRE(!run->stranded, run->model, "what is stranded is replaced");
+		REQUIRE(has(world.applied.present, run->model->service) &&
+		                run->model->index < world.applied.services[run->model->service]
 		                                            .config.instances,
-		        run->place, "what the config no longer has is stopped");
+		        run->model, "what the config no longer has is stopped");
 		const struct service_config *config = run->contact.instance->config;
 		watched |= config->health.kind != CHECK_NONE || config->watchdog_us > 0;
 	}
 	unsigned up = 0;
-	for_each_place (place) {
-		bool done = place->done && place->record.outcome == OUTCOME_DONE &&
-		            !place->record.retired;
-		up |= (unsigned)(done || run_from(place, 0) != nullptr) << place->service;
-		if (place->slot != nullptr && slot_state(place->slot) == STATE_WAITING) {
-			REQUIRE(slot_blocker(place->slot) != nullptr, place,
+	for_each_model(model) {
+		bool done = model->done && model->record.outcome == OUTCOME_DONE &&
+		            !model->record.retired;
+		up |= (unsigned)(done || run_from(model, 0) != nullptr) << model->service;
+		if (model->slot != nullptr && slot_state(model->slot) == STATE_WAITING) {
+			REQUIRE(slot_blocker(model->slot) != nullptr, model,
 			        "nothing waits for nothing");
 		}
-		REQUIRE(place->record.deploy == 0, place, "every upgrade ends");
-		REQUIRE(!place->must_return || place_up(place), place,
+		REQUIRE(model->record.deploy == 0, model, "every upgrade ends");
+		REQUIRE(!model->must_return || model_up(model), model,
 		        "what always restarts is running");
 	}
 	for (size_t i = 0; i < world.core.config->service_count; i++) {

@@ -99,12 +99,12 @@ void run_crash(struct run *run) {
 
 void run_disturb(struct run *run) {
 	struct instance *instance = run->contact.instance;
-	bool may_upgrade = run->place->may_upgrade;
+	bool may_upgrade = run->model->may_upgrade;
 	unsigned what = roll(10);
 	if (!run->executed || run->exited) {
 		return;
 	}
-	TRACE("%c:%u #%u is disturbed (%u)", PLACE_NAME(run->place), run->generation, what);
+	TRACE("%c:%u #%u is disturbed (%u)", SLOT_NAME(run->model), run->generation, what);
 	if (what < 3) {
 		plan_exit(run, 0, what == 0 ? EXIT_KIND_SIGNAL : EXIT_KIND_CODE,
 		          what == 0 ? SIGSEGV : what == 1);
@@ -117,8 +117,8 @@ void run_disturb(struct run *run) {
 		core_set_status(instance, "busy");
 		core_extend_start(instance, a_while());
 	} else if (what == 7) {
-		run->place->may_upgrade = true;
-		run->place->may_upgrade = core_recycle(instance, "it is old") || may_upgrade;
+		run->model->may_upgrade = true;
+		run->model->may_upgrade = core_recycle(instance, "it is old") || may_upgrade;
 	} else if (what == 8) {
 		if (run->config.type == TYPE_FORKING) {
 			run_schedule(run, HAPPENS_FORK, 0);
@@ -158,7 +158,7 @@ static void happen(struct run *run, enum happening happening) {
 		run->ready |= !run->exited && run->config.type != TYPE_ONESHOT;
 		break;
 	case HAPPENS_EXIT:
-		TRACE("%c:%u #%u exits (%u)", PLACE_NAME(run->place), run->generation,
+		TRACE("%c:%u #%u exits (%u)", SLOT_NAME(run->model), run->generation,
 		      run->exit.value);
 		run->exited = true;
 		break;

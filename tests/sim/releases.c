@@ -20,7 +20,7 @@ void link_move(unsigned flawed_percent) {
 }
 
 enum flaw flaw_of(const struct run *run) {
-	return world.flaws_mended ? FLAW_NONE : world.flaws[run->folder][run->place->service];
+	return world.flaws_mended ? FLAW_NONE : world.flaws[run->folder][run->model->service];
 }
 
 static struct service_config *in_folder(const struct service_config *config, unsigned folder) {

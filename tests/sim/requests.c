@@ -42,9 +42,9 @@ static void promise_stop(struct run *run, usec_t grace_us) {
 void note_shutdown(void) {
 	usec_t given = world.record.shutdown_grace_us;
 	usec_t timeout = world.file.shutdown_timeout_us;
-	for_each_place (place) {
-		place->asked = true;
-		place->terminated = place->must_return = false;
+	for_each_model(model) {
+		model->asked = true;
+		model->terminated = model->must_return = false;
 	}
 	for_each_run (run) {
 		permit_stop(run, given);
@@ -85,29 +85,29 @@ static bool brings_up(enum verb verb) {
 static void note_permitted(const struct call *call, unsigned services) {
 	enum verb verb = call->request.verb;
 	unsigned reached = spread(services, brings_up(verb));
-	for_each_place (place) {
-		bool named = has(call->places, place - world.places);
-		bool removed = !has(world.applied.present, place->service);
+	for_each_model(model) {
+		bool named = has(call->models, model - world.models);
+		bool removed = !has(world.applied.present, model->service);
 		bool dependent =
-			verb == VERB_TERMINATE && (has(reached, place->service) || removed);
+			verb == VERB_TERMINATE && (has(reached, model->service) || removed);
 		bool stops = dependent || (named && (verb == VERB_KILL || verb == VERB_RESTART));
-		if (brings_up(verb) && has(reached, place->service)) {
-			place->terminated = false;
-			place->asked |= named && !call->request.all;
+		if (brings_up(verb) && has(reached, model->service)) {
+			model->terminated = false;
+			model->asked |= named && !call->request.all;
 		}
-		place->may_upgrade |= (named && (verb == VERB_UPGRADE || verb == VERB_ROLLBACK)) ||
+		model->may_upgrade |= (named && (verb == VERB_UPGRADE || verb == VERB_ROLLBACK)) ||
 		                      verb == VERB_PROMOTE;
 		/* Such a deploy may overrule what a reload has asked. */
 		bool deploys = named && (verb == VERB_UPGRADE || verb == VERB_ROLLBACK);
-		place->user_deploy |= deploys;
-		place->asked |= deploys && has(call->jobs, place->service);
+		model->user_deploy |= deploys;
+		model->asked |= deploys && has(call->jobs, model->service);
 		for (size_t i = 0; deploys && i < CALLS_MAX; i++) {
-			world.calls[i].fingerprints[place->service] = 0;
+			world.calls[i].fingerprints[model->service] = 0;
 		}
-		place->must_return &= !stops || verb == VERB_RESTART;
+		model->must_return &= !stops || verb == VERB_RESTART;
 		/* To stop a failed oneshot is to put its failure aside. */
-		place->finished &= !stops || place->done;
-		for_each_run_of (run, place) {
+		model->finished &= !stops || model->done;
+		for_each_run_of (run, model) {
 			run->maybe_killed |= stops && verb == VERB_KILL;
 			if (stops) {
 				permit_stop(run, call->request.grace_us);
@@ -119,15 +119,15 @@ static void note_permitted(const struct call *call, unsigned services) {
 static void note_promised(const struct call *call, unsigned whole_services) {
 	enum verb verb = call->request.verb;
 	unsigned dependents = verb == VERB_TERMINATE ? spread(whole_services, false) : 0;
-	for_each_place (place) {
+	for_each_model(model) {
 		if ((verb == VERB_TERMINATE || verb == VERB_KILL) &&
-		    (has(call->places, place - world.places) || has(dependents, place->service))) {
+		    (has(call->models, model - world.models) || has(dependents, model->service))) {
 			/* A dependent that has failed is left so, and a reload may try it again. */
-			place->terminated = place->slot != nullptr && !place->record.retired &&
+			model->terminated = model->slot != nullptr && !model->record.retired &&
 			                    !world.record.shutting_down &&
-			                    (place->record.outcome != OUTCOME_FAILED ||
-			                     has(call->places, place - world.places));
-			for_each_run_of (run, place) {
+			                    (model->record.outcome != OUTCOME_FAILED ||
+			                     has(call->models, model - world.models));
+			for_each_run_of (run, model) {
 				promise_stop(run, verb == VERB_KILL ? 0 : call->request.grace_us);
 			}
 		}
@@ -153,17 +153,17 @@ static void submit(struct call *call, const struct target *targets, size_t count
 		bool one = targets[i].instance >= 0;
 		services |= 1U << service;
 		whole |= (unsigned)!one << service;
-		call->places |= one ? 1U << (service * INSTANCES_MAX + targets[i].instance) : 0;
+		call->models |= one ? 1U << (service * INSTANCES_MAX + targets[i].instance) : 0;
 	}
-	for_each_place (place) {
-		call->jobs |= (unsigned)(place->latest.config.schedule != nullptr)
-		              << place->service;
-		bool named = call->request.all || has(whole, place->service);
-		call->places |= (unsigned)(named && place->slot != nullptr)
-		                << (place - world.places);
+	for_each_model(model) {
+		call->jobs |= (unsigned)(model->latest.config.schedule != nullptr)
+		              << model->service;
+		bool named = call->request.all || has(whole, model->service);
+		call->models |= (unsigned)(named && model->slot != nullptr)
+		                << (model - world.models);
 	}
-	TRACE("request %d: %s%s places=%#o share=%u grace=%dms", (int)(call - world.calls),
-	      verbs[call->request.verb], call->request.all ? " --all" : "", call->places,
+	TRACE("request %d: %s%s slots=%#o share=%u grace=%dms", (int)(call - world.calls),
+	      verbs[call->request.verb], call->request.all ? " --all" : "", call->models,
 	      call->request.share, (int)(call->request.grace_us / USEC_PER_MS));
 	note_permitted(call, services);
 	struct error error;
@@ -219,24 +219,24 @@ static void kill_all(void) {
 }
 
 static void note_edit(const struct config_file *file, bool takeover) {
-	for_each_place (place) {
-		const struct service_config *config = &file->services[place->service].config;
+	for_each_model(model) {
+		const struct service_config *config = &file->services[model->service].config;
 		bool removed =
-			!has(file->present, place->service) || place->index >= config->instances;
-		bool retyped = place->saved && config->type != place->latest.config.type;
-		place->asked |= removed || retyped;
+			!has(file->present, model->service) || model->index >= config->instances;
+		bool retyped = model->saved && config->type != model->latest.config.type;
+		model->asked |= removed || retyped;
 		bool refused =
-			takeover && place->rejected.config.fingerprint == config->fingerprint;
-		place->may_upgrade |=
-			!refused && config->fingerprint != place->own.config.fingerprint;
-		place->must_return &= !removed && always_returns(&file->services[place->service]);
+			takeover && model->rejected.config.fingerprint == config->fingerprint;
+		model->may_upgrade |=
+			!refused && config->fingerprint != model->own.config.fingerprint;
+		model->must_return &= !removed && always_returns(&file->services[model->service]);
 		/* What a reload starts or replaces brings up its needs. */
-		bool needed = spread(1U << place->service, false) != 1U << place->service;
-		place->terminated &=
-			!removed && !needed && !(place->done && config->schedule != nullptr);
-		for_each_run_of (run, place) {
+		bool needed = spread(1U << model->service, false) != 1U << model->service;
+		model->terminated &=
+			!removed && !needed && !(model->done && config->schedule != nullptr);
+		for_each_run_of (run, model) {
 			run->maybe_ordered |= removed || config->schedule != nullptr;
-			place->may_upgrade |=
+			model->may_upgrade |=
 				!refused && config->fingerprint != run->config.fingerprint;
 		}
 	}
@@ -264,8 +264,8 @@ static void reload(struct call *call) {
 	for (unsigned service = 0; service < SERVICES_MAX; service++) {
 		call->fingerprints[service] = world.file.services[service].config.fingerprint;
 	}
-	for_each_place (place) {
-		call->fingerprints[place->service] *= !place->user_deploy;
+	for_each_model(model) {
+		call->fingerprints[model->service] *= !model->user_deploy;
 	}
 	call->open = request_apply(&world.file, call) == 0;
 }

@@ -14,7 +14,7 @@
 
 constexpr int SERVICES_MAX = 4;
 constexpr int INSTANCES_MAX = 3;
-constexpr int PLACE_COUNT = SERVICES_MAX * INSTANCES_MAX;
+constexpr int SLOT_COUNT = SERVICES_MAX * INSTANCES_MAX;
 constexpr int FOLDERS_MAX = 64;
 constexpr int CALLS_MAX = 8;
 constexpr usec_t SETTLE_LONGEST_US = 300 * USEC_PER_SEC;
@@ -70,7 +70,7 @@ struct contact {
 
 /* One generation, from the record that calls for it until the record that says it has gone. */
 struct run {
-	struct place *place; /* nullptr if unused */
+	struct model *model; /* nullptr if unused */
 	struct service_config config;
 	unsigned folder;
 	struct contact contact;
@@ -93,12 +93,12 @@ struct run {
 	bool gave_way, was_canary, started_by_deploy;
 };
 
-/* One numbered place of one service. */
-struct place {
+/* The simulator's own model of one slot. */
+struct model {
 	unsigned service, index;
 	struct slot *slot; /* nullptr if this supervisor has none */
 	struct run runs[2];
-	enum listen_state doors[2];
+	enum listen_state listen_states[2];
 
 	bool saved;
 	struct slot_record record;
@@ -118,7 +118,7 @@ struct call {
 	bool open, must_succeed;
 	uint64_t tick;
 	unsigned jobs;   /* the services that had a schedule by then */
-	unsigned places; /* one bit for each that it names */
+	unsigned models; /* one bit for each that it names */
 	uint64_t fingerprints[SERVICES_MAX];
 	enum result result;
 };
@@ -130,7 +130,7 @@ struct world {
 	bool flaws_mended; /* and bad releases behave too */
 	usec_t now_us, wake_us, recover_us, changed_us;
 	struct config_file file, applied;
-	struct place places[PLACE_COUNT];
+	struct model models[SLOT_COUNT];
 	struct call calls[CALLS_MAX];
 	unsigned launch_budget, trouble_percent, versions;
 
@@ -153,20 +153,18 @@ struct world {
 extern struct world world;
 
 // NOLINTBEGIN(bugprone-macro-parentheses): these declare their first argument.
-#define for_each_place(it)                                                                         \
-	for (struct place *it = world.places; it < world.places + PLACE_COUNT; it++)
+#define for_each_model(it)                                                                         \
+	for (struct model *it = world.models; it < world.models + SLOT_COUNT; it++)
 #define for_each_run_of(it, of)                                                                    \
 	for (struct run *it = run_from(of, 0); it != nullptr;                                      \
 	     it = it == (of)->runs ? run_from(of, 1) : nullptr)
-#define for_each_run(it)                                                                           \
-	for_each_place (it##_place)                                                                \
-		for_each_run_of (it, it##_place)
+#define for_each_run(it) for_each_model(it##_model) for_each_run_of (it, it##_model)
 // NOLINTEND(bugprone-macro-parentheses)
 
-static inline struct run *run_from(struct place *place, unsigned position) {
+static inline struct run *run_from(struct model *model, unsigned position) {
 	for (; position < 2; position++) {
-		if (place->runs[position].place != nullptr) {
-			return &place->runs[position];
+		if (model->runs[position].model != nullptr) {
+			return &model->runs[position];
 		}
 	}
 	return nullptr;
@@ -193,8 +191,8 @@ static inline unsigned service_number(const struct service *service) {
 }
 
 static inline struct run *sibling(struct run *run) {
-	struct run *other = &run->place->runs[run == run->place->runs];
-	return other->place != nullptr ? other : nullptr;
+	struct run *other = &run->model->runs[run == run->model->runs];
+	return other->model != nullptr ? other : nullptr;
 }
 
 static inline bool upgrading(const struct slot_record *record) {
@@ -207,7 +205,7 @@ static inline bool always_returns(const struct settings *settings) {
 }
 
 /* For "%c:%u". */
-#define PLACE_NAME(place) 'a' + (place)->service, (place)->index
+#define SLOT_NAME(model) 'a' + (model)->service, (model)->index
 
 /* main.c */
 unsigned roll(unsigned sides);
@@ -218,9 +216,9 @@ bool trouble(void);
 usec_t a_while(void);
 [[gnu::format(printf, 1, 2)]] void trace_line(const char *format, ...);
 #define TRACE(...) (world.tracing ? trace_line(__VA_ARGS__) : (void)0)
-/* `place` may be nullptr. */
-_Noreturn void violated(const struct place *place, const char *rule);
-#define REQUIRE(holds, place, rule) ((holds) ? (void)0 : violated(place, rule))
+/* `model` may be nullptr. */
+_Noreturn void violated(const struct model *model, const char *rule);
+#define REQUIRE(holds, model, rule) ((holds) ? (void)0 : violated(model, rule))
 
 /* turns.c */
 /* One turn of the supervisor's loop. `act` may be nullptr. */
@@ -283,8 +281,8 @@ void check_answer(struct request *request, const struct answer *answer);
 
 /* checks.c */
 bool run_serves(const struct run *run);
-bool place_up(struct place *place);
-void check_save(struct place *place, const struct slot *slot);
+bool model_up(struct model *model);
+void check_save(struct model *model, const struct slot *slot);
 void check_signal(struct run *run, int signal);
 void check_sweep(struct run *run, int signal);
 

@@ -10,14 +10,14 @@ static void stir(void) {
 		world.allocations_until_failure = 1 + roll(12);
 	}
 	do {
-		struct run *run = run_from(&world.places[roll(PLACE_COUNT)], roll(2));
-		struct place *place = &world.places[roll(PLACE_COUNT)];
+		struct run *run = run_from(&world.models[roll(SLOT_COUNT)], roll(2));
+		struct model *model = &world.models[roll(SLOT_COUNT)];
 		if (run != nullptr) {
 			run_disturb(run);
-		} else if (place->slot != nullptr && place->record.scheduled && chance(50)) {
-			TRACE("%c:%u is due", PLACE_NAME(place));
-			place->asked = true;
-			core_run_job(place->slot, world.now_us);
+		} else if (model->slot != nullptr && model->record.scheduled && chance(50)) {
+			TRACE("%c:%u is due", SLOT_NAME(model));
+			model->asked = true;
+			core_run_job(model->slot, world.now_us);
 		} else {
 			request_random();
 		}

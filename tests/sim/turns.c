@@ -37,9 +37,9 @@ static void exit_cleanly(void) {
 	}
 	core_finish(&world.core);
 	REQUIRE(!heap_clear(), nullptr, "no memory leaks");
-	for_each_place (place) {
-		REQUIRE(run_from(place, 0) == nullptr, place, "a shutdown leaves no process");
-		*place = (struct place){.service = place->service, .index = place->index};
+	for_each_model(model) {
+		REQUIRE(run_from(model, 0) == nullptr, model, "a shutdown leaves no process");
+		*model = (struct model){.service = model->service, .index = model->index};
 	}
 	world.record = (struct core_record){0};
 	world.shutdown_asked = world.killed_in_shutdown = world.torn = false;
@@ -107,8 +107,8 @@ static void shut_down(void) {
 
 /* A canary is the one thing that waits for its user. */
 static void decide_on_canary(void) {
-	for_each_place (place) {
-		if (place->record.deploy_stage == DEPLOY_CANARY) {
+	for_each_model(model) {
+		if (model->record.deploy_stage == DEPLOY_CANARY) {
 			for (struct call *call = world.calls; call < world.calls + CALLS_MAX;
 			     call++) {
 				if (call->open) {
@@ -116,10 +116,10 @@ static void decide_on_canary(void) {
 					call->open = false;
 				}
 			}
-			request_for(place->record.upgrade == UPGRADE_SOAKING && chance(50)
+			request_for(model->record.upgrade == UPGRADE_SOAKING && chance(50)
 			                    ? VERB_PROMOTE
 			                    : VERB_ROLLBACK,
-			            1U << place->service, 0);
+			            1U << model->service, 0);
 			return;
 		}
 	}
