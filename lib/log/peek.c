@@ -85,7 +85,7 @@ size_t peek_end(struct peek *peek, int fd, size_t skip, size_t size) {
 	return wanted > 0 && read_copy(peek, wanted) > 0 ? wanted : 0;
 }
 
-ssize_t peek_offer(struct peek *peek, int fd, const char *bytes, size_t size) {
+ssize_t peek_write(struct peek *peek, int fd, const char *bytes, size_t size) {
 	if (write(peek->copy[1], bytes, size) < 0) {
 		return -1;
 	}

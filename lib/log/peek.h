@@ -32,7 +32,7 @@ size_t peek_end(struct peek *peek, int fd, size_t skip, size_t size);
 /* Takes bytes that were seen out of the pipe. It may overwrite `bytes`. */
 void peek_discard(struct peek *peek, int fd, size_t size);
 /* Writes up to PIPE_BUF bytes to a blocking pipe, all or none, without blocking. As write(2). */
-ssize_t peek_offer(struct peek *peek, int fd, const char *bytes, size_t size);
+ssize_t peek_write(struct peek *peek, int fd, const char *bytes, size_t size);
 void peek_grow(struct peek *peek, int fd);
 
 size_t pipe_unread(int fd);

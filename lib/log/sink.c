@@ -108,7 +108,7 @@ static ssize_t write_once(struct sink *sink, const char *bytes, size_t size) {
 	case SINK_SOCKET:
 		return send(sink->fd, bytes, size, MSG_DONTWAIT | MSG_NOSIGNAL);
 	case SINK_BLOCKING_PIPE:
-		return peek_offer(&sink->logger->peek, sink->fd, bytes, size);
+		return peek_write(&sink->logger->peek, sink->fd, bytes, size);
 	case SINK_BLOCKING:
 		if (poll(&(struct pollfd){.fd = sink->fd, .events = POLLOUT}, 1, 0) <= 0) {
 			errno = EAGAIN;

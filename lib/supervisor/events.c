@@ -168,7 +168,8 @@ static void write_history(struct supervisor *supervisor, const struct event *eve
 		entry.generation = 0;
 	}
 	[[gnu::cleanup(buf_finish)]] struct buf output = {0};
-	if (event->weight == WEIGHT_TROUBLE && !event->deploy) {
+	bool blamed = event->culprit != nullptr && event->culprit->blamed;
+	if ((event->weight == WEIGHT_TROUBLE || blamed) && !event->deploy) {
 		entry.output = last_words(event, &output);
 	}
 	log_to_history(supervisor, &entry);
