@@ -109,10 +109,15 @@ A follower never holds up a service: one that falls 32 MiB behind is dropped.
 # HISTORY
 
 *history* shows starts, exits, health verdicts and deploys, and who asked for what.
+Each line starts with the date, which is left out here:
 
 ```
 $ lastcall history web --since yesterday
-EXAMPLE
+02:30:01.415Z web      backoff  exited with status 1; trying again in 100ms
+02:58:38.396Z web      omitted  165 repeats up to here, 55 of them failures
+02:59:08.419Z web      ready    it has started (pid 736)
+08:12:39.927Z web      request  restart web, by app as root (pid 754)
+08:20:42.451Z lastcall note     took over 2 running instances across reexec
 ```
 
 A *request* names the user at the other end of the socket, or the sender of the

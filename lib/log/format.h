@@ -31,7 +31,7 @@ struct style {
 };
 
 const struct log_target *stream_target(const struct service_config *service, enum stream stream);
-/* Whether stdout and stderr go to the same place in the same format. */
+/* Whether stdout and stderr go to the same target in the same format. */
 bool streams_alike(const struct service_config *service);
 
 static inline bool target_captured(const struct log_target *target) {

@@ -24,14 +24,14 @@ int main(int argc, char **argv) {
 	for (size_t at = 0; at < sizeof(lines); at++) {
 		lines[at] = at % 100 == 99 ? '\n' : 'x';
 	}
-	/* What the supervisor spends on its own start is measured until now, and left out. */
+	/* A first record, and a pause in which the benchmark reads the logger's CPU time. */
 	int fd = open(path, O_WRONLY | O_APPEND);
 	int64_t record[] = {getpid(), 0};
 	if (write(fd, record, sizeof(record)) < 0 || usleep(200000) < 0) {
 		return 1;
 	}
 	int64_t began = now_ns();
-	for (size_t left = strtoul(argv[1], nullptr, 10) * 1000000 / size; left > 0; left--) {
+	for (uint64_t left = strtoull(argv[1], nullptr, 10) * 1000000 / size; left > 0; left--) {
 		if (write(STDOUT_FILENO, lines, size) != (ssize_t)size) {
 			return 1;
 		}

@@ -1,11 +1,12 @@
 """Logs as programs write them, beside supervisord, s6-log and the kernel's part alone."""
 import os
 import signal
+import subprocess
 import time
 from collections.abc import Callable
 from pathlib import Path
 
-from measure import BUILD, LASTCALL, Results, Scratch, find, own_processes, wait_for
+from measure import BUILD, LASTCALL, Results, Scratch, find, own_processes, since, wait_for
 from peers import SUPERVISORD
 
 CHATTER = str(BUILD / "tests/bench/chatter")
@@ -71,6 +72,26 @@ def writes(results: Results, rounds: int, peers: list[object]) -> None:
                 speed, cpu = measure(who, megabytes, write_size, keep)
                 results.add(f"{work}: MB/s", who, speed)
                 results.add(f"{work}: ms of CPU for 100 MB", who, cpu)
+
+
+def latency(results: Results, rounds: int, peers: list[object]) -> None:
+    """From a quiet service's input to the console, which busy pipes must not delay."""
+    for neighbour, command in (("idle", "sleep 600"), ("busy", f"{CHATTER} 1000000 100")):
+        with Scratch() as scratch:
+            os.mkfifo(scratch.dir / "voice")
+            config = scratch.write(
+                "lastcall.ini", "[service quiet]\ncommand = cat voice\n[service neighbour]\n"
+                f"command = {command}\nlog = w.log\nlog_keep = 1\n")
+            process = scratch.spawn(LASTCALL, "-s", "socket", "run", "-c", config,
+                                    stdout=subprocess.PIPE)
+            with process.stdout as console, open(scratch.dir / "voice", "wb", 0) as voice:
+                for _ in range(rounds * 40):
+                    time.sleep(0.01)
+                    began = time.monotonic()
+                    voice.write(b"line\n")
+                    console.readline()
+                    results.add("a quiet service's line, by its neighbour: ms", neighbour,
+                                since(began))
 
 
 def shared_log(results: Results, rounds: int, peers: list[object]) -> None:

@@ -456,3 +456,17 @@ def test_output_of_a_service_that_exits_while_no_supervisor_runs(lc):
     sup.start()
     sup.wait_output("job | half and the rest\n")
     sup.wait_output("job | last\n")
+
+
+def test_the_log_says_when_a_crash_loop_has_ended(lc):
+    sup = lc.start("""
+        [service web]
+        command = sh -c 'test -e mended && exec sleep 1000'
+        restart_delay = 1ms
+        restart_max_delay = 1ms
+    """)
+    sup.wait_output("(16 times now")
+    lc.write("mended", "")
+    wait_for(lambda: "stayed up" in sup.output(), timeout=10 + TIMEOUT_S)
+    *_, failure, recovery = sup.output().splitlines()
+    assert "times now" in failure and f"web (pid {sup.instance('web')['pid']}) ready" in recovery

@@ -94,12 +94,12 @@ static void killed_while_writing_the_console(void) {
 static void output_outlives_its_service(void) {
 	web = service_for("web", nullptr, LOG_FORMAT_PREFIX);
 	struct writer writer = writer_open(&web, 0);
-	say(&writer, "held ");
+	say(&writer, "half ");
 	put(writer.fds[0], "and unread");
 	rig_recover();
 	logger_resume_closed(rig.logger, find, nullptr);
 	settle();
-	CHECK_TEXT(contents("console"), "(removed) | held and unread\n");
+	CHECK_TEXT(contents("console"), "(removed) | half and unread\n");
 	CHECK(contents("state/line.2") == nullptr && !logger_busy(rig.logger));
 }
 

@@ -15,7 +15,7 @@ constexpr int FD_LIMIT = 1024;
 
 struct rig rig;
 
-static int remove_entry(const char *path, const struct stat *file, int kind, struct FTW *place) {
+static int remove_entry(const char *path, const struct stat *file, int kind, struct FTW *walk) {
 	return remove(path);
 }
 
