@@ -82,6 +82,7 @@ int exec_run(int fd, struct invocation *invocation) {
 	struct spawn_failure failure = {.exit_code = RESULT_FAILED};
 	struct error *error = &failure.error;
 	struct service_config *settings = nullptr;
+	uid_t caller = geteuid();
 	int status = answer.failed ? error_no_memory(error) : become_peer(fd, error);
 	if (status == 0 && (status = words_split(buf_text(&answer), &words, error)) == 0 &&
 	    words.count < EXEC_FIRST_VARIABLE) {
@@ -90,6 +91,10 @@ int exec_run(int fd, struct invocation *invocation) {
 	if (status == 0 &&
 	    service_config_restore(invocation->operands[0], 1, words.items[EXEC_SETTINGS],
 	                           &settings, error) == 0) {
+		/* After a change of user, the kernel closes a process's own /proc files to it. */
+		if (geteuid() != caller) {
+			settings->oom_score_adj = SETTING_INHERITED;
+		}
 		replace_self(settings, words.items, invocation->wrapped, &failure);
 	}
 	service_config_unref(settings);
