@@ -52,10 +52,11 @@ static const char *last_part(const char *path) {
 }
 
 /* `current` says more about a release than a link that only leads to another disk. */
-static size_t choose_main_pin(const struct symlinks *pins) {
-	size_t chosen = 0;
-	int best = 0;
-	for (size_t i = 0; i < pins->links.count; i++) {
+static size_t choose_main_pin(const struct release_contents *contents) {
+	const struct symlinks *pins = &contents->symlinks;
+	size_t chosen = SIZE_MAX;
+	int best = -1;
+	for (size_t i = 0; i + contents->unwritten < pins->links.count; i++) {
 		const char *name = last_part(pins->links.items[i]);
 		int rank = (strcmp(name, "current") == 0) +
 		           (strcmp(name, last_part(pins->targets.items[i])) != 0);
@@ -80,7 +81,7 @@ struct service_config *release_make(struct service_config *settings,
 	if (made == nullptr) {
 		return known;
 	}
-	*made = (struct pins){*settings, settings, *contents, choose_main_pin(&contents->symlinks)};
+	*made = (struct pins){*settings, settings, *contents, choose_main_pin(contents)};
 	made->config.references = 1;
 	made->config.release = id;
 	made->config.pins = made;
@@ -109,6 +110,7 @@ struct service_config *release_rebase(struct service_config *release,
 	if (made != nullptr) {
 		return made;
 	}
+	copy.unwritten = contents->unwritten;
 	int status = symlinks_copy(&copy.symlinks, &contents->symlinks);
 	for (size_t i = 0; status == 0 && i < contents->env_texts.count; i++) {
 		status = strv_add(&copy.env_texts, contents->env_texts.items[i]);
@@ -121,23 +123,31 @@ static bool has_links(const struct service_config *release) {
 	return release->pins != nullptr && release->pins->contents.symlinks.links.count > 0;
 }
 
+static bool has_main_pin(const struct service_config *release) {
+	return release->pins != nullptr && release->pins->main_pin != SIZE_MAX;
+}
+
 const char *release_folder(const struct service_config *release) {
 	const struct pins *self = release->pins;
-	return has_links(release) ? self->contents.symlinks.targets.items[self->main_pin] : nullptr;
+	return has_main_pin(release) ? self->contents.symlinks.targets.items[self->main_pin]
+	                             : nullptr;
 }
 
 const char *release_name(const struct service_config *release) {
-	return has_links(release) ? last_part(release_folder(release)) : nullptr;
+	const char *name = has_main_pin(release) ? last_part(release_folder(release)) : nullptr;
+	return name != nullptr && strcmp(name, last_part(release_link(release))) != 0 ? name
+	                                                                              : nullptr;
 }
 
 const char *release_link(const struct service_config *release) {
 	const struct pins *self = release->pins;
-	return has_links(release) ? self->contents.symlinks.links.items[self->main_pin] : nullptr;
+	return has_main_pin(release) ? self->contents.symlinks.links.items[self->main_pin]
+	                             : nullptr;
 }
 
 bool release_link_moved(const struct service_config *release, struct buf *target) {
 	char now[PATH_MAX];
-	if (!has_links(release) ||
+	if (!has_main_pin(release) ||
 	    !symlinks_moved(&release->pins->contents.symlinks, release->pins->main_pin)) {
 		return false;
 	}
@@ -180,14 +190,16 @@ int release_paths(const struct service_config *release, char **list, struct strv
 	return 0;
 }
 
-/* The words are "link LINK TARGET" for each pin, and then "env TEXT" for each file. */
+/* The words are "link LINK TARGET" (or "path ..." if unwritten) for each pin, and then "env TEXT"
+ * for each file. */
 void release_save(const struct service_config *release, struct buf *text) {
 	if (release->pins == nullptr) {
 		return;
 	}
 	const struct release_contents *contents = &release->pins->contents;
 	for (size_t i = 0; i < contents->symlinks.links.count; i++) {
-		buf_add_text(text, " link ");
+		bool written = i + contents->unwritten < contents->symlinks.links.count;
+		buf_add_text(text, written ? " link " : " path ");
 		words_quote(text, contents->symlinks.links.items[i]);
 		buf_add_char(text, ' ');
 		words_quote(text, contents->symlinks.targets.items[i]);
@@ -205,9 +217,12 @@ int release_restore(struct service_config *settings, const char *text,
 	int status = words_split(text, &words, error);
 	for (size_t at = 0; status == 0 && at < words.count;) {
 		char **word = words.items + at;
-		if (strcmp(word[0], "link") == 0 && at + 2 < words.count && word[1][0] == '/' &&
-		    word[2][0] == '/' && contents.symlinks.links.count < SYMLINKS_MAX) {
+		bool unwritten = strcmp(word[0], "path") == 0;
+		if ((unwritten || strcmp(word[0], "link") == 0) && at + 2 < words.count &&
+		    word[1][0] == '/' && word[2][0] == '/' &&
+		    contents.symlinks.links.count < SYMLINKS_MAX) {
 			status = symlinks_add(&contents.symlinks, word[1], word[2]);
+			contents.unwritten += unwritten;
 			at += 3;
 		} else if (strcmp(word[0], "env") == 0 && at + 1 < words.count) {
 			status = strv_add(&contents.env_texts, word[1]);

@@ -36,7 +36,10 @@ struct service_config *release_settings(struct service_config *release);
 /* For service_config_unref: frees a config that has `pins`. */
 void release_destroy(struct service_config *release);
 
-/* The folder that a link led to, its last part, and that link. nullptr if there is none. */
+/*
+ * The folder that a link in the config led to, its last part, and that link; or nullptr. A folder
+ * that is called what the link is, as in /home to /data/home, gives no name.
+ */
 const char *release_folder(const struct service_config *release);
 const char *release_name(const struct service_config *release);
 const char *release_link(const struct service_config *release);

@@ -7,6 +7,8 @@
 
 struct release_contents {
 	struct symlinks symlinks;
+	size_t unwritten; /* how many of the last links come from an inherited PATH, not the config
+	                   */
 	struct strv env_texts; /* one for each of the env files */
 };
 
@@ -14,7 +16,7 @@ struct pins {
 	struct service_config config; /* it borrows all that it points to from `settings` */
 	struct service_config *settings;
 	struct release_contents contents;
-	size_t main_pin; /* the one that names it, if it has any */
+	size_t main_pin; /* the link that stands for it, or SIZE_MAX */
 };
 
 void release_contents_finish(struct release_contents *contents);

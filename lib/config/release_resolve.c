@@ -1,6 +1,8 @@
 /* Looks at the links and env files that a launch would use, and makes a release of them. */
 #include <errno.h>
+#include <limits.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "config/envfile.h"
 #include "config/release_internal.h"
@@ -10,6 +12,7 @@ struct resolver {
 	const struct service_config *config;
 	const struct release_query *query;
 	struct release_contents contents;
+	struct buf program; /* the command's first word */
 	bool out_of_memory;
 };
 
@@ -21,13 +24,54 @@ static void pin_text(struct resolver *resolver, const char *text) {
 	}
 }
 
-static void pin_words(struct resolver *resolver, const char *const *words, const struct env *env) {
-	if (strchr(words[0], '/') == nullptr && resolver->config->argv == nullptr) {
-		pin_text(resolver, env_get(env, "PATH"));
-	}
+static void pin_words(struct resolver *resolver, const char *const *words) {
 	for (; *words != nullptr; words++) {
 		pin_text(resolver, *words);
 	}
+}
+
+/* In PATH=bin:$PATH, only the first part is the service's own. */
+static void pin_variable(struct resolver *resolver, const char *entry) {
+	size_t skipped = strcspn(entry, "=") + 1;
+	const char *value = entry + skipped, *inherited = nullptr;
+	if (strchr(value, '/') == nullptr) {
+		return;
+	}
+	for (char *const *at = resolver->query->layers.inherited; at != nullptr && *at != nullptr;
+	     at++) {
+		inherited = strncmp(*at, entry, skipped) == 0 ? *at + skipped : inherited;
+	}
+	const char *found = inherited != nullptr && strchr(value, ':') != nullptr
+	                            ? strstr(value, inherited)
+	                            : nullptr;
+	if (found == nullptr) {
+		pin_text(resolver, value);
+		return;
+	}
+	[[gnu::cleanup(buf_finish)]] struct buf own = {0};
+	buf_add(&own, value, (size_t)(found - value));
+	buf_add_text(&own, found + strlen(inherited));
+	resolver->out_of_memory |= own.failed;
+	pin_text(resolver, buf_text(&own));
+}
+
+/* Of an inherited PATH, only the folder that has the program belongs to the release. */
+static void pin_program_folder(struct resolver *resolver, const char *folders) {
+	char path[PATH_MAX];
+	size_t count = resolver->contents.symlinks.links.count;
+	for (size_t length; folders != nullptr && *folders != '\0';
+	     folders += length + (folders[length] == ':')) {
+		length = strcspn(folders, ":");
+		if (*folders != '/' || length + 1 + resolver->program.length >= sizeof(path)) {
+			continue;
+		}
+		stpcpy(stpcpy(mempcpy(path, folders, length), "/"), buf_text(&resolver->program));
+		if (!symlinks_ignore(path) && access(path, X_OK) == 0) {
+			pin_text(resolver, path);
+			break;
+		}
+	}
+	resolver->contents.unwritten = resolver->contents.symlinks.links.count - count;
 }
 
 /* A fault in a command is for its launch to report. */
@@ -37,7 +81,10 @@ static void pin_command(struct resolver *resolver, const char *command, const st
 	int status = command != nullptr ? words_expand(command, env, &words, &error) : 0;
 	resolver->out_of_memory |= status == -ENOMEM;
 	if (status == 0 && words.count > 0) {
-		pin_words(resolver, (const char *const *)words.items, env);
+		pin_words(resolver, (const char *const *)words.items);
+		if (command == resolver->config->command) {
+			buf_add_text(&resolver->program, words.items[0]);
+		}
 	}
 }
 
@@ -56,7 +103,7 @@ static void pin_commands_and_variables(struct resolver *resolver) {
 		resolver->out_of_memory = env_add_line(&env, config->env[i], &error) == -ENOMEM;
 	}
 	if (config->argv != nullptr) {
-		pin_words(resolver, config->argv, &env);
+		pin_words(resolver, config->argv);
 	}
 	pin_command(resolver, config->command, &env);
 	pin_command(resolver, config->on_shutdown, &env);
@@ -65,8 +112,13 @@ static void pin_commands_and_variables(struct resolver *resolver) {
 	pin_command(resolver, config->health.kind == CHECK_EXEC ? config->health.target : nullptr,
 	            &env);
 	for (size_t i = 0; i < env.owned.count; i++) {
-		pin_text(resolver, strchr(env.owned.items[i], '=') + 1);
+		pin_variable(resolver, env.owned.items[i]);
 	}
+	if (resolver->program.length > 0 && strchr(resolver->program.data, '/') == nullptr) {
+		pin_program_folder(resolver, env_get(&env, "PATH"));
+	}
+	resolver->out_of_memory |= resolver->program.failed;
+	buf_finish(&resolver->program);
 }
 
 static bool was_rejected(const struct service_config *rejected, const char *file,
@@ -107,6 +159,7 @@ static int gather(struct resolver *resolver, bool follow, struct error *error) {
 	if (follow) {
 		pin_text(resolver, config->directory);
 	} else {
+		resolver->contents.unwritten = config->pins->contents.unwritten;
 		resolver->out_of_memory = symlinks_copy(&resolver->contents.symlinks,
 		                                        &config->pins->contents.symlinks) < 0;
 	}
@@ -138,7 +191,8 @@ int release_resolve(struct service_config *config, const struct release_query *q
 	}
 	struct resolver resolver = {.config = config, .query = query};
 	/* With no link to keep, it looks for one that has appeared since. */
-	int status = gather(&resolver, afresh || release_folder(config) == nullptr, error);
+	int status = gather(&resolver, afresh || config->pins->contents.symlinks.links.count == 0,
+	                    error);
 	*release = status == 0 ? release_make(settings, &resolver.contents) : nullptr;
 	release_contents_finish(&resolver.contents);
 	if (*release == nullptr) {

@@ -100,12 +100,19 @@ static void pin(struct scan *scan, const char *link) {
 	}
 }
 
-static void find_links(struct scan *scan) {
-	char *path = scan->path.data;
+bool symlinks_ignore(const char *path) {
 	for (size_t i = 0; i < COUNT_OF(system_folders); i++) {
 		if (starts_with_folder(path, system_folders[i])) {
-			return;
+			return true;
 		}
+	}
+	return false;
+}
+
+static void find_links(struct scan *scan) {
+	char *path = scan->path.data;
+	if (symlinks_ignore(path)) {
+		return;
 	}
 	struct buf *plain = scan->plain;
 	size_t end = 0;

@@ -28,6 +28,8 @@ void symlinks_finish(struct symlinks *symlinks);
  */
 [[nodiscard]] int symlinks_find(struct symlinks *symlinks, const char *folder, const char *text,
                                 struct buf *plain);
+/* Whether a path is below /usr/bin or the like, where no link is pinned. */
+bool symlinks_ignore(const char *path);
 /* Whether the link leads elsewhere by now, while its old target still exists. */
 bool symlinks_moved(const struct symlinks *symlinks, size_t index);
 /* Adds `text` to `out` with each link that has moved replaced. Returns whether there was any. */

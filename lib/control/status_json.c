@@ -128,12 +128,12 @@ void status_add_json(struct buf *json, const struct slot *slot, const struct ins
 	buf_add_text(json, ", \"last_exit\": ");
 	add_exit(json, slot->record.last_exit);
 	const struct service_config *release = release_of(slot, instance);
-	if (release_folder(release) != nullptr) {
+	if (release_name(release) != nullptr) {
 		add_member(json, ", \"release\": ", release_name(release));
-		add_member(json, ", \"release_folder\": ", release_folder(release));
 	} else {
 		buf_add_text(json, ", \"release\": null");
 	}
+	add_member(json, ", \"release_folder\": ", release_folder(release));
 	if (slot_recent_failures(slot, now_us) > 0) {
 		add_count(json, ", \"recent_failures\": ", slot_recent_failures(slot, now_us));
 	}

@@ -27,7 +27,7 @@ CONSOLE_SHOWN = 8000
 class Sandbox:
     def __init__(self, build):
         self.build = build
-        self.lastcall, self.relay = build.lastcall, build.relay
+        self.lastcall = build.lastcall
         self.dir = public_folder()
         self.reports = public_folder()
         self.reports.chmod(0o1777)

@@ -6,6 +6,8 @@
 
 #include "unit/config/rig.h"
 
+static char *inherited[2];
+
 static void point(const char *link, const char *target) {
 	unlink(link);
 	CHECK(symlink(target, link) == 0);
@@ -14,7 +16,10 @@ static void point(const char *link, const char *target) {
 static struct service_config *resolve(const struct service_config *config, bool follow,
                                       const struct service_config *rejected) {
 	struct release_cache cache = {0};
-	struct release_query query = {.follow = follow, .rejected = rejected, .cache = &cache};
+	struct release_query query = {.follow = follow,
+	                              .rejected = rejected,
+	                              .layers.inherited = inherited,
+	                              .cache = &cache};
 	struct service_config *release;
 	struct error error;
 	CHECK(release_resolve((struct service_config *)config, &query, &release, &error) == 0);
@@ -70,6 +75,31 @@ static void test_each_way_through_a_link_is_pinned(void) {
 		RELEASE release = resolve(load(text.data)->services[0], true, nullptr);
 		check_text(release_name(release), "one", lines[i], __FILE__, __LINE__);
 	}
+}
+
+static void test_an_inherited_path_names_no_release(void) {
+	[[gnu::cleanup(buf_finish)]] struct buf path = {0};
+	[[gnu::cleanup(buf_finish)]] struct buf saved = {0};
+	buf_printf(&path, "PATH=%s:/bin", in_folder("current"));
+	inherited[0] = path.data;
+	write_file("one/tool", "");
+	CHECK(chmod("one/tool", 0700) == 0);
+	RELEASE elsewhere =
+		resolve(load("[service a]\ncommand = sh\nenv = PATH=x:$PATH\n")->services[0], true,
+	                nullptr);
+	CHECK(elsewhere->pins == nullptr);
+
+	RELEASE found = resolve(load("[service a]\ncommand = tool\n")->services[0], true, nullptr);
+	release_save(found, &saved);
+	struct service_config *settings = load("[service a]\ncommand = tool\n")->services[0];
+	struct error error;
+	RELEASE restored = nullptr;
+	CHECK(release_restore(settings, saved.data, &restored, &error) == 0);
+	CHECK(release_folder(found) == nullptr && release_folder(restored) == nullptr);
+	point("current", "two");
+	check_mapped(restored, "PATH=@/current:/bin", "PATH=@/one:/bin");
+	point("current", "one");
+	inherited[0] = nullptr;
 }
 
 static void test_paths_are_mapped_only_once_the_link_has_moved(void) {
@@ -151,6 +181,7 @@ int main(void) {
 	point("my app", "one");
 	test_plain_settings_are_their_own_release();
 	test_each_way_through_a_link_is_pinned();
+	test_an_inherited_path_names_no_release();
 	test_paths_are_mapped_only_once_the_link_has_moved();
 	test_relative_words_stay_inside_a_mapped_directory();
 	test_env_files_are_read_again_unless_rejected();
