@@ -58,6 +58,8 @@ void deploys_resume(struct core *core);
 void deploys_leave(struct slot *slot, const char *why);
 
 /* deploy_outcome.c */
+/* "upgrade", "rollback", "recycle" or "revert": why the slot's instance is being replaced. */
+const char *deploy_name(const struct slot *slot);
 void deploy_announce(const struct deploy *deploy);
 /* Rejects the deploy under way, for a fault of this slot. `culprit` may be nullptr. */
 void deploy_reject(struct slot *slot, struct instance *culprit, const char *why);

@@ -14,6 +14,10 @@ static const char *const kind_names[DEPLOY_KIND_COUNT] = {
 	[DEPLOY_RECYCLE] = "recycle",
 };
 
+const char *deploy_name(const struct slot *slot) {
+	return slot_reverting(slot) ? "revert" : kind_names[slot->record.deploy_kind];
+}
+
 /* Whether this member speaks for its service. */
 static bool is_first(const struct deploy *deploy, size_t at) {
 	struct slot *const *members = deploy->members;

@@ -92,7 +92,7 @@ struct event {
 	const char *reason;
 	/* "old" or "new" where `state` is only that instance's, as the slot has another. */
 	const char *role;
-	bool deploy; /* it tells of a deploy, and `state` has not changed */
+	bool deploy; /* it tells of a deploy or a schedule, and `state` has not changed */
 
 	enum failure failure;
 	struct exit_status exit;        /* of what failed, if it has exited */

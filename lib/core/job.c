@@ -22,8 +22,9 @@ void core_run_job(struct slot *slot, usec_t next_due_us) {
 		host_save_slot(slot);
 	} else if (slot_wanted(slot) || slot_alive(slot)) {
 		host_save_slot(slot);
-		report(slot, nullptr, WEIGHT_TROUBLE, "skipping a run, as the last one %s",
-		       slot_alive(slot) ? "is still going" : "is still waiting");
+		report_event((struct event){.slot = slot, .weight = WEIGHT_TROUBLE, .deploy = true},
+		             "skipping a run, as the last one %s",
+		             slot_alive(slot) ? "is still going" : "is still waiting");
 	} else {
 		slot->record.restarting = false;
 		slot->record.follow = FOLLOW_SCHEDULE;

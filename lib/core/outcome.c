@@ -176,7 +176,8 @@ static void after_unasked_end(struct slot *slot, const struct ending *ending) {
 	if (!restart_wanted(ending, config)) {
 		enum outcome good = config->completes ? OUTCOME_DONE : OUTCOME_NONE;
 		slot_give_up(slot, ending->succeeded ? good : OUTCOME_FAILED);
-		report_event(event, "%s", why);
+		const char *run = ending->succeeded ? "its run " : "its run failed: it ";
+		report_event(event, "%s%s", record->scheduled ? run : "", why);
 	} else if (exhausted(config, record->failures)) {
 		slot_give_up(slot, OUTCOME_FAILED);
 		report_event(event, "%s; giving up after %u failure%s in a row", why,

@@ -2,6 +2,7 @@
 #include <signal.h>
 
 #include "base/units.h"
+#include "core/deploy.h"
 #include "core/internal.h"
 
 constexpr usec_t GRACE_USUAL_US = 10 * USEC_PER_SEC;
@@ -79,7 +80,9 @@ void stop_begin(struct instance *instance, enum stop_reason reason, usec_t grace
 		.failure = alarm ? FAILURE_HEALTH : FAILURE_NONE,
 		.culprit = instance,
 	};
-	const char *why = unhealthy ? instance->failure : stop_reason_name(reason);
+	const char *why = unhealthy                ? instance->failure
+	                  : reason == STOP_UPGRADE ? deploy_name(instance->slot)
+	                                           : stop_reason_name(reason);
 	if (grace < GRACE_LONGEST_US) {
 		report_event(event, "%s, with %s of grace", why, format_duration(grace).text);
 	} else {
