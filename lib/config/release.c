@@ -7,7 +7,10 @@
 #include <string.h>
 
 #include "base/hash.h"
+#include "config/draft_parse.h"
+#include "config/envfile.h"
 #include "config/release_internal.h"
+#include "config/value.h"
 #include "config/words.h"
 
 /* Every release that exists, so that the instances of a service share theirs. */
@@ -68,12 +71,47 @@ static size_t choose_main_pin(const struct release_contents *contents) {
 	return chosen;
 }
 
+/* Returns 0 without memory. A fault in a file is for the launch to report. */
+static uint64_t fingerprint_with(const struct service_config *settings, const struct strv *texts) {
+	[[gnu::cleanup(buf_finish)]] struct buf digests = {0};
+	struct error error;
+	for (size_t i = 0; i < texts->count && settings->env_files[i] != nullptr; i++) {
+		if (envfile_digest(settings->env_files[i], texts->items[i], &digests, &error) ==
+		    -ENOMEM) {
+			return 0;
+		}
+	}
+	struct service_config reread = *settings;
+	reread.file_variables = nullptr;
+	if (service_set_file_variables(&reread, &digests, settings) < 0) {
+		return 0;
+	}
+	uint64_t fingerprint = settings->fingerprint;
+	if (reread.file_variables != settings->file_variables) {
+		[[gnu::cleanup(draft_finish)]] struct draft draft;
+		draft_init(&draft);
+		fingerprint = service_fingerprint(&reread, &draft.blank);
+	}
+	if (reread.file_variables != nullptr && --reread.file_variables->references == 0) {
+		free(reread.file_variables);
+	}
+	return fingerprint;
+}
+
+uint64_t release_fingerprint(const struct service_config *release) {
+	return release->pins != nullptr ? release->pins->fingerprint : release->fingerprint;
+}
+
 struct service_config *release_make(struct service_config *settings,
                                     struct release_contents *contents) {
 	if (contents->symlinks.links.count == 0 && contents->env_texts.count == 0) {
 		return service_config_ref(settings);
 	}
-	uint64_t id = hash_add(HASH_START, &settings->fingerprint, sizeof(settings->fingerprint));
+	uint64_t fingerprint = fingerprint_with(settings, &contents->env_texts);
+	if (fingerprint == 0) {
+		return nullptr;
+	}
+	uint64_t id = hash_add_number(HASH_START, fingerprint);
 	id = add_texts(add_texts(id, &contents->symlinks.links), &contents->symlinks.targets);
 	id = add_texts(id, &contents->env_texts) | 1; /* records use 0 for none */
 	struct service_config *known = release_find(settings, id);
@@ -81,7 +119,8 @@ struct service_config *release_make(struct service_config *settings,
 	if (made == nullptr) {
 		return known;
 	}
-	*made = (struct pins){*settings, settings, *contents, choose_main_pin(contents)};
+	*made = (struct pins){*settings, settings, *contents, fingerprint,
+	                      choose_main_pin(contents)};
 	made->config.references = 1;
 	made->config.release = id;
 	made->config.pins = made;

@@ -28,7 +28,12 @@ struct release_query {
 /* Gives a new reference, to `config` itself if nothing differs. Equal releases are one object. */
 [[nodiscard]] int release_resolve(struct service_config *config, const struct release_query *query,
                                   struct service_config **release, struct error *error);
-/* A new reference: the same pins on settings that have the same fingerprint. Never nullptr. */
+/*
+ * The fingerprint that a config read now would have, if its env files held what this release's did.
+ * It tells whether a reload brings anything new.
+ */
+uint64_t release_fingerprint(const struct service_config *release);
+/* A new reference: the same release on settings that have that fingerprint. Never nullptr. */
 struct service_config *release_rebase(struct service_config *release,
                                       struct service_config *settings);
 /* The settings that it was made from; not a new reference. */

@@ -16,7 +16,8 @@ struct pins {
 	struct service_config config; /* it borrows all that it points to from `settings` */
 	struct service_config *settings;
 	struct release_contents contents;
-	size_t main_pin; /* the link that stands for it, or SIZE_MAX */
+	uint64_t fingerprint; /* see release_fingerprint */
+	size_t main_pin;      /* the link that stands for it, or SIZE_MAX */
 };
 
 void release_contents_finish(struct release_contents *contents);

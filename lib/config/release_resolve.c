@@ -176,6 +176,22 @@ static int gather(struct resolver *resolver, bool follow, struct error *error) {
 	return resolver->out_of_memory ? error_no_memory(error) : 0;
 }
 
+static bool same_texts(const struct strv *a, const struct strv *b) {
+	bool same = a->count == b->count;
+	for (size_t i = 0; same && i < a->count; i++) {
+		same = strcmp(a->items[i], b->items[i]) == 0;
+	}
+	return same;
+}
+
+static bool unchanged(const struct service_config *config, const struct release_contents *now) {
+	const struct release_contents *then =
+		config->pins != nullptr ? &config->pins->contents : nullptr;
+	return then != nullptr && same_texts(&then->symlinks.links, &now->symlinks.links) &&
+	       same_texts(&then->symlinks.targets, &now->symlinks.targets) &&
+	       same_texts(&then->env_texts, &now->env_texts);
+}
+
 int release_resolve(struct service_config *config, const struct release_query *query,
                     struct service_config **release, struct error *error) {
 	struct service_config *settings = release_settings(config);
@@ -193,7 +209,10 @@ int release_resolve(struct service_config *config, const struct release_query *q
 	/* With no link to keep, it looks for one that has appeared since. */
 	int status = gather(&resolver, afresh || config->pins->contents.symlinks.links.count == 0,
 	                    error);
-	*release = status == 0 ? release_make(settings, &resolver.contents) : nullptr;
+	*release = status < 0 ? nullptr
+	           : unchanged(config, &resolver.contents)
+	                   ? service_config_ref(config)
+	                   : release_make(settings, &resolver.contents);
 	release_contents_finish(&resolver.contents);
 	if (*release == nullptr) {
 		return status < 0 ? status : error_no_memory(error);

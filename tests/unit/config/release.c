@@ -153,6 +153,13 @@ static void test_env_files_are_read_again_unless_rejected(void) {
 	RELEASE rotated = resolve(good, false, bad);
 	CHECK_TEXT(release_env_text(rotated, 0), "A=good\n");
 	CHECK_TEXT(release_env_text(rotated, 1), "B=rotated\n");
+
+	write_file("a.env", "A=good\n");
+	settings = service_with("env_file = a.env\nenv_file = b.env\n");
+	CHECK(release_fingerprint(rotated) == settings->fingerprint);
+	CHECK(release_fingerprint(good) != settings->fingerprint);
+	RELEASE rebased = release_rebase(rotated, (struct service_config *)settings);
+	CHECK(rebased->release == rotated->release);
 }
 
 static void test_a_release_is_saved_and_rebased_whole(void) {
