@@ -1,7 +1,7 @@
 /*
  * Nothing tells us when a connection ends, so while anything drains we look: often at first, and
- * once for all drains. A connection with a listener's own tag is that owner's. Where the tag does
- * not settle it, those that existed when the drain began are waited for.
+ * once for all drains. A connection with a listener's own tag is that instance's. Where the tag
+ * does not settle it, those that existed when the drain began are waited for.
  */
 #include "net/drain.h"
 

@@ -13,7 +13,7 @@
 struct group {
 	struct listener *members[STEER_MEMBERS_MAX];
 	size_t count;
-	enum listen_state best; /* the members with this door get the traffic */
+	enum listen_state best; /* the members in this state get the traffic */
 };
 
 void group_load(struct group *group, const struct listeners *listeners, struct site *site);

@@ -21,19 +21,18 @@ static void add_socket(void *inodes, int number, int folder_fd) {
 	}
 }
 
-bool holder_list(pid_t pid, struct buf *inodes) {
-	[[gnu::cleanup(buf_finish)]] struct buf family = {};
-	pids_add(&family, pid);
-	tree_add_descendants(&family, 0);
-	bool complete = !family.failed;
-	for (size_t i = 0; i < pids_count(&family); i++) {
+bool holder_list(const struct buf *pids, struct buf *inodes) {
+	bool complete = !pids->failed;
+	bool any = false;
+	for (size_t i = 0; i < pids_count(pids); i++) {
 		char folder[32];
-		snprintf(folder, sizeof(folder), "/proc/%d/fd", pids_at(&family, i));
+		snprintf(folder, sizeof(folder), "/proc/%d/fd", pids_at(pids, i));
 		int result = for_each_number_in(folder, add_socket, inodes);
-		/* A descendant may have just exited. */
-		complete &= result >= 0 || (i > 0 && result != -EACCES);
+		/* One that is missing has just exited. */
+		complete &= result != -EACCES;
+		any |= result >= 0;
 	}
-	return complete && !inodes->failed;
+	return any && complete && !inodes->failed;
 }
 
 bool holder_has(const struct buf *inodes, uint32_t inode) {

@@ -9,33 +9,33 @@
 #include "net/tag.h"
 #include "os/fd.h"
 
-static bool matches(const struct address *offered, const struct address *wanted) {
-	if (!inet_is_ip(offered) || !inet_is_ip(wanted)) {
-		return offered->any.sa_family == wanted->any.sa_family &&
-		       strncmp(offered->un.sun_path, wanted->un.sun_path,
-		               sizeof(offered->un.sun_path)) == 0;
+static bool matches(const struct address *passed, const struct address *wanted) {
+	if (!inet_is_ip(passed) || !inet_is_ip(wanted)) {
+		return passed->any.sa_family == wanted->any.sa_family &&
+		       strncmp(passed->un.sun_path, wanted->un.sun_path,
+		               sizeof(passed->un.sun_path)) == 0;
 	}
 	/* A unit's bare port number gives [::] for both families, which suits any wildcard. */
-	return address_is_wildcard(offered) == address_is_wildcard(wanted) &&
-	       inet_overlap(offered, wanted);
+	return address_is_wildcard(passed) == address_is_wildcard(wanted) &&
+	       inet_overlap(passed, wanted);
 }
 
 const struct listener *inherited_find(const struct listeners *listeners,
                                       const struct address *wanted) {
-	const struct listener *offer = listeners->inherited;
-	while (offer != nullptr && !matches(&offer->row->address, wanted)) {
-		offer = offer->next;
+	const struct listener *inherited = listeners->inherited;
+	while (inherited != nullptr && !matches(&inherited->row->address, wanted)) {
+		inherited = inherited->next;
 	}
-	return offer;
+	return inherited;
 }
 
-int inherited_borrow(struct listeners *listeners, const struct listener *offer,
+int inherited_borrow(struct listeners *listeners, const struct listener *inherited,
                      const struct listener_row *model, struct listener **borrowed,
                      struct error *error) {
 	struct listener_row row = *model;
 	row.kind = LISTENER_BORROWED;
-	row.name_hash = offer->row->name_hash;
-	int fd = fcntl(listener_fd(offer), F_DUPFD_CLOEXEC, 0);
+	row.name_hash = inherited->row->name_hash;
+	int fd = fcntl(listener_fd(inherited), F_DUPFD_CLOEXEC, 0);
 	if (fd < 0) {
 		return error_system(error, errno, "cannot copy the socket that systemd passed");
 	}
@@ -68,19 +68,20 @@ int listeners_inherit(struct listeners *listeners, int fd, struct error *error) 
 		.position = POSITION_NONE,
 		.tag = TAG_UNKNOWN,
 	};
-	for (const struct listener *offer = listeners->inherited; offer; offer = offer->next) {
+	for (const struct listener *inherited = listeners->inherited; inherited;
+	     inherited = inherited->next) {
 		/* systemd passes the same sockets to a supervisor that it has restarted. */
-		if (offer->row->socket_id == (uint32_t)file.st_ino) {
+		if (inherited->row->socket_id == (uint32_t)file.st_ino) {
 			return 0;
 		}
-		row.line = offer->row->line + 1;
+		row.line = inherited->row->line + 1;
 	}
 	if (row.line == SERVICE_LISTEN_MAX) {
 		return error_set(error, E2BIG, "LISTEN_FDS passes more than %d sockets",
 		                 SERVICE_LISTEN_MAX);
 	}
 	describe(fd, &row);
-	struct listener *offer = nullptr;
-	int result = registry_add(listeners, &row, fd_take(&own), &offer, error);
+	struct listener *inherited = nullptr;
+	int result = registry_add(listeners, &row, fd_take(&own), &inherited, error);
 	return result < 0 ? error_wrap(error, -result, "descriptor %d from LISTEN_FDS", fd) : 0;
 }

@@ -4,11 +4,11 @@
 
 #include "net/registry.h"
 
-/* The offer that a `listen` line means, or nullptr. */
+/* The inherited socket that a `listen` line means, or nullptr. */
 const struct listener *inherited_find(const struct listeners *listeners,
                                       const struct address *wanted);
-/* Makes a listener like `model` from a copy of the offer. */
-[[nodiscard]] int inherited_borrow(struct listeners *listeners, const struct listener *offer,
+/* Makes a listener like `model` from a copy of the inherited socket. */
+[[nodiscard]] int inherited_borrow(struct listeners *listeners, const struct listener *inherited,
                                    const struct listener_row *model, struct listener **borrowed,
                                    struct error *error);
 

@@ -86,7 +86,7 @@ struct opening {
 	uint8_t count;
 };
 
-/* The owner's listener for this address, if it can still be used. */
+/* The instance's listener for this address, if it can still be used. */
 static struct listener *find_own(const struct listeners *listeners, const struct opening *opening,
                                  const struct address *address) {
 	const struct site *site = registry_site(listeners, address);
@@ -103,14 +103,15 @@ static struct listener *find_own(const struct listeners *listeners, const struct
 
 static int open_line(struct listeners *listeners, struct opening *opening,
                      const struct address *address, struct error *error) {
-	const struct listener *offer = inherited_find(listeners, address);
+	const struct listener *inherited = inherited_find(listeners, address);
 	struct listener_row model = {
 		.instance_id = opening->instance_id,
 		.line = opening->count,
 		.listen_state = LISTEN_STANDBY,
 		.position = POSITION_NONE,
 		.tag = TAG_UNKNOWN,
-		.address = offer != nullptr ? offer->row->address : inet_resolve_family(address),
+		.address = inherited != nullptr ? inherited->row->address
+	                                        : inet_resolve_family(address),
 	};
 	int result = check_not_lost(listeners, &model.address, error);
 	if (result < 0) {
@@ -118,11 +119,11 @@ static int open_line(struct listeners *listeners, struct opening *opening,
 	}
 	struct listener *own = find_own(listeners, opening, &model.address);
 	struct listener *listener = own;
-	if (offer == nullptr && !inet_is_ip(address)) {
+	if (inherited == nullptr && !inet_is_ip(address)) {
 		result = path_open(listeners, &model, &opening->path, &listener, error);
 	} else if (own == nullptr) {
-		result = offer != nullptr
-		                 ? inherited_borrow(listeners, offer, &model, &listener, error)
+		result = inherited != nullptr
+		                 ? inherited_borrow(listeners, inherited, &model, &listener, error)
 		                 : tcp_open(listeners, &model, &listener, error);
 	}
 	if (result < 0) {
@@ -143,8 +144,7 @@ int listeners_open(struct listeners *listeners, uint32_t instance_id,
 	                 .mode = service->extra->listen_mode,
 	                 .shared = service->instances > 1},
 	};
-	/* Its last process is gone, so what it lost no longer exists and must not stand in its way.
-	 */
+	/* With its last process gone, a listener that it lost with the keeper is closed. */
 	if (listeners_lost(listeners, instance_id)) {
 		listeners_set_state(listeners, instance_id, LISTEN_CLOSED);
 	}

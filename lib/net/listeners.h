@@ -1,5 +1,5 @@
 /*
- * The listening sockets, and where new connections go. Each owner (one generation of one instance,
+ * The listening sockets, and where new connections go. Each instance (one generation,
  * named by a small number that saved state keeps) has a listener for each of its addresses.
  */
 #ifndef NET_LISTENERS_H
@@ -16,15 +16,15 @@ struct listeners;
 /* Takes over what saved state names. `state_folder` is negative where nothing is saved. */
 [[nodiscard]] int listeners_create(struct listeners **listeners, struct ev_loop *loop,
                                    int state_folder, struct error *error);
-/* Leaves held descriptors and saved state alone. */
+/* Leaves stored descriptors and saved state alone. */
 void listeners_destroy(struct listeners *listeners);
 /* Takes over a socket that systemd passed, for any `listen` that matches it. */
 [[nodiscard]] int listeners_inherit(struct listeners *listeners, int fd, struct error *error);
 
 /*
- * Gives `owner` a listener for each of the service's addresses, in LISTEN_STANDBY. Those that it
- * has already are kept, with their queues. A Unix socket gets `uid` and `gid` (-1: our own). It
- * fails while another owner that has lost its listener on one of the addresses is not closed.
+ * Gives the instance a listener for each of the service's addresses, in LISTEN_STANDBY. Those that
+ * it has already are kept, with their queues. A Unix socket gets `uid` and `gid` (-1: our own). It
+ * fails while another instance that has lost its listener on one of the addresses is not closed.
  */
 [[nodiscard]] int listeners_open(struct listeners *listeners, uint32_t instance_id,
                                  const struct service_config *service, uid_t uid, gid_t gid,
@@ -32,10 +32,10 @@ void listeners_destroy(struct listeners *listeners);
 /* Fills `fds` in the order of the `listen` lines, and returns how many. They stay ours. */
 size_t listeners_fds(const struct listeners *listeners, uint32_t instance_id,
                      int fds[SERVICE_LISTEN_MAX]);
-/* For a wrapped command with no `listen`: every offered socket, in the order given. */
+/* For a wrapped command with no `listen`: every inherited socket, in the order given. */
 size_t listeners_inherited_fds(const struct listeners *listeners, int fds[SERVICE_LISTEN_MAX]);
 
-/* Takes effect at the next commit. It does nothing for an owner without listeners. */
+/* Takes effect at the next commit. It does nothing for an instance without listeners. */
 void listeners_set_state(struct listeners *listeners, uint32_t instance_id,
                          enum listen_state listen_state);
 /* Likewise, in hundredths of a percent of new connections while it serves. 0: an equal part. */
@@ -47,9 +47,9 @@ bool listeners_include(const struct listeners *listeners, uint32_t instance_id, 
 /* Steers, fences and closes. It costs nothing when nothing has changed. */
 void listeners_commit(struct listeners *listeners);
 
-/* After recovery: whether the owner had listeners that died with the keeper. */
+/* After recovery: whether the instance had listeners that died with the keeper. */
 bool listeners_lost(const struct listeners *listeners, uint32_t instance_id);
-/* After recovery: closes the listeners of each owner that `known` denies. */
+/* After recovery: closes the listeners of each instance that `known` denies. */
 void listeners_prune(struct listeners *listeners, bool (*known)(void *data, uint32_t instance_id),
                      void *data);
 

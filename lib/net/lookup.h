@@ -1,5 +1,4 @@
-/* Looks up HOST:PORT on a short-lived thread. The thread shares nothing, so giving up is close().
- */
+/* Looks up HOST:PORT on a thread that shares nothing, so close() is enough to give up. */
 #ifndef NET_LOOKUP_H
 #define NET_LOOKUP_H
 

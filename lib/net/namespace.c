@@ -161,7 +161,8 @@ int namespace_socket(int member, const struct address *address) {
 	struct job job = {.work = make_socket, .addresses = address, .member = member};
 	int pid = job_run(&job, 0);
 	if (pid < 0) {
-		return pid;
+		/* From a socket call, EAGAIN would mean that the server's queue is full. */
+		return pid == -EAGAIN ? -ENOMEM : pid;
 	}
 	job_reap(pid);
 	return job.result;

@@ -19,7 +19,8 @@ struct path_options {
 [[nodiscard]] int path_open(struct listeners *listeners, const struct listener_row *model,
                             const struct path_options *options, struct listener **listener,
                             struct error *error);
-/* Makes the file system agree with the doors. After a negative errno it should be called again. */
+/* Makes the file system agree with the listen states. After a negative errno it should be called
+ * again. */
 int path_settle(struct listeners *listeners, struct site *site);
 /* Connects `fd` to this listener's socket and no other. Returns 0 or a negative errno. */
 int path_connect(const struct listener *listener, int fd);

@@ -23,9 +23,9 @@ static struct range outgoing_range(void) {
 	[[gnu::cleanup(buf_finish)]] struct buf text = {0};
 	struct range range = {32768, 60999};
 	if (fd >= 0 && buf_read(&text, fd, 64) == 0 && text.length > 0) {
-		char *rest = nullptr;
-		range.first = strtoul(text.data, &rest, 10);
-		range.last = strtoul(rest, nullptr, 10);
+		char *end = nullptr;
+		range.first = strtoul(text.data, &end, 10);
+		range.last = strtoul(end, nullptr, 10);
 	}
 	return range;
 }

@@ -23,7 +23,7 @@ constexpr usec_t LOOK_FIRST_US = 2 * USEC_PER_MS;
 constexpr usec_t RETRY_LAST_US = 50 * USEC_PER_MS;
 constexpr usec_t LOOK_LAST_US = 100 * USEC_PER_MS;
 /* How long the server may go on writing once we know enough. Closing could give it SIGPIPE. */
-constexpr usec_t PARTING_US = 100 * USEC_PER_MS;
+constexpr usec_t CLOSING_US = 100 * USEC_PER_MS;
 
 #define SKIPPED "cannot probe it: "
 
@@ -34,7 +34,7 @@ enum stage {
 	STAGE_RETRYING,    /* another instance did */
 	STAGE_SENDING,
 	STAGE_WAITING,
-	STAGE_PARTING, /* the verdict is in */
+	STAGE_CLOSING, /* the verdict is in */
 };
 
 struct probe {
@@ -71,10 +71,10 @@ static void hang_up(struct probe *probe) {
 	fd_close(&probe->fd);
 }
 
-/* The caller hears of it from the timer, so the probe is never freed under its own feet. */
+/* The caller hears of it from the timer, so the probe is not freed while it is in use. */
 static void conclude(struct probe *probe, const char *why) {
 	snprintf(probe->why, sizeof(probe->why), "%s", why);
-	probe->stage = STAGE_PARTING;
+	probe->stage = STAGE_CLOSING;
 	hang_up(probe);
 	set_timer(probe, 0);
 }
@@ -111,9 +111,9 @@ static void fail(struct probe *probe, int code) {
 	}
 }
 
-static void part(struct probe *probe) {
-	probe->stage = STAGE_PARTING;
-	set_timer(probe, PARTING_US);
+static void close_politely(struct probe *probe) {
+	probe->stage = STAGE_CLOSING;
+	set_timer(probe, CLOSING_US);
 }
 
 static int start_connecting(struct probe *probe, struct address target) {
@@ -322,7 +322,7 @@ static void on_http(struct probe *probe, const char *bytes, size_t size) {
 		if (status < 200 || status >= 400) {
 			snprintf(probe->why, sizeof(probe->why), "HTTP status %d", status);
 		}
-		part(probe);
+		close_politely(probe);
 	}
 }
 
@@ -332,7 +332,7 @@ static void on_readable(struct probe *probe) {
 	if (size < 0 && (errno == EAGAIN || errno == EINTR)) {
 		return;
 	}
-	if (probe->stage == STAGE_PARTING) {
+	if (probe->stage == STAGE_CLOSING) {
 		if (size <= 0) {
 			hang_up(probe);
 			set_timer(probe, 0);
@@ -342,7 +342,7 @@ static void on_readable(struct probe *probe) {
 	} else if (probe->spec.kind == CHECK_HTTP) {
 		on_http(probe, bytes, (size_t)size);
 	} else {
-		part(probe);
+		close_politely(probe);
 	}
 }
 
@@ -366,7 +366,7 @@ static void on_io(struct ev_loop *loop, ev_io *io, int events) {
 	case STAGE_RETRYING:
 		break;
 	case STAGE_WAITING:
-	case STAGE_PARTING:
+	case STAGE_CLOSING:
 		on_readable(probe);
 		break;
 	}
@@ -374,7 +374,7 @@ static void on_io(struct ev_loop *loop, ev_io *io, int events) {
 
 static void on_timer(struct ev_loop *loop, ev_timer *timer, int events) {
 	struct probe *probe = CONTAINER_OF(timer, struct probe, timer);
-	if (probe->stage == STAGE_PARTING) {
+	if (probe->stage == STAGE_CLOSING) {
 		struct probe_spec spec = probe->spec;
 		char why[sizeof(probe->why)];
 		memcpy(why, probe->why, sizeof(why));
@@ -385,13 +385,13 @@ static void on_timer(struct ev_loop *loop, ev_timer *timer, int events) {
 	} else if (probe->stage == STAGE_RETRYING) {
 		connect_to_own(probe, own_listener(probe));
 	} else if (is_accepted(probe)) {
-		part(probe);
+		close_politely(probe);
 	} else {
 		look_again(probe);
 	}
 }
 
-static int aim_at_text(struct probe *probe, const char *text, struct error *error) {
+static int connect_to_text(struct probe *probe, const char *text, struct error *error) {
 	struct address address;
 	int result = address_parse(text, probe->spec.folder, false, &address, error);
 	if (result == -EWOULDBLOCK) {
@@ -411,17 +411,17 @@ static int aim_at_text(struct probe *probe, const char *text, struct error *erro
 	return 0;
 }
 
-static int aim(struct probe *probe, struct error *error) {
+static int begin(struct probe *probe, struct error *error) {
 	const struct probe_spec *spec = &probe->spec;
 	if (spec->kind == CHECK_TCP) {
-		return aim_at_text(probe, spec->target, error);
+		return connect_to_text(probe, spec->target, error);
 	}
 	if (spec->kind == CHECK_HTTP) {
 		[[gnu::cleanup(buf_finish)]] struct buf host = {0};
 		int result = http_check_request(spec->target, spec->headers, &probe->request, &host,
 		                                error);
 		if (result < 0 || host.length > 0) {
-			return result < 0 ? result : aim_at_text(probe, host.data, error);
+			return result < 0 ? result : connect_to_text(probe, host.data, error);
 		}
 	}
 	struct listener *first = registry_first(probe->listeners, spec->instance_id);
@@ -446,7 +446,7 @@ int probe_start(struct probe **probe, struct listeners *listeners, const struct 
 	made->fd = -1;
 	ev_init(&made->io, on_io);
 	ev_init(&made->timer, on_timer);
-	int result = aim(made, error);
+	int result = begin(made, error);
 	if (result < 0) {
 		probe_cancel(made);
 		return result;

@@ -243,7 +243,7 @@ static int take_row(struct listeners *listeners, struct error *error) {
 	return 0;
 }
 
-/* Saves `row` in the first spare listener, and makes that known to its site and its owner. */
+/* Saves `row` in the first spare listener, and makes that known to its site and its instance. */
 static int enter(struct listeners *listeners, const struct listener_row *row,
                  struct listener **entered, struct error *error) {
 	struct listener *listener = listeners->spare;

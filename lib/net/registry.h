@@ -1,5 +1,5 @@
 /*
- * The bookkeeping behind listeners.h: one saved row for each listener, found by its owner or by
+ * The bookkeeping behind listeners.h: one saved row for each listener, found by its instance or by
  * its site (its address). All that is not in a row can be rebuilt from the rows and the kernel.
  */
 #ifndef NET_REGISTRY_H
@@ -15,7 +15,7 @@ struct listener {
 	struct listener_row *row;
 	struct site *site;
 	struct list in_site;
-	struct listener *next; /* of the same owner, by line; or among the spare ones */
+	struct listener *next; /* of the same instance, by line; or among the spare ones */
 	struct list routes;    /* of probes that are steered here */
 	struct listener *private;
 	uint16_t share; /* of new connections, in hundredths of a percent; 0: an equal part */
@@ -98,14 +98,14 @@ void registry_remove(struct listeners *listeners, struct listener *listener);
 void registry_close_private(struct listeners *listeners, struct listener *public);
 void registry_drop_if_empty(struct listeners *listeners, struct site *site);
 
-/* The owner's first listener, or nullptr. */
+/* The instance's first listener, or nullptr. */
 struct listener *registry_first(const struct listeners *listeners, uint32_t instance_id);
-/* Makes room for an owner, so that registry_assign cannot fail. */
+/* Makes room for an instance, so that registry_assign cannot fail. */
 [[nodiscard]] int registry_reserve_instance(struct listeners *listeners, uint32_t instance_id,
                                             struct error *error);
 void registry_assign(struct listeners *listeners, struct listener *listener, uint32_t instance_id,
                      uint8_t line);
-/* Closes its door and takes it from its owner. The next commit removes or parks it. */
+/* Marks it closed and takes it from its instance. The next commit removes or parks it. */
 void registry_abandon(struct listeners *listeners, struct listener *listener);
 
 /* The first site of the bucket that holds all sites with this port or path. */

@@ -1,4 +1,4 @@
-/* Connections from the supervisor that reach one chosen listener, whatever its door. */
+/* Connections from the supervisor that reach one chosen listener, whatever its state. */
 #ifndef NET_ROUTE_H
 #define NET_ROUTE_H
 
@@ -11,7 +11,7 @@ struct route {
 	struct address source, target;
 };
 
-/* The owner's listener that a connection to `address` is meant for, or nullptr. */
+/* The instance's listener that a connection to `address` is meant for, or nullptr. */
 struct listener *route_find(const struct listeners *listeners, uint32_t instance_id,
                             const struct address *address);
 /* Starts connecting. Returns the non-blocking socket, or a negative errno. */

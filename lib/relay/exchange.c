@@ -163,8 +163,7 @@ void exchange_from_backend(struct exchange *exchange, struct span input, struct 
 
 void exchange_backend_ended(struct exchange *exchange, struct buf *to_client) {
 	exchange->keep_backend = false;
-	/* A client that was promised its connection has the rest of its request read and dropped.
-	 */
+	/* Unless the client was told to close, what is left of its request is dropped. */
 	if (exchange_begun(exchange) && (!exchange_answered(exchange) || exchange->last)) {
 		const char *fault = framer_in_head(&exchange->response)
 		                            ? "the server closed the connection without answering"

@@ -53,9 +53,10 @@ static void begin_request(struct connection *connection) {
 	const struct framer *request = &connection->exchange.request;
 	struct side *backend = &connection->backend;
 	note_replaced_headers(connection);
-	/* To another protocol, such as Redis's, an odd request could be a list of commands. */
+	/* Another protocol could take an odd request for commands. Redis hangs up at "Host: ". */
 	bool ordinary = request->method != METHOD_UNKNOWN && request->has_host;
-	flow_set_origin(connection, !connection->shared->speaks_http && !ordinary);
+	flow_set_origin(connection, !connection->shared->speaks_http && !ordinary &&
+	                                    !connection->sender.trusted);
 	backend->out.taken += connection->sent_ahead;
 	connection->sent_ahead = 0;
 	connection->may_resend = true;

@@ -75,7 +75,7 @@ static bool parse(struct framer *framer, struct span line) {
 	case FRAMER_FIELDS:
 		framer->encoded |= field_is(line, "transfer-encoding");
 		framer->expects |= field_is(line, "expect");
-		framer->has_host |= field_is(line, "host");
+		framer->has_host |= field_is(line, "host") && line.bytes[strlen("host:")] == ' ';
 		framer->forwarding |= forwarding_of(line);
 		return parse_field(framer, line) &&
 		       (line.size > 2 || framer->phase != FRAMER_FIELDS);

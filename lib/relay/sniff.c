@@ -26,15 +26,15 @@ static bool names_http(struct span line) {
 }
 
 /* A method and a path alone, as in HTTP/0.9. */
-static bool is_bare_request(struct span rest) {
-	while (rest.size > 0 && is_separator(rest.bytes[0])) {
-		span_skip(&rest, 1);
+static bool is_bare_request(struct span tail) {
+	while (tail.size > 0 && is_separator(tail.bytes[0])) {
+		span_skip(&tail, 1);
 	}
-	while (rest.size > 0 && is_separator(rest.bytes[rest.size - 1])) {
-		rest.size--;
+	while (tail.size > 0 && is_separator(tail.bytes[tail.size - 1])) {
+		tail.size--;
 	}
-	return rest.size > 0 && rest.bytes[0] == '/' &&
-	       memchr(rest.bytes, ' ', rest.size) == nullptr;
+	return tail.size > 0 && tail.bytes[0] == '/' &&
+	       memchr(tail.bytes, ' ', tail.size) == nullptr;
 }
 
 enum protocol sniff(struct span input, size_t seen) {
@@ -65,6 +65,6 @@ enum protocol sniff(struct span input, size_t seen) {
 	if (size == strlen(HTTP2_PREFACE) && memcmp(input.bytes, HTTP2_PREFACE, size) == 0) {
 		return PROTOCOL_OTHER;
 	}
-	struct span rest = {input.bytes + at, size - at};
-	return names_http(rest) || is_bare_request(rest) ? PROTOCOL_HTTP : PROTOCOL_OTHER;
+	struct span tail = {input.bytes + at, size - at};
+	return names_http(tail) || is_bare_request(tail) ? PROTOCOL_HTTP : PROTOCOL_OTHER;
 }

@@ -19,6 +19,7 @@
 #include "os/clock.h"
 #include "os/loop.h"
 #include "supervisor/hint.h"
+#include "supervisor/members.h"
 #include "supervisor/rows.h"
 #include "supervisor/run.h"
 #include "supervisor/supervisor.h"
@@ -73,6 +74,12 @@ static bool sibling_has_relay_to_port(const struct run *run) {
 	return false;
 }
 
+bool handoff_list_sockets(struct run *run, struct buf *inodes) {
+	[[gnu::cleanup(buf_finish)]] struct buf pids = {};
+	run_list_processes(run, &pids);
+	return holder_list(&pids, inodes);
+}
+
 bool handoff_accepted_by(struct run *run, uint32_t inode) {
 	const struct instance_record *record = run->instance->record;
 	bool may_be_a_relay = handoff_way(run) == WAY_UNKNOWN && sibling_has_relay_to_port(run);
@@ -81,7 +88,7 @@ bool handoff_accepted_by(struct run *run, uint32_t inode) {
 		return true;
 	}
 	[[gnu::cleanup(buf_finish)]] struct buf inodes = {};
-	if (inode != 0 && run_main(run) != nullptr && holder_list(run_main(run)->pid, &inodes)) {
+	if (inode != 0 && handoff_list_sockets(run, &inodes)) {
 		return holder_has(&inodes, inode);
 	}
 	/* With no proof to be had, it must at least have lasted. */

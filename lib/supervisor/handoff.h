@@ -19,6 +19,8 @@ void handoff_exited(struct run *run);
 void handoff_stop(struct run *run);
 
 enum way handoff_way(const struct run *run);
+/* As holder_list, for all of its processes. */
+bool handoff_list_sockets(struct run *run, struct buf *inodes);
 /* For a probe's `accepted_by_it`. */
 bool handoff_accepted_by(struct run *run, uint32_t inode);
 

@@ -89,7 +89,7 @@ void hint_look(struct run *run, struct hint *hint, usec_t age_us) {
 	}
 	hint->looked_at_age_us = age_us;
 	struct survey survey = {.run = run};
-	bool seen = holder_list(run_main(run)->pid, &survey.inodes) &&
+	bool seen = handoff_list_sockets(run, &survey.inodes) &&
 	            diag_list_listeners(visit, &survey) == 0;
 	struct error text;
 	if (survey.taken != nullptr) {

@@ -2,13 +2,14 @@
 import argparse
 
 import race
+import traffic
 import wide
 from measure import Results, find, number
 from peers import PEERS
 
 PARTS = {part.__name__: part for part in (
-    race.supervise, race.wrap, race.logs, race.relay, race.idle,
-    wide.sizes, wide.pressure, wide.formats, wide.connections, wide.deadline)}
+    race.supervise, race.wrap, race.logs, traffic.relay, race.idle,
+    wide.sizes, wide.pressure, wide.formats, traffic.connections, wide.deadline)}
 
 
 def show_sizes(results):

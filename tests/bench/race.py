@@ -6,8 +6,7 @@ import signal
 import subprocess
 import time
 
-from measure import (BEACON, LASTCALL, Scratch, accepts, find, free_port, own_processes, pss_kib,
-                     since, wait_for, wakeups)
+from measure import BEACON, LASTCALL, Scratch, find, own_processes, pss_kib, since, wakeups
 from peers import SUPERVISORD, Lastcall
 
 # Peers hold back the restart of a service that has run for less than this.
@@ -132,70 +131,6 @@ def logs(results, rounds, peers):
                     with Scratch() as scratch:
                         results.add("log of 100-byte lines, MB/s", who,
                                     log_rate(scratch, source, logger(scratch)))
-
-
-NGINX = """
-daemon off; master_process off; pid nginx.pid; error_log stderr;
-events {{ worker_connections 16384; }}
-http {{
-    access_log off; keepalive_requests 1000000000;
-    client_body_temp_path .; proxy_temp_path .; fastcgi_temp_path .; uwsgi_temp_path .;
-    scgi_temp_path .;
-    server {{ listen 127.0.0.1:{port}; return 200 "hello"; }}
-}}
-"""
-HAPROXY = """
-global
-    nbthread 1
-defaults
-    mode http
-    option forwardfor
-    http-reuse always
-    timeout connect 5s
-    timeout client 1m
-    timeout server 1m
-listen web
-    bind 127.0.0.1:{front}
-    server one 127.0.0.1:{back}
-"""
-
-
-def nginx_script(scratch):
-    scratch.write("nginx.in", NGINX.format(port="PORT"))
-    return scratch.write("nginx.sh", 'sed "s/PORT/$PORT/" nginx.in > "$PORT.conf"\n'
-                         'exec nginx -e stderr -p . -c "$PORT.conf"\n')
-
-
-def behind_relay(scratch, port):
-    config = scratch.write("lastcall.ini", f"[service web]\ncommand = sh {nginx_script(scratch)}\n"
-                           f"listen = 127.0.0.1:{port}\nhandoff = http\n")
-    return scratch.spawn(LASTCALL, "-s", "socket", "run", "-c", config)
-
-
-def requests_a_second(port, connections=64):
-    report = subprocess.run(["wrk", "-t1", f"-c{connections}", "-d3s", f"http://127.0.0.1:{port}/"],
-                            capture_output=True, text=True, check=True).stdout
-    if "Non-2xx" in report or "Socket errors" in report:
-        raise RuntimeError(report)
-    return float(re.search(r"Requests/sec: *([\d.]+)", report)[1])
-
-
-def relay(results, rounds, peers):
-    if not find("nginx") or not find("wrk"):
-        print("The relay's race needs nginx and wrk.")
-        return
-    with Scratch() as scratch:
-        ports = {"lastcall": free_port(), "direct": free_port()}
-        behind_relay(scratch, ports["lastcall"])
-        scratch.spawn("env", f"PORT={ports['direct']}", "sh", nginx_script(scratch))
-        if find("haproxy"):
-            ports["HAProxy"] = free_port()
-            scratch.spawn("haproxy", "-db", "-f", scratch.write(
-                "haproxy.cfg", HAPROXY.format(front=ports["HAProxy"], back=ports["direct"])))
-        wait_for(lambda: all(map(accepts, ports.values())))
-        for _ in range(rounds):
-            for who, port in ports.items():
-                results.add("HTTP keep-alive requests a second", who, requests_a_second(port))
 
 
 def idle(results, rounds, peers):

@@ -7,12 +7,11 @@ import socket
 import statistics
 import time
 
-from measure import (BEACON, LASTCALL, Scratch, accepts, find, free_port, pss_kib, since, wait_for)
-from race import behind_relay, lastcall_logging, log_rate, log_source, requests_a_second
+from measure import BEACON, LASTCALL, Scratch, free_port, pss_kib, since, wait_for
+from race import lastcall_logging, log_rate, log_source
 
 SIZES = (1, 100, 500, 1000, 5000)
 FLOODERS = 1000
-CONNECTIONS = 5000
 GRACE_MS = 300
 
 
@@ -141,32 +140,6 @@ def formats(results, rounds, peers):
                 with Scratch() as scratch:
                     results.add("log formats, MB/s", name,
                                 log_rate(scratch, source, lastcall_logging(scratch, name)))
-
-
-def connections(results, rounds, peers):
-    if not find("nginx") or not find("wrk"):
-        print("Many connections need nginx and wrk.")
-        return
-    for count in (CONNECTIONS // 10, CONNECTIONS):
-        with Scratch() as scratch:
-            port = free_port()
-            process = behind_relay(scratch, port)
-            wait_for(lambda: accepts(port))
-            for _ in range(rounds):
-                results.add("relayed requests a second, by connections", str(count),
-                            requests_a_second(port, count))
-            with contextlib.ExitStack() as held:
-                for _ in range(count):
-                    client = held.enter_context(socket.create_connection(("127.0.0.1", port)))
-                    client.sendall(b"GET / HTTP/1.1\r\nHost: x\r\n\r\n")
-                    client.recv(4096)
-                results.add("KiB of PSS with the relay and nginx, by connections", str(count),
-                            pss_kib(process.pid))
-                scratch.time(LASTCALL, "-s", scratch.dir / "socket", "upgrade", "web", "--no-wait")
-                end = time.monotonic() + 2
-                while time.monotonic() < end:
-                    results.add("status while draining, ms, by connections", str(count),
-                                scratch.time(LASTCALL, "-s", scratch.dir / "socket", "status"))
 
 
 def deadline(results, rounds, peers):

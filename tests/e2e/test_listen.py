@@ -1,5 +1,6 @@
 """Listeners: where connections go as instances start, crash and stop."""
 import contextlib
+import grp
 import os
 import pwd
 import signal
@@ -15,13 +16,13 @@ GATED = 'while [ ! -e "open.$LASTCALL_INSTANCE" ]; do sleep 0.02; done; exec htt
 
 
 def has_ipv6():
-    with contextlib.suppress(OSError), socket.socket(socket.AF_INET6) as trial:
-        trial.bind(("::1", 0))
+    with contextlib.suppress(OSError), socket.socket(socket.AF_INET6) as probe:
+        probe.bind(("::1", 0))
         return True
     return False
 
 
-def place(lc, kind):
+def listen_on(lc, kind):
     """A `listen` value, and the addresses that reach it."""
     if kind == "unix":
         return "./web.sock", [lc.dir / "web.sock"]
@@ -62,7 +63,7 @@ def pid_at(address):
 
 @pytest.mark.parametrize("kind", ["ipv4", "ipv6", "both", "unix"])
 def test_it_is_served_upgraded_and_then_refused(lc, kind):
-    listen, addresses = place(lc, kind)
+    listen, addresses = listen_on(lc, kind)
     sup = lc.start(web(listen))
     sup.wait_ready("web")
     with contextlib.ExitStack() as stack:
@@ -103,7 +104,7 @@ def test_listen_nonblock_holds_for_each_launch(lc, setting, blocking):
 
 
 @pytest.mark.parametrize("user", [None, pytest.param("nobody", marks=needs_root)])
-@pytest.mark.parametrize("handoff", ["socket", "http"])
+@pytest.mark.parametrize("handoff", ["auto", "socket", "http"])
 def test_sigterm_under_load_refuses_new_connections_and_breaks_none(lc, handoff, user):
     port = lc.port()
     for _ in range(scale(2, 20)):
@@ -119,7 +120,7 @@ def test_sigterm_under_load_refuses_new_connections_and_breaks_none(lc, handoff,
 
 @pytest.mark.parametrize("kind", ["ipv4", "unix"])
 def test_a_stop_refuses_at_once_and_serves_those_that_are_connected(lc, kind):
-    listen, (address,) = place(lc, kind)
+    listen, (address,) = listen_on(lc, kind)
     sup = lc.start(web(listen, "grace = 2m"))
     pid = sup.wait_ready("web")["pid"]
     # The server has one thread, so the first keeps the others in the queue.
@@ -136,7 +137,7 @@ def test_a_stop_refuses_at_once_and_serves_those_that_are_connected(lc, kind):
 @pytest.mark.parametrize("kind", ["ipv4", "unix"])
 @pytest.mark.parametrize("cause", ["restart", "crash"])
 def test_clients_wait_in_the_queue_for_the_next_instance(lc, kind, cause):
-    listen, (address,) = place(lc, kind)
+    listen, (address,) = listen_on(lc, kind)
     gate = lc.write("open.0", "")
     sup = lc.start(web(listen, command=lc.script("gated", GATED)))
     old = sup.wait_ready("web")["pid"]
@@ -211,14 +212,14 @@ def test_instances_share_a_unix_socket(lc):
 
 
 @pytest.mark.parametrize("kind", ["ipv4", "unix"])
-def test_a_stranger_on_the_address_is_named_and_left_alone(lc, kind):
-    listen, (address,) = place(lc, kind)
+def test_another_program_on_the_address_is_named_and_left_alone(lc, kind):
+    listen, (address,) = listen_on(lc, kind)
     sup = lc.start(web(listen, "autostart = no", "restart = never"))
-    with socket.socket(socket.AF_UNIX if kind == "unix" else socket.AF_INET) as stranger:
+    with socket.socket(socket.AF_UNIX if kind == "unix" else socket.AF_INET) as other:
         if kind == "ipv4":
-            stranger.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEPORT, 1)
-        stranger.bind(str(address) if kind == "unix" else address)
-        stranger.listen()
+            other.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEPORT, 1)
+        other.bind(str(address) if kind == "unix" else address)
+        other.listen()
         error = sup.cli("start", "web", code=1).stderr
         assert "another program" in error and listen.lstrip("./") in error
         assert not refuses(address)
@@ -243,9 +244,36 @@ def test_a_unix_socket_belongs_to_the_services_user(lc):
     assert stat.S_IMODE(file.st_mode) == 0o660
 
 
+@needs_root
+def test_listen_mode_and_listen_group_let_another_user_in(lc):
+    path = lc.dir / "web.sock"
+    group = grp.getgrgid(pwd.getpwnam("nobody").pw_gid)
+    sup = lc.start(web(path, "listen_mode = 0620", f"listen_group = {group.gr_name}"))
+    sup.wait_ready("web")
+    sup.cli("upgrade", "web")
+    file = path.lstat()
+    assert (file.st_uid, file.st_gid, stat.S_IMODE(file.st_mode)) == (0, group.gr_gid, 0o620)
+
+
+@pytest.mark.parametrize("ready", ["accept", "http /"])
+def test_on_a_shared_unix_socket_a_sibling_cannot_answer_for_a_new_instance(lc, ready):
+    gate = lc.write("open.1", "")
+    lc.write("open.0", "")
+    sup = lc.start(web("./web.sock", "instances = 2", f"ready = {ready}", "ready_timeout = 2s",
+                       command=lc.script("gated", GATED)))
+    sup.wait_ready("web")
+    wait_for(lambda: not lc.processes("gated"), "both servers")
+    gate.unlink()
+    old = sup.instance("web:1")["pid"]
+    assert "not ready within" in sup.cli("upgrade", "web:1", code=1).stderr
+    assert sup.wait_ready("web:1")["pid"] == old
+    gate.touch()
+    sup.cli("upgrade", "web:1")
+
+
 @pytest.mark.parametrize("kind", ["ipv4", "unix"])
 def test_steering_is_right_after_the_supervisor_is_killed(lc, kind):
-    listen, (address,) = place(lc, kind)
+    listen, (address,) = listen_on(lc, kind)
     gate = lc.write("open.0", "")
     sup = lc.start(web(listen, command=lc.script("gated", GATED)))
     old = sup.wait_ready("web")["pid"]

@@ -30,7 +30,6 @@ class Build:
     def __init__(self, folder):
         self.folder = folder
         self.lastcall = folder / "cmd/lastcall/lastcall"
-        self.relay = self.lastcall
         self.programs = folder / "tests/programs"
         for path in (*BUILD.glob("cmd/*/lastcall*"), *BUILD.glob("tests/programs/*")):
             if path.is_file():

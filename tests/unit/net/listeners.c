@@ -12,7 +12,7 @@
 
 #define HERE (&rig.addresses[0])
 
-static int stranger(const struct address *address) {
+static int foreign_listener(const struct address *address) {
 	int fd = stream_socket(address);
 	if (inet_is_ip(address)) {
 		socket_set(fd, SOL_SOCKET, SO_REUSEADDR, 1);
@@ -41,7 +41,7 @@ static void test_nothing_without_listen(void) {
 
 static void test_strangers(void) {
 	rig_start("127.0.0.1");
-	int other = stranger(HERE);
+	int other = foreign_listener(HERE);
 	check_open_fails(0, EADDRINUSE, "another program");
 	close(other);
 	listen_state(0, LISTEN_SERVING);
@@ -50,7 +50,7 @@ static void test_strangers(void) {
 	listen_state(0, LISTEN_CLOSED);
 	listen_state(0, LISTEN_SERVING);
 	listen_state(0, LISTEN_DRAINING);
-	other = stranger(HERE);
+	other = foreign_listener(HERE);
 	check_open_fails(1, EADDRINUSE, "another program");
 	close(other);
 	listen_state(1, LISTEN_STANDBY);
@@ -200,7 +200,7 @@ static void test_socket_files(void) {
 	CHECK(unlink(path) == 0 && symlink("listeners", path) == 0);
 	check_open_fails(0, EEXIST, "not a socket");
 	unlink(path);
-	int other = stranger(HERE);
+	int other = foreign_listener(HERE);
 	check_open_fails(0, EADDRINUSE, "another program");
 	close(other);
 
@@ -254,7 +254,7 @@ static void test_shared_path(void) {
 
 static void test_offers(const char *host) {
 	rig_start(host);
-	int systemds = stranger(HERE);
+	int systemds = foreign_listener(HERE);
 	int fds[SERVICE_LISTEN_MAX];
 	for (int life = 0; life < 2; life++) {
 		CHECK_NUMBER(listeners_inherit(rig.listeners, dup(systemds), &rig.error), 0);
@@ -328,7 +328,7 @@ static void test_ports(void) {
 	int first = port_pick(is_not_a_hundredth, nullptr, &error);
 	CHECK(first > 0 && first % 100 == 0);
 	struct address taken = inet_v4(INADDR_LOOPBACK, (uint16_t)first);
-	int other = stranger(&taken);
+	int other = foreign_listener(&taken);
 	for (int i = 0; i < 200; i++) {
 		CHECK(port_pick(is_not_a_hundredth, nullptr, &error) != first);
 	}

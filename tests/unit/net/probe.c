@@ -7,7 +7,7 @@
 #include "unit/net/rig.h"
 
 #define HERE (&rig.addresses[0])
-constexpr int PATIENCE = 10;
+constexpr int TIMEOUT = 10;
 /* Long enough for a probe that is going to end wrongly to do so. */
 constexpr double A_WHILE = 0.03;
 
@@ -42,13 +42,13 @@ static struct probe *start(enum check_kind kind, const char *target, uint16_t re
 }
 
 static const char *outcome(void) {
-	CHECK(run_until(&verdict.done, PATIENCE));
+	CHECK(run_until(&verdict.done, TIMEOUT));
 	return verdict.why;
 }
 
 static void await_input(int fd) {
 	for (int turn = 0; poll(&(struct pollfd){fd, POLLIN, 0}, 1, 0) == 0; turn++) {
-		CHECK(turn < PATIENCE * 1000 && !run_until(&verdict.done, 0.001));
+		CHECK(turn < TIMEOUT * 1000 && !run_until(&verdict.done, 0.001));
 	}
 }
 

@@ -11,7 +11,7 @@
 #include "os/fdstore.h"
 
 constexpr int FD_LIMIT = 700;
-constexpr int PATIENCE_MS = 10000;
+constexpr int TIMEOUT_MS = 10000;
 
 struct rig rig;
 struct faults faults;
@@ -122,7 +122,7 @@ void rig_start(const char *host) {
 	rig_recover();
 }
 
-static int remove_entry(const char *path, const struct stat *file, int type, struct FTW *place) {
+static int remove_entry(const char *path, const struct stat *file, int type, struct FTW *walk) {
 	return remove(path);
 }
 
@@ -156,9 +156,9 @@ void listen_state(uint32_t instance_id, enum listen_state listen_state) {
 
 int dial(const struct address *address) {
 	int fd = socket(address->any.sa_family, SOCK_STREAM | SOCK_CLOEXEC, 0);
-	struct timeval patience = {.tv_sec = PATIENCE_MS / 1000};
-	setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience));
-	setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof(patience));
+	struct timeval timeout = {.tv_sec = TIMEOUT_MS / 1000};
+	setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof(timeout));
+	setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof(timeout));
 	if (connect(fd, &address->any, address->length) == 0) {
 		return fd;
 	}
@@ -179,7 +179,7 @@ int accept_anywhere(int *connection) {
 			gap = 0;
 		}
 	}
-	CHECK(poll(queues, count, PATIENCE_MS) > 0);
+	CHECK(poll(queues, count, TIMEOUT_MS) > 0);
 	size_t ready = 0;
 	while (ready + 1 < count && queues[ready].revents == 0) {
 		ready++;

@@ -39,14 +39,14 @@ uint16_t rig_port(void);
 uint32_t random_below(uint32_t limit);
 
 int try_open(uint32_t instance_id);
-/* Opens the owner's listeners if need be, sets the door and commits. */
+/* Opens the instance's listeners if need be, sets their state and commits. */
 void listen_state(uint32_t instance_id, enum listen_state listen_state);
 int fd_of(uint32_t instance_id);
 int stored_count(void);
 
 /* A connected socket, or -1 if it was refused. */
 int dial(const struct address *address);
-/* Accepts from whichever held listener has a connection, and returns that listener. */
+/* Accepts from whichever stored listener has a connection, and returns that listener. */
 int accept_anywhere(int *connection);
 /* The listener that a new connection reaches, or REFUSED. */
 int landing(const struct address *address);

@@ -1,4 +1,5 @@
-/* Random sequences of doors, shutdowns and crashes, checked by where real connections land. */
+/* Random sequences of listen states, shutdowns and crashes, checked by where real connections land.
+ */
 #include <fcntl.h>
 #include <sched.h>
 #include <signal.h>
@@ -9,13 +10,13 @@
 #include "net/route.h"
 #include "unit/net/rig.h"
 
-constexpr int OWNERS = 8;
+constexpr int INSTANCES = 8;
 constexpr int TRIES = 6;
 
 struct model {
-	enum listen_state doors[OWNERS];
-	int fds[OWNERS];
-	bool down[OWNERS]; /* its server has shut the listener down */
+	enum listen_state states[INSTANCES];
+	int fds[INSTANCES];
+	bool down[INSTANCES]; /* its server has shut the listener down */
 };
 
 struct move {
@@ -28,9 +29,9 @@ static struct address target;
 
 static enum listen_state best_state(const struct model *state) {
 	enum listen_state best = LISTEN_CLOSED;
-	for (int instance_id = 0; instance_id < OWNERS; instance_id++) {
+	for (int instance_id = 0; instance_id < INSTANCES; instance_id++) {
 		enum listen_state listen_state =
-			state->down[instance_id] ? LISTEN_CLOSED : state->doors[instance_id];
+			state->down[instance_id] ? LISTEN_CLOSED : state->states[instance_id];
 		if (listen_state == LISTEN_SERVING ||
 		    (listen_state == LISTEN_STANDBY && best == LISTEN_CLOSED)) {
 			best = listen_state;
@@ -41,8 +42,8 @@ static enum listen_state best_state(const struct model *state) {
 
 static bool allows(const struct model *state, int listener) {
 	enum listen_state best = best_state(state);
-	for (int instance_id = 0; instance_id < OWNERS && best != LISTEN_CLOSED; instance_id++) {
-		if (state->fds[instance_id] == listener && state->doors[instance_id] == best) {
+	for (int instance_id = 0; instance_id < INSTANCES && best != LISTEN_CLOSED; instance_id++) {
+		if (state->fds[instance_id] == listener && state->states[instance_id] == best) {
 			return true;
 		}
 	}
@@ -58,8 +59,8 @@ static struct move pick_move(void) {
 		[LISTEN_DRAINING] = {LISTEN_CLOSED, LISTEN_CLOSED, LISTEN_DRAINING,
 	                             LISTEN_DRAINING},
 	};
-	uint32_t instance_id = random_below(OWNERS);
-	return (struct move){instance_id, next[model.doors[instance_id]][random_below(4)]};
+	uint32_t instance_id = random_below(INSTANCES);
+	return (struct move){instance_id, next[model.states[instance_id]][random_below(4)]};
 }
 
 static void apply(struct move move) {
@@ -68,7 +69,7 @@ static void apply(struct move move) {
 		model.down[move.instance_id] = false;
 	}
 	listeners_set_state(rig.listeners, move.instance_id, move.listen_state);
-	model.doors[move.instance_id] = move.listen_state;
+	model.states[move.instance_id] = move.listen_state;
 	model.fds[move.instance_id] = fd_of(move.instance_id);
 }
 
@@ -91,9 +92,9 @@ static void commit_and_check(void) {
 	for (int i = 0; i < TRIES; i++) {
 		CHECK(allows(&model, landing(&target)));
 	}
-	uint32_t instance_id = random_below(OWNERS);
-	if (!model.down[instance_id] && (model.doors[instance_id] == LISTEN_SERVING ||
-	                                 model.doors[instance_id] == LISTEN_STANDBY)) {
+	uint32_t instance_id = random_below(INSTANCES);
+	if (!model.down[instance_id] && (model.states[instance_id] == LISTEN_SERVING ||
+	                                 model.states[instance_id] == LISTEN_STANDBY)) {
 		check_route(instance_id);
 	}
 }
@@ -105,7 +106,7 @@ static void start(const char *host, const char *target_host) {
 }
 
 static void finish(void) {
-	for (uint32_t instance_id = 0; instance_id < OWNERS; instance_id++) {
+	for (uint32_t instance_id = 0; instance_id < INSTANCES; instance_id++) {
 		listen_state(instance_id, LISTEN_CLOSED);
 	}
 	CHECK_NUMBER(landing(&target), REFUSED);
@@ -118,8 +119,8 @@ static void finish(void) {
 
 static void shut_some_down(void) {
 	for (uint32_t count = 1 + random_below(3); count > 0; count--) {
-		uint32_t instance_id = random_below(OWNERS);
-		if (model.doors[instance_id] != LISTEN_CLOSED) {
+		uint32_t instance_id = random_below(INSTANCES);
+		if (model.states[instance_id] != LISTEN_CLOSED) {
 			shutdown(model.fds[instance_id], SHUT_RDWR);
 			model.down[instance_id] = true;
 		}
@@ -127,9 +128,9 @@ static void shut_some_down(void) {
 	ev_run(rig.loop, EVRUN_NOWAIT);
 	listeners_commit(rig.listeners);
 	/* Finding out who has moved may have taken test connections. */
-	for (uint32_t instance_id = 0; instance_id < OWNERS; instance_id++) {
+	for (uint32_t instance_id = 0; instance_id < INSTANCES; instance_id++) {
 		int connection = 0;
-		while (model.doors[instance_id] != LISTEN_CLOSED && connection >= 0) {
+		while (model.states[instance_id] != LISTEN_CLOSED && connection >= 0) {
 			fcntl(model.fds[instance_id], F_SETFL, O_NONBLOCK);
 			connection =
 				accept4(model.fds[instance_id], nullptr, nullptr, SOCK_CLOEXEC);

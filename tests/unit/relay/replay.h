@@ -23,9 +23,9 @@ static inline uint32_t next_random(uint64_t *seed) {
 	return (uint32_t)(*seed >> 33);
 }
 
-static inline struct span next_piece(struct span rest, size_t largest, uint64_t *seed) {
+static inline struct span next_piece(struct span left, size_t largest, uint64_t *seed) {
 	size_t size = largest == SIZE_MAX ? largest : 1 + next_random(seed) % largest;
-	return (struct span){rest.bytes, size < rest.size ? size : rest.size};
+	return (struct span){left.bytes, size < left.size ? size : left.size};
 }
 
 static inline struct span next_answer(struct span *responses) {
@@ -36,12 +36,12 @@ static inline struct span next_answer(struct span *responses) {
 	return answer;
 }
 
-static inline void send_requests(struct exchange *exchange, struct span *rest, size_t largest,
+static inline void send_requests(struct exchange *exchange, struct span *left, size_t largest,
                                  uint64_t *seed, struct outcome *outcome) {
-	while (rest->size > 0 && (!exchange_asked(exchange) || exchange->tunnel)) {
-		struct span piece = next_piece(*rest, largest, seed);
+	while (left->size > 0 && (!exchange_asked(exchange) || exchange->tunnel)) {
+		struct span piece = next_piece(*left, largest, seed);
 		exchange_from_client(exchange, &piece, &outcome->to_backend, &outcome->to_client);
-		span_skip(rest, (size_t)(piece.bytes - rest->bytes));
+		span_skip(left, (size_t)(piece.bytes - left->bytes));
 	}
 }
 
