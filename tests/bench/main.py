@@ -1,6 +1,7 @@
 """Races lastcall against whichever peers are on PATH, and prints medians and ratios."""
 import argparse
 
+import jobs
 import race
 import traffic
 import wide
@@ -8,7 +9,7 @@ from measure import Results, find, number
 from peers import PEERS
 
 PARTS = {part.__name__: part for part in (
-    race.supervise, race.wrap, race.logs, traffic.relay, race.idle,
+    race.supervise, race.wrap, race.logs, traffic.relay, jobs.jobs, race.idle,
     wide.sizes, wide.pressure, wide.formats, traffic.connections, wide.deadline)}
 
 
