@@ -124,12 +124,17 @@ int import_bytes(const char *path, const char *bytes, size_t size, const char *f
 }
 
 int import_to_run(const char *path, struct buf *config, struct buf *notes, struct error *error) {
-	const char *name = basename(path);
-	if (strcasestr(name, "procfile") == nullptr || has_suffix(name, ".ini")) {
+	if (strcasestr(basename(path), "procfile") == nullptr) {
 		return 0;
 	}
 	[[gnu::cleanup(job_finish)]] struct job job = {
 		.path = path, .error = error, .for_terminal = true};
-	int status = run(&job, job_read(&job, path), procfile->name, config, notes);
+	char *text = job_read(&job, path);
+	/* A file with sections is a config, whatever it is called. */
+	if (text != nullptr &&
+	    (text[strspn(text, BLANKS)] == '[' || strstr(text, "\n[") != nullptr)) {
+		return 0;
+	}
+	int status = run(&job, text, procfile->name, config, notes);
 	return status < 0 ? status : 1;
 }

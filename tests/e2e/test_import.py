@@ -437,6 +437,11 @@ def test_the_end_of_one_process_ends_a_procfile(lc):
     assert not lc.processes("sleep")
 
 
+def test_a_config_that_is_named_after_a_procfile_stays_a_config(lc):
+    config = lc.write("Procfile.conf", Imported(lc, "Procfile", "web: true\n").text.encode())
+    assert "ok, 1 service" in lc.cli("check", "-c", config).stdout
+
+
 def test_a_faulty_procfile_is_refused_by_name(lc):
     lc.write("Procfile", "web: true\n")
     lc.write(".env", "A=1\nB='open\n")

@@ -43,10 +43,11 @@ static void check_restores(const struct service_config *service) {
 	struct service_config *restored;
 	struct error error;
 	service_config_save(service, &saved);
+	service_config_save_secrets(service, &saved);
 	require(service_config_restore(service->name, service->fingerprint, buf_text(&saved),
 	                               &restored, &error) == 0);
 	service_config_diff(service, restored, &difference);
-	require(difference.length == 0);
+	require(difference.length == 0 && service_can_launch(restored));
 	service_config_unref(restored);
 }
 
