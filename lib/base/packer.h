@@ -12,9 +12,9 @@ struct packer {
 
 /* Returns the copy, or nullptr while measuring. With nullptr for `bytes` it only leaves room. */
 static inline void *pack_bytes(struct packer *packer, const void *bytes, size_t size) {
-	void *place = packer->block != nullptr ? packer->block + packer->used : nullptr;
+	void *copy = packer->block != nullptr ? packer->block + packer->used : nullptr;
 	packer->used += size;
-	return place != nullptr && bytes != nullptr ? memcpy(place, bytes, size) : place;
+	return copy != nullptr && bytes != nullptr ? memcpy(copy, bytes, size) : copy;
 }
 
 static inline char *pack_text(struct packer *packer, const char *text) {

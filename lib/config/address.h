@@ -1,4 +1,4 @@
-/* A place to listen on or connect to: HOST:PORT, [::]:PORT, :PORT or a Unix socket's path. */
+/* An address to listen on or connect to: HOST:PORT, [::]:PORT, :PORT or a Unix socket's path. */
 #ifndef CONFIG_ADDRESS_H
 #define CONFIG_ADDRESS_H
 

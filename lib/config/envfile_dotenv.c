@@ -217,7 +217,10 @@ int dotenv_read_assignment(struct envfile_parser *parser) {
 	if (name > parser->at && length > 0 && (*equals == '\n' || *equals == '\0')) {
 		return 0; /* "export KEY": every variable is exported anyway */
 	}
-	if (length == 0 || *name == '-' || *equals != '=') {
+	/* Several libraries also take YAML's "KEY: value". */
+	bool is_yaml =
+		length == env_name_length(name) && name[length] == ':' && name[length + 1] == ' ';
+	if (length == 0 || *name == '-' || (*equals != '=' && !is_yaml)) {
 		return error_set(
 			parser->error, EINVAL,
 			"this line is not KEY=value; put quotes round a value of several lines");

@@ -121,6 +121,7 @@ static void test_dotenv_dialects(void) {
 		{"V=a\xc2\xa0# note", "a"},
 		{"V=`x$(1$(y", "`x$(1$(y"},
 		{"V='$(date) `date`'", "$(date) `date`"},
+		{"V: 'a: b'", "a: b"},
 		{"V=host=a User=b", "host=a User=b"},
 		{"W=1\n\xef\xbb\xbfV=2", "2"},
 	};
