@@ -14,7 +14,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
 	[[gnu::cleanup(env_finish)]] struct env env = {0};
 	struct error error;
 	[[gnu::cleanup(buf_finish)]] struct buf digest = {0};
-	env_start(&env, &(struct env_layers){.inherited = inherited, .given = given}, &error);
+	(void)env_start(&env, &(struct env_layers){.inherited = inherited, .given = given}, &error);
 	bool applies = envfile_apply("a.env", text, &env, &error) == 0;
 	bool digests = envfile_digest("a.env", text, &digest, &error) == 0;
 	(void)envfile_apply(ENVFILE_SYSTEMD "a.env", text, &env, &error);

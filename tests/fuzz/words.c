@@ -15,9 +15,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
 	[[gnu::cleanup(strv_finish)]] struct strv words = {0};
 	[[gnu::cleanup(buf_finish)]] struct buf out = {0};
 	struct error error;
-	words_expand(text, &env, &words, &error);
-	words_split(text, &words, &error);
-	words_expand_text(text, &env, &out, &error);
+	(void)words_expand(text, &env, &words, &error);
+	(void)words_split(text, &words, &error);
+	(void)words_expand_text(text, &env, &out, &error);
 
 	[[gnu::cleanup(buf_finish)]] struct buf quoted = {0};
 	words_quote(&quoted, text);
