@@ -465,7 +465,7 @@ $$ stays as it is, so that most passwords need no quotes. \\$ is a dollar sign.
 A \\ at the end of a line continues the value, unless it ends one such as
 C:\\dir\\ and an assignment follows. A line that dotenv libraries and shells
 read in different ways, with no plain meaning, is a fault: a value in backticks,
-$(command), a bare name, or two assignments after one export. Single quotes keep
+$(command), a ${VAR} that is not set, a bare name, or two assignments after one export. Single quotes keep
 any of these as text.
 
 With *systemd:* before its path, a file is read as systemd reads an
@@ -474,14 +474,15 @@ assignment is skipped, and its variables win over *env*.
 
 # ENVIRONMENT
 
-Each service gets LASTCALL_SERVICE, LASTCALL_INSTANCE, LASTCALL_GENERATION and
-LASTCALL_GRACE (in seconds), and where they apply PORT, LISTEN_FDS, LISTEN_PID,
-LISTEN_FDNAMES, NOTIFY_SOCKET and WATCHDOG_USEC. Except for PORT, the
+Each service gets LASTCALL_SERVICE, LASTCALL_INSTANCE, LASTCALL_GENERATION,
+LASTCALL_GRACE (in seconds) and LASTCALL_MARK (by which lastcall finds its
+processes), and where they apply PWD, PORT, LISTEN_FDS, LISTEN_PID,
+LISTEN_FDNAMES, NOTIFY_SOCKET and WATCHDOG_USEC. Except for PWD and PORT, the
 supervisor's own variables of these names are not passed on.
 
 A hook also gets MAINPID, LASTCALL_REASON (terminate, shutdown, restart, upgrade
 or unhealthy), and the time that is left, as LASTCALL_GRACE_MS and in whole
-seconds as LASTCALL_GRACE.
+seconds as LASTCALL_GRACE. *lastcall-jobs*(7) lists what an alarm gets.
 
 # LIMITS
 
@@ -512,4 +513,4 @@ supervisor. Only *check* also reads its config from a pipe.
 # SEE ALSO
 
 *lastcall*(1), *lastcall-import*(1), *lastcall*(7), *lastcall-handoff*(7),
-*lastcall-jobs*(7)
+*lastcall-jobs*(7), *lastcall-logs*(7)

@@ -92,7 +92,7 @@ char **env_inherit(void) {
 }
 
 static int reserve(struct env *env, size_t more) {
-	if (env->count + more >= env->capacity) {
+	if (env->items == nullptr || env->count + more >= env->capacity) {
 		size_t capacity = env->capacity * 2 + more + 8;
 		char **items = reallocarray(env->items, capacity, sizeof(*items));
 		if (items == nullptr) {

@@ -100,8 +100,10 @@ static inline const void *service_field(const struct service_config *service,
 }
 
 /* The keys of [service NAME] follow those of [supervisor]. */
+// NOLINTBEGIN(bugprone-macro-parentheses): `key` is declared.
 #define for_each_service_key(key)                                                                  \
 	for (const struct key *key = &config_keys[KEY_COMMAND]; key < config_keys + KEY_COUNT;     \
 	     key++)
+// NOLINTEND(bugprone-macro-parentheses)
 
 #endif
