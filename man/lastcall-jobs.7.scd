@@ -46,7 +46,7 @@ or 7. If neither day field starts with \*, a day that matches either one counts;
 otherwise it must match both.
 
 An impossible date, a range that goes backwards and a step longer than its field
-are faults. cron takes these, and then does not do what they say.
+are faults. cron takes them in silence: there, \*/90 minutes means 60.
 
 *lastcall check* prints the next three runs. *status* shows the last result and
 the next run, and _/metrics_ the time of the last success. Between runs the
@@ -121,13 +121,15 @@ that shell to expand, so that they are never read as commands. Do not pass them
 to a program such as *ssh*, which gives its arguments to a shell.
 
 Nothing waits for an alarm, except that the supervisor's exit waits up to 5
-seconds. An alarm is killed after 30 seconds, unless the supervisor is killed or
-replaced first. At most 16 run at once.
+seconds. An alarm is killed after 30 seconds, and at most 16 run at once.
 
 For each service and reason, the first three failures raise an alarm at once.
 Later ones are held for a minute, then two, and so on up to an hour, and then
 raise one alarm together; an exit of the supervisor ends the wait. Ten minutes
 without a failure reset this.
+
+A takeover or *reexec* forgets the held failures, and the time limit of an alarm
+that is running.
 
 An alarm still runs if what it shares with the service is the cause. Without the
 folder it starts in /, without an env file it lacks those variables, and without
@@ -151,12 +153,17 @@ for each process that the supervisor may not trace, such as another user's in a
 container without CAP_SYS_PTRACE.
 
 A limit that a fresh instance exceeds is reported, and that instance is replaced
-only if it doubles after its first minute. This covers one that is over the limit
-as it becomes ready, and one that levels off above the limit either in its first
-seconds or, like the one before it, in its first minute. To tell a slow warm-up
-from a leak, every fourth instance in a row that passes the limit in its first
-minute may grow to twice the limit. A warm-up beyond that is taken for a leak,
-unless a *ready* check waits for its end.
+only at twice its size then, plus 512 MiB during its first minute. An instance
+counts as exceeding the limit when fresh if:
+
+- it is over the limit as it becomes ready;
+- it is over the limit from its first seconds, and stops growing; or
+- it and the one before it passed the limit in their first minute, and it stops
+  growing.
+
+To tell a slow warm-up from a leak, every fourth instance in a row that passes
+the limit in its first minute may grow to twice the limit. A warm-up beyond that
+is taken for a leak, unless a *ready* check waits for its end.
 
 # EXEC
 

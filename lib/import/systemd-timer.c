@@ -215,6 +215,9 @@ bool unit_import_timer(struct unit *unit) {
 			block_note(unit->block, item, "%s",
 			           scheduled ? "a job does not run at start-up"
 			                     : "it now runs at start-up, with no delay");
+		} else if (strcmp(item->key, "Persistent") == 0 &&
+		           is_one_of(item->value, "no false off 0")) {
+			item->used = true;
 		} else if (strcmp(item->key, "Persistent") == 0) {
 			block_note(
 				unit->block, item,

@@ -27,9 +27,10 @@ static char *fill_in(const char *text, const char *message, const char *output) 
 	}
 }
 
-/* -c, -ec, -lc and so on. */
+/* -c, -ec, -lc and so on, and the long form that su and flock have. */
 static bool introduces_script(const char *word) {
-	return word[0] == '-' && word[1] != '-' && word[strlen(word) - 1] == 'c';
+	return (word[0] == '-' && word[1] != '-' && word[strlen(word) - 1] == 'c') ||
+	       strcmp(word, "--command") == 0;
 }
 
 /* A script gets the variables' names, for its own shell to expand. */

@@ -25,6 +25,7 @@ constexpr usec_t YOUNG_US = 60 * USEC_PER_SEC;
 constexpr usec_t LEVEL_US = 3 * USEC_PER_SEC;
 constexpr uint64_t GROWTH_PARTS = 50;
 constexpr uint64_t MIB = 1 << 20;
+constexpr uint64_t WARM_UP_BYTES = 512 * MIB;
 /* A slow warm-up grows as a leak does, so one in this many may reach twice the limit to level off.
  */
 constexpr unsigned LENIENT_EVERY = 4;
@@ -137,13 +138,14 @@ static bool still_grows(struct recycler *recycler, const struct instance *instan
 static uint64_t excess_memory(struct recycler *recycler, const struct instance *instance,
                               usec_t now_us) {
 	struct findings *findings = &recycler->findings;
-	/* A limit that is too low must not leave a leak with no limit at all. */
-	uint64_t limit_bytes =
-		findings->level_bytes > 0 ? 2 * findings->level_bytes : findings->limit_bytes;
 	bool young = is_young(instance, now_us);
+	uint64_t limit_bytes = findings->limit_bytes;
+	/* A limit that is too low must not leave a leak with no limit at all. */
+	if (findings->level_bytes > 0) {
+		limit_bytes = 2 * findings->level_bytes + (young ? WARM_UP_BYTES : 0);
+	}
 	struct usage usage;
-	if (limit_bytes == 0 || (findings->level_bytes > 0 && young) ||
-	    !instance_usage(instance, limit_bytes, &usage)) {
+	if (limit_bytes == 0 || !instance_usage(instance, limit_bytes, &usage)) {
 		return 0;
 	}
 	if (usage.memory_bytes <= limit_bytes) {

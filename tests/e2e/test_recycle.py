@@ -113,6 +113,19 @@ def test_a_limit_that_a_fresh_instance_exceeds_is_reported_and_causes_no_loop(
     assert sup.output().count("a fresh instance") == 1
 
 
+def test_a_limit_that_is_too_low_still_bounds_a_leak(lc):
+    sup = lc.start(f"""
+        [service web]
+        command = leaky-server -b 10 -r 2000 -u 600 -g leak
+        listen = 127.0.0.1:{lc.port()}
+        recycle_memory = 5M
+    """)
+    sup.wait_output("a fresh instance already uses")
+    lc.write("leak", "")
+    sup.wait_output("recycling it")
+    (lc.dir / "leak").unlink()
+
+
 def test_a_recycle_that_fails_keeps_the_old_instance_and_waits(lc):
     port = lc.port()
     sup = lc.start(f"""
