@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <stdlib.h>
 
+#include "config/release.h"
 #include "core/internal.h"
 
 #define deploy_at(at) CONTAINER_OF(at, struct deploy, link)
@@ -134,7 +135,7 @@ void deploy_enlist(struct deploy *deploy, struct slot *slot, struct service_conf
 static struct service_config *target_for(const struct deploy *deploy, struct slot *slot,
                                          struct service_config **latest) {
 	struct service_config *settings = slot->service->config;
-	bool known = slot->config->fingerprint == settings->fingerprint;
+	bool known = release_fingerprint(slot->config) == settings->fingerprint;
 	const struct instance *current = slot_current(slot);
 	bool stale = instance_running(current) && current->config->release != slot->config->release;
 	if (slot->record.retired || (deploy->kind == DEPLOY_RELOAD && known && !stale)) {

@@ -55,8 +55,8 @@ void deploy_reject(struct slot *slot, struct instance *culprit, const char *why)
 	deploy->blamed = slot;
 	text_format(&deploy->failure, "%s%s",
 	            !server                  ? ""
-	            : slot->record.share > 0 ? "failed: its canary "
-	                                     : "failed: its new instance ",
+	            : slot->record.share > 0 ? "failed, as its canary "
+	                                     : "failed, as its new instance ",
 	            why);
 	if (culprit != nullptr) {
 		deploy_note_output(culprit);
@@ -93,7 +93,7 @@ static void add_now(struct buf *text, const struct slot *slot) {
 	buf_add_text(text, slot->service->config->name);
 	if (slot->config->completes) {
 		bool ran = slot->upgraded && slot->record.outcome == OUTCOME_DONE;
-		buf_add_text(text, ran              ? " has run, and is not undone"
+		buf_add_text(text, ran              ? " has run and is not undone"
 		                   : slot->upgraded ? " has failed"
 		                                    : " was not run");
 	} else if (!instance_running(current)) {
@@ -128,12 +128,12 @@ static void add_rejection(struct buf *text, const struct deploy *deploy) {
 	size_t listed = 0;
 	for (size_t i = 0; i < deploy->member_count; i++) {
 		if (is_first(deploy, i) && ++listed <= SERVICES_LISTED_MAX) {
-			buf_add_text(text, listed == 1 ? "; now " : ", ");
+			buf_add_text(text, listed == 1 ? ". Now " : "; ");
 			add_now(text, deploy->members[i]);
 		}
 	}
 	if (listed > SERVICES_LISTED_MAX) {
-		buf_printf(text, ", and `status` shows %zu more", listed - SERVICES_LISTED_MAX);
+		buf_printf(text, "; `status` shows %zu more", listed - SERVICES_LISTED_MAX);
 	}
 }
 
@@ -148,9 +148,9 @@ static void report_rejection(const struct deploy *deploy, struct slot *slot) {
 	}
 	[[gnu::cleanup(buf_finish)]] struct buf text = {};
 	if (deploy->blamed != nullptr && deploy->failure != nullptr) {
-		buf_printf(&text, ", as %s %s", slot_label(deploy->blamed).text, deploy->failure);
+		buf_printf(&text, ": %s %s", slot_label(deploy->blamed).text, deploy->failure);
 	}
-	buf_add_text(&text, "; now ");
+	buf_add_text(&text, ". Now ");
 	add_now(&text, slot);
 	report_event(event, "the %s%s was reverted%s", kind_names[deploy->kind],
 	             naming("to", slot->pending).text, buf_text(&text));

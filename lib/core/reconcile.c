@@ -1,4 +1,5 @@
 /* What a config, first or new, asks of each slot: to start, to go, or to be replaced. */
+#include "config/release.h"
 #include "core/deploy.h"
 #include "core/internal.h"
 
@@ -28,7 +29,7 @@ bool slot_outdated(const struct slot *slot, const struct service_config *config)
 	bool oneshot = config->completes && (newest->completes || is_job(config));
 	bool meant_to_run = slot_wanted(slot) || slot->record.outcome == OUTCOME_FAILED ||
 	                    (slot->record.upgrade_queued && !slot_reverting(slot));
-	return meant_to_run && !oneshot && newest->fingerprint != config->fingerprint;
+	return meant_to_run && !oneshot && release_fingerprint(newest) != config->fingerprint;
 }
 
 /* New instances join their siblings, running or stopped. A new service follows `autostart`. */
@@ -58,7 +59,7 @@ static void name_if_starting(struct service *service, bool takeover) {
 		bool added = slot->fresh || slot->record.retired;
 		/* Only a user's reload tries again what has been turned down. */
 		bool refused = takeover && slot->rejected != nullptr &&
-		               slot->rejected->fingerprint == service->config->fingerprint;
+		               release_fingerprint(slot->rejected) == service->config->fingerprint;
 		slot->selected = added ? starts : slot_outdated(slot, service->config) && !refused;
 		service->named |= slot->selected;
 	}
@@ -93,7 +94,7 @@ static void reconcile_job(struct slot *slot, bool added) {
 static bool moving_to_latest(const struct slot *slot) {
 	return slot->record.deploy != 0 && !slot_reverting(slot) &&
 	       !slot->service->deploy->paused &&
-	       slot->config->fingerprint != slot->service->config->fingerprint;
+	       release_fingerprint(slot->config) != slot->service->config->fingerprint;
 }
 
 static void reconcile_slot(struct slot *slot, struct request *request, struct deploy *deploy) {

@@ -186,7 +186,7 @@ struct rebased {
 static void refresh(struct service_config **field, struct service_config *settings,
                     struct rebased *last) {
 	if (*field == nullptr || *field == settings ||
-	    (*field)->fingerprint != settings->fingerprint) {
+	    release_fingerprint(*field) != settings->fingerprint) {
 		return;
 	}
 	if (id_of(last->from) != id_of(*field)) {

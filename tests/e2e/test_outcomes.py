@@ -141,7 +141,7 @@ def test_a_reloaded_longest_delay_cuts_a_backoff_short(lc):
 
 def test_a_failed_upgrade_leaves_a_stopped_service_stopped(lc):
     sup = lc.start("[service web]\ncommand = false\nautostart = no\n")
-    assert "now web is stopped" in sup.cli("upgrade", "web", code=1).stderr
+    assert "Now web is stopped" in sup.cli("upgrade", "web", code=1).stderr
     assert sup.instance("web")["state"] == "stopped"
 
 
