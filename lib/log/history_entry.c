@@ -39,16 +39,20 @@ void history_entry_write(struct buf *text, const struct history_entry *entry) {
 	buf_add_char(text, '\n');
 }
 
-static int64_t take_number(char **rest) {
-	const char *field = strsep(rest, "\t");
-	return field != nullptr ? strtoll(field, nullptr, 10) : 0;
+static const char *take_words(char **line) {
+	const char *field = strsep(line, "\t");
+	return field != nullptr ? field : "";
+}
+
+static int64_t take_number(char **line) {
+	return strtoll(take_words(line), nullptr, 10);
 }
 
 bool history_entry_read(struct history_entry *entry, char *line) {
 	*entry = (struct history_entry){.size = strlen(line) + 1, .kind = line[0]};
 	strsep(&line, "\t");
 	entry->time_ms = take_number(&line);
-	entry->name = strsep(&line, "\t");
+	entry->name = take_words(&line);
 	entry->instance = (int)take_number(&line);
 	entry->numbered = take_number(&line) != 0;
 	entry->generation = (unsigned)take_number(&line);
@@ -57,10 +61,11 @@ bool history_entry_read(struct history_entry *entry, char *line) {
 	entry->login_uid = take_number(&line);
 	entry->count = (uint64_t)take_number(&line);
 	entry->failures = (uint64_t)take_number(&line);
-	entry->state = strsep(&line, "\t");
-	entry->role = strsep(&line, "\t");
-	entry->failure = strsep(&line, "\t");
-	entry->reason = strsep(&line, "\t");
-	entry->output = strsep(&line, "\t");
-	return entry->output != nullptr && entry->time_ms > 0;
+	entry->state = take_words(&line);
+	entry->role = take_words(&line);
+	entry->failure = take_words(&line);
+	entry->reason = take_words(&line);
+	bool complete = line != nullptr;
+	entry->output = take_words(&line);
+	return complete && entry->time_ms > 0;
 }

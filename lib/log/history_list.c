@@ -27,9 +27,10 @@ struct tallies {
 	size_t count;
 };
 
-static struct tallies tallies_for(size_t keys) {
-	size_t count = keys + keys / 2 + 1;
-	return (struct tallies){calloc(count, sizeof(struct tally)), count};
+[[nodiscard]] static bool tallies_init(struct tallies *tallies, size_t keys) {
+	tallies->count = keys + keys / 2 + 1;
+	tallies->cells = calloc(tallies->count, sizeof(struct tally));
+	return tallies->cells != nullptr;
 }
 
 static void tallies_finish(struct tallies *tallies) {
@@ -61,8 +62,8 @@ static uint64_t hash_reason(uint64_t hash, const char *reason) {
 }
 
 static int mark_repeats(struct history_list *list) {
-	[[gnu::cleanup(tallies_finish)]] struct tallies seen = tallies_for(2 * list->count);
-	if (seen.cells == nullptr) {
+	[[gnu::cleanup(tallies_finish)]] struct tallies seen = {0};
+	if (!tallies_init(&seen, 2 * list->count)) {
 		return -ENOMEM;
 	}
 	size_t requests_to_all = 0;
@@ -155,8 +156,8 @@ static size_t fair_share(const struct tallies *claims, size_t size) {
 }
 
 int history_list_trim(struct history_list *list, size_t size) {
-	[[gnu::cleanup(tallies_finish)]] struct tallies claims = tallies_for(list->count);
-	if (claims.cells == nullptr) {
+	[[gnu::cleanup(tallies_finish)]] struct tallies claims = {0};
+	if (!tallies_init(&claims, list->count)) {
 		return -ENOMEM;
 	}
 	for (size_t i = 0; i < list->count; i++) {
@@ -180,9 +181,9 @@ int history_list_trim(struct history_list *list, size_t size) {
 }
 
 int history_list_fold(struct history_list *list) {
-	[[gnu::cleanup(tallies_finish)]] struct tallies runs = tallies_for(list->count);
+	[[gnu::cleanup(tallies_finish)]] struct tallies runs = {0};
 	size_t *positions = calloc(list->count + 1, sizeof(size_t));
-	if (runs.cells == nullptr || positions == nullptr) {
+	if (!tallies_init(&runs, list->count) || positions == nullptr) {
 		free(positions);
 		return -ENOMEM;
 	}

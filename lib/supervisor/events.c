@@ -132,11 +132,24 @@ static void write_line(struct supervisor *supervisor, const struct event *event)
 	           event->reason, count);
 }
 
+static void remove_colours(struct buf *text) {
+	size_t kept = 0;
+	for (size_t at = 0; at < text->length; at++) {
+		if (text->data[at] == '\033' && text->data[at + 1] == '[') {
+			at += 2 + strspn(text->data + at + 2, "0123456789;?");
+		} else {
+			text->data[kept++] = text->data[at];
+		}
+	}
+	text->length = kept;
+}
+
 /* The start of the last line that is not blank, which often names the cause of a crash. */
 static const char *last_words(const struct event *event, struct buf *output) {
 	if (event->culprit != nullptr) {
 		host_last_output(event->culprit, output);
 	}
+	remove_colours(output);
 	size_t end = output->length;
 	while (end > 0 && (unsigned char)output->data[end - 1] <= ' ') {
 		end--;

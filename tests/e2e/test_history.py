@@ -11,7 +11,7 @@ from harness.output import TIME
 ME = pwd.getpwuid(os.geteuid()).pw_name
 CRASH_LOOP = """
     [service loop]
-    command = sh -c 'echo "Error: \\"no\\" database"; exit 3'
+    command = sh -c 'printf "\\033[31mError:\\033[0m \\"no\\" database\\n\\n"; exit 3'
     restart_delay = 1ms
     restart_max_delay = 1ms
 """
