@@ -188,11 +188,17 @@ static bool is_current(const struct keeper *keeper) {
 	_exit(0);
 }
 
+/* Early in a boot, only the first does not wait. gVisor has only the second. */
+static bool make_token(uint64_t *token) {
+	return getrandom(token, sizeof(*token), GRND_INSECURE) > 0 ||
+	       getrandom(token, sizeof(*token), 0) > 0;
+}
+
 pid_t keeper_start(const struct keeper_spec *spec, int *socket_fd, struct error *error) {
 	struct keeper keeper = {.spec = *spec, .supervisor = getpid()};
 	[[gnu::cleanup(fd_close)]] int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
 	keeper.socket = fd;
-	if (fd < 0 || getrandom(&keeper.token, sizeof(keeper.token), GRND_INSECURE) < 0 ||
+	if (fd < 0 || !make_token(&keeper.token) ||
 	    unix_bind(fd, name_for(keeper.token).text) < 0 || listen(fd, 8) < 0) {
 		return error_system(error, errno, "cannot make the keeper's socket");
 	}

@@ -25,12 +25,22 @@ struct saved_row *saved_row(const struct saved *saved, size_t index) {
 	return table_row(&saved->rows, index);
 }
 
+static time_t boot_time(void) {
+	struct timespec now;
+	struct timespec uptime;
+	clock_gettime(CLOCK_REALTIME, &now);
+	clock_gettime(CLOCK_BOOTTIME, &uptime);
+	return now.tv_sec - uptime.tv_sec - (now.tv_nsec < uptime.tv_nsec);
+}
+
 static struct epoch epoch_now(void) {
 	struct epoch epoch = {0};
 	[[gnu::cleanup(fd_close)]] int fd =
 		open("/proc/sys/kernel/random/boot_id", O_RDONLY | O_CLOEXEC);
 	if (fd < 0 || read(fd, epoch.boot_id, sizeof(epoch.boot_id)) < 0) {
-		epoch.boot_id[0] = '?';
+		/* gVisor has none, and numbers the pid namespace anew for each process. */
+		snprintf(epoch.boot_id, sizeof(epoch.boot_id), "%jd", (intmax_t)boot_time());
+		return epoch;
 	}
 	struct process_facts init;
 	epoch.init_born = process_read(1, &init) == 0 ? init.born : 0;
@@ -101,10 +111,7 @@ static int open_folder(struct saved *saved, const struct saved_spec *spec, struc
 /* Nothing is synced, so a reboot may leave any bytes at all in the files. */
 static bool from_before_boot(int folder) {
 	struct stat file;
-	struct timespec now;
-	clock_gettime(CLOCK_REALTIME, &now);
-	return fstatat(folder, head_format.name, &file, 0) == 0 &&
-	       file.st_mtime + 1 < now.tv_sec - (time_t)(ticks_now() / TICKS_PER_SEC);
+	return fstatat(folder, head_format.name, &file, 0) == 0 && file.st_mtime + 1 < boot_time();
 }
 
 static bool same_source(const char *a, const char *b) {

@@ -71,7 +71,6 @@ static void end(struct supervisor *supervisor, bool over) {
 	accounts_forget();
 	free(supervisor->slots);
 	free(supervisor->inherited);
-	free(supervisor->relay_path);
 	free(supervisor->program);
 	free(supervisor->socket);
 }

@@ -38,7 +38,6 @@ struct supervisor {
 	char *program;    /* our own path, for reexec: absolute, with its links left in */
 	char *socket;     /* nullptr: none */
 	char **inherited; /* our environment, less what was meant for us alone */
-	char *relay_path; /* once it has been needed */
 	int passed;       /* how many sockets systemd has given us */
 	int exit_code;
 

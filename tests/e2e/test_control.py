@@ -275,8 +275,8 @@ def test_socket_group_lets_its_members_in(lc):
                   socket=lc.dir / "new/app.sock")
     assert stat.S_IMODE(sup.socket.stat().st_mode) == 0o660
     sup.cli("status", "web", user="nobody")
-    stranger = ["setpriv", "--reuid=4242", "--regid=4242"]
+    other_user = ["setpriv", "--reuid=4242", "--regid=4242"]
     status = [lc.lastcall, *sup.address, "status"]
-    lc.run(*stranger, f"--groups=4243,{group.gr_gid}", *status)
+    lc.run(*other_user, f"--groups=4243,{group.gr_gid}", *status)
     sup.socket.chmod(0o666)
-    lc.run(*stranger, "--groups=4243", *status, code=5)
+    lc.run(*other_user, "--groups=4243", *status, code=5)

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from harness import (SANITIZED, RequestLoad, alive, descriptors, http_get, needs_namespaces,
-                     needs_root, read_when_written, refuses, unshare, wait_for)
+                     needs_program, needs_root, read_when_written, refuses, unshare, wait_for)
 from harness.crashing import (crash_with_keeper, identities, keeper_of, kill_and_wait,
                               state_folder)
 
@@ -260,6 +260,27 @@ def test_a_service_that_proc_hides_does_not_run_twice(lc):
     assert sup.start().wait_ready("a")["pid"] == pid
     sup.cli("terminate", "a")
     assert not alive(pid)
+
+
+@needs_root
+@needs_program("runsc")
+def test_a_crash_under_gvisor_is_taken_over(lc):
+    lc.write("lastcall.ini", "[service a]\ncommand = sh -c 'echo ran >> runs; exec idle'\n")
+    script = lc.script("crash", f"""
+        cd {lc.dir}
+        lastcall="{lc.lastcall} -s s"
+        for round in 1 2; do
+            $lastcall run & sup=$!
+            until [ -s runs ] && $lastcall status a >/dev/null 2>&1; do sleep .02; done
+            kill -9 $sup; wait $sup
+        done >console 2>&1
+        $lastcall shutdown >>console 2>&1
+        cat runs console
+    """)
+    shown = lc.run("runsc", f"--root={lc.reports}", "--network=none", "--ignore-cgroups", "do",
+                   script, input="").stdout
+    assert shown.count("ran\n") == 1 and shown.count("took over 1 ") == 2
+    assert "keeper" not in shown
 
 
 @pytest.mark.parametrize("victim", ["run/s", "run/s.state", "run"])

@@ -1,12 +1,14 @@
-/* Saved state is read or refused: as a table's file, as a slot's record and as the catalog. */
+/* Saved state is read or refused: as a table's file, as a slot's record and as settings. */
 #include <fcntl.h>
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/hash.h"
+#include "core/core.h"
 #include "os/folder.h"
-#include "supervisor/settings.h"
+#include "supervisor/settings_read.h"
 #include "supervisor/state.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
@@ -31,8 +33,7 @@ static void try_table(const uint8_t *data, size_t size) {
 	}
 	close(fd);
 	struct table table;
-	if (table_open(&table, folder, "slots", sizeof(struct saved_row), SAVED_ROWS_MAX, &error) ==
-	    0) {
+	if (table_open_as(&table, folder, &rows_format, &error) == 0) {
 		for (size_t i = 0; i < table.row_count; i++) {
 			slot_record_valid(&((struct saved_row *)table_row(&table, i))->slot);
 		}
@@ -40,21 +41,27 @@ static void try_table(const uint8_t *data, size_t size) {
 	}
 }
 
-/* The hash is made to fit, or nothing would get past it. */
+/* The input is read as both versions. The hashes are made to fit, or nothing would get past. */
 static void try_settings(const uint8_t *data, size_t size) {
-	[[gnu::cleanup(settings_finish)]] struct saved_settings settings = {0};
+	[[gnu::cleanup(settings_finish)]] struct saved_settings settings = {};
 	uint64_t hash = hash_add(HASH_START, data, size);
-	buf_add(&settings.file, data, size);
-	buf_add(&settings.file, &hash, sizeof(hash));
+	buf_add(&settings.version1_file, data, size);
+	buf_add(&settings.version1_file, &hash, sizeof(hash));
+	for (size_t at = 0, length = 0; at < size; at += length + 1) {
+		const char *text = (const char *)data + at;
+		length = strnlen(text, size - at);
+		buf_printf(&settings.text, "%016" PRIx64 "%.*s%c",
+		           hash_add(HASH_START, text, length), (int)length, text, '\0');
+	}
 	struct error error;
 	int result = settings_parse(&settings, &error);
 	for (size_t i = 0; result == 0 && i < settings.count; i++) {
-		struct saved_setting *entry =
-			settings_find(&settings, settings.entries[i].fingerprint);
-		if (entry == nullptr || strcmp(entry->latest->name, entry->name) != 0) {
+		struct saved_setting *entry = settings.by_number[i];
+		if (settings_find(&settings, entry->number) != entry ||
+		    strcmp(entry->latest->name, entry->name) != 0) {
 			abort();
 		}
-		settings_resolve(&settings, entry, &error);
+		(void)settings_resolve(&settings, entry, &error);
 	}
 }
 

@@ -23,7 +23,7 @@ def kill_and_wait(pid):
 
 
 def crash_with_keeper(sup):
-    """Stopped first, the supervisor cannot appoint another keeper."""
+    """Stopped first, the supervisor cannot start another keeper."""
     keeper = keeper_of(sup)
     sup.signal(signal.SIGSTOP)
     kill_and_wait(keeper)
