@@ -33,10 +33,6 @@ struct tallies {
 	return tallies->cells != nullptr;
 }
 
-static void tallies_finish(struct tallies *tallies) {
-	free(tallies->cells);
-}
-
 static struct tally *tally_of(const struct tallies *tallies, uint64_t key) {
 	key += key == 0;
 	size_t at = key % tallies->count;
@@ -62,7 +58,7 @@ static uint64_t hash_reason(uint64_t hash, const char *reason) {
 }
 
 static int mark_repeats(struct history_list *list) {
-	[[gnu::cleanup(tallies_finish)]] struct tallies seen = {0};
+	struct tallies seen;
 	if (!tallies_init(&seen, 2 * list->count)) {
 		return -ENOMEM;
 	}
@@ -82,6 +78,7 @@ static int mark_repeats(struct history_list *list) {
 			entry->repeat = entry->kind == HISTORY_OMITTED_REPEATS;
 		}
 	}
+	free(seen.cells);
 	return 0;
 }
 
@@ -95,10 +92,13 @@ int history_list_parse(struct history_list *list) {
 	    (list->entries = calloc(lines + 1, sizeof(*list->entries))) == nullptr) {
 		return -ENOMEM;
 	}
+	list->count = 0;
 	for (char *line = list->text.data; lines > 0; lines--) {
 		char *newline = memchr(line, '\n', (size_t)(end - line));
 		*newline = '\0';
-		list->count += history_entry_read(&list->entries[list->count], line);
+		if (history_entry_read(&list->entries[list->count], line)) {
+			list->count++;
+		}
 		line = newline + 1;
 	}
 	return mark_repeats(list);
@@ -156,7 +156,7 @@ static size_t fair_share(const struct tallies *claims, size_t size) {
 }
 
 int history_list_trim(struct history_list *list, size_t size) {
-	[[gnu::cleanup(tallies_finish)]] struct tallies claims = {0};
+	struct tallies claims;
 	if (!tallies_init(&claims, list->count)) {
 		return -ENOMEM;
 	}
@@ -177,13 +177,14 @@ int history_list_trim(struct history_list *list, size_t size) {
 			entry->removed = true;
 		}
 	}
+	free(claims.cells);
 	return 0;
 }
 
 int history_list_fold(struct history_list *list) {
-	[[gnu::cleanup(tallies_finish)]] struct tallies runs = {0};
+	struct tallies runs;
 	size_t *positions = calloc(list->count + 1, sizeof(size_t));
-	if (!tallies_init(&runs, list->count) || positions == nullptr) {
+	if (positions == nullptr || !tallies_init(&runs, list->count)) {
 		free(positions);
 		return -ENOMEM;
 	}
@@ -214,6 +215,7 @@ int history_list_fold(struct history_list *list) {
 			*run = (struct tally){.key = run->key};
 		}
 	}
+	free(runs.cells);
 	free(positions);
 	return 0;
 }
