@@ -21,8 +21,8 @@ add_project_arguments(
 	# meson 1.0 does not know this standard as a c_std.
 	'-std=c23',
 	'-D_GNU_SOURCE',
+	'-D_TIME_BITS=64',
 	'-DLASTCALL_VERSION="@0@"'.format(meson.project_version()),
-	'-DLASTCALL_LIBEXEC="@0@"'.format(libexec_dir),
 	'-DLASTCALL_STATIC=@0@'.format(get_option('static').to_int()),
 	cc.get_supported_arguments(
 		'-Wshadow',
@@ -33,6 +33,8 @@ add_project_arguments(
 		'-Wno-unused-parameter',
 		# libev's watcher macros cast between watcher types.
 		'-fno-strict-aliasing',
+		# Or 0.1 is no constexpr double on the x87.
+		'-fexcess-precision=fast',
 		'-fstack-protector-strong',
 		'-fstack-clash-protection',
 		'-fcf-protection',
@@ -44,6 +46,9 @@ add_project_arguments(
 if get_option('optimization') not in ['0', 'g', 'plain'] and get_option('b_sanitize') == 'none'
 	# With the flags above, this is all of -fhardened but the zeroing of every local buffer.
 	add_project_arguments('-U_FORTIFY_SOURCE', '-D_FORTIFY_SOURCE=3', language: 'c')
+endif
+if not cc.has_header_symbol('features.h', '__GLIBC__')
+	add_project_arguments('-include', meson.current_source_dir() / 'lib/base/musl.h', language: 'c')
 endif
 if get_option('fuzz')
 	add_project_arguments('-fsanitize=fuzzer-no-link', language: 'c')

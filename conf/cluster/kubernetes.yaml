@@ -19,6 +19,11 @@ spec:
     spec:
       # More than shutdown_timeout.
       terminationGracePeriodSeconds: 30
+      # With the container's, this meets the restricted Pod Security Standard.
+      securityContext:
+        runAsNonRoot: true
+        seccompProfile:
+          type: RuntimeDefault
       containers:
         - name: app
           image: app  # the name you pushed it under
@@ -39,9 +44,10 @@ spec:
               path: /live
               port: lastcall
           securityContext:
-            runAsNonRoot: true
             readOnlyRootFilesystem: true
             allowPrivilegeEscalation: false
+            capabilities:
+              drop: [ALL]
 ---
 apiVersion: v1
 kind: Service

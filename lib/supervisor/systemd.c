@@ -287,6 +287,11 @@ void systemd_update(struct systemd *systemd) {
 	}
 	bool stopping = core->record.shutting_down && !core->start_anew;
 	update_status(systemd, stopping);
+	/* systemd takes a clean exit before READY for a failure, and would restart us. */
+	if (stopping && !systemd->ready && !systemd->stopping && wrapped(core) == nullptr &&
+	    core->record.exit_code == 0) {
+		systemd->ready = tell(systemd, "READY=1");
+	}
 	if (stopping && !systemd->stopping && tell(systemd, "STOPPING=1")) {
 		systemd->stopping = true;
 		extend(systemd);

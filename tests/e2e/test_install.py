@@ -1,5 +1,6 @@
 """What a user installs and runs first: `meson install`, the .deb and the demo."""
 import os
+import re
 import shutil
 import subprocess
 
@@ -8,12 +9,13 @@ import pytest
 from harness import SANITIZED, SOURCE, KeepAliveLoad, needs_program, refuses, wait_for
 
 pytestmark = [pytest.mark.skipif(SANITIZED, reason="these make builds of their own"),
-              needs_program("git")]
+              needs_program("git"), needs_program("gunicorn")]
 
 BUILD_TIMEOUT_S = 900
 INSTALLED = [
-    "bin/lastcall", "libexec/lastcall/lastcall-relay", "include/lastcall.h",
+    "bin/lastcall", "libexec/lastcall/stop-post", "include/lastcall.h",
     "lib*/**/liblastcall.*", "lib*/**/pkgconfig/lastcall.pc", "lib/systemd/system/lastcall.service",
+    "lib/systemd/user/lastcall.service", "share/doc/lastcall/examples/wrapper.service",
     "share/man/man1/lastcall.1*", "share/man/man1/lastcall-import.1*", "share/man/man3/lastcall.3*",
     "share/man/man5/lastcall.ini.5*", "share/man/man7/lastcall.7*",
     "share/bash-completion/completions/lastcall", "share/zsh/*/_lastcall",
@@ -30,27 +32,23 @@ def clone(lc):
 
 
 def check_installed(lc, prefix):
+    """Everything is there, and the README's example runs."""
     assert [pattern for pattern in INSTALLED if not list(prefix.glob(pattern))] == []
     lc.lastcall = prefix / "bin/lastcall"
+    shutil.copy(prefix / "share/doc/lastcall/examples/cluster/app.py", lc.dir)
+    example = re.search(r"```ini\n(.*?)```", (SOURCE / "README.md").read_text(), re.DOTALL)[1]
     port = lc.port()
-    sup = lc.start(f"""
-        [service web]
-        command = http-server
-        listen = 127.0.0.1:{port}
-        handoff = http
-    """)
-    sup.wait_ready("web")
-    assert [os.readlink(f"/proc/{pid}/exe") for pid in lc.processes("lastcall-relay")] == \
-        [str(prefix / "libexec/lastcall/lastcall-relay")]
+    sup = lc.start(re.sub(r"(?m)^listen = .*", f"listen = 127.0.0.1:{port}", example))
+    before = sup.wait_ready("web")["pid"]
     with KeepAliveLoad(port) as load:
         sup.cli("upgrade", "web")
         load.wait_more()
-    assert load.failures == [] and len(load.bodies) == 2
+    assert load.failures == [] and sup.instance("web")["pid"] != before
 
 
 def test_installed_under_a_prefix(lc, clone):
     prefix = lc.dir / "opt"
-    lc.run("meson", "setup", "build", f"--prefix={prefix}", cwd=clone)
+    lc.run("meson", "setup", "build", f"--prefix={prefix}", "--buildtype=plain", cwd=clone)
     lc.run("meson", "install", "-C", "build", cwd=clone, env={"DESTDIR": lc.dir / "staged"},
            timeout=BUILD_TIMEOUT_S)
     assert not prefix.exists()
@@ -64,7 +62,8 @@ def test_installed_under_a_prefix(lc, clone):
             "KillMode=process", "RuntimeDirectoryPreserve=yes"} <= set(unit.read_text().split("\n"))
     if os.geteuid() != 0 and not os.path.isdir("/run/systemd"):
         pytest.skip("systemd-analyze needs root to make /run/systemd")
-    lc.run("systemd-analyze", "verify", "--recursive-errors=no", "--man=no", unit)
+    for each in (unit, prefix / "lib/systemd/user/lastcall.service"):
+        lc.run("systemd-analyze", "verify", "--recursive-errors=no", "--man=no", each)
 
 
 @needs_program("dpkg-deb")
@@ -75,8 +74,8 @@ def test_unpacked_from_the_deb(lc, clone):
     lc.run("dpkg-deb", "--raw-extract", deb, "root")
     shutil.rmtree(clone)
     root = lc.dir / "root"
-    # Neither a script nor a link that could start or enable anything.
-    assert {path.name for path in (root / "DEBIAN").iterdir()} == {"control", "triggers"}
+    # Nothing starts or enables a unit.
+    assert not re.search(r"\b(start|enable|preset)\b", (root / "DEBIAN/postinst").read_text())
     assert list(root.rglob("*.wants")) == []
     check_installed(lc, root / "usr")
 

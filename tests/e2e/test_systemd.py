@@ -1,10 +1,11 @@
 """systemd's protocols in both directions, with systemd's own tools and no systemd running."""
+import os
 import signal
 import socket
 
 import pytest
 
-from harness import (alive, environment_of, http_get, needs_program, needs_root,
+from harness import (alive, children, environment_of, http_get, needs_program, needs_root,
                      read_when_written, wait_for)
 
 pytestmark = needs_program("systemd-notify")
@@ -78,6 +79,83 @@ def test_a_failed_service_does_not_keep_systemd_waiting(lc):
     lc.start("[service job]\ntype = oneshot\ncommand = false\n[service web]\ncommand = idle\n",
              env=manager.env)
     assert manager.expect("READY=1")
+
+
+def test_a_crash_loop_is_named_and_only_a_first_start_is_waited_for(lc):
+    manager = Manager(lc)
+    sup = lc.start("""
+        [service broken]
+        command = false
+        ready = notify
+        [service dependent]
+        command = idle
+        needs = broken
+        [service slow]
+        command = idle
+        ready = exec test -e up
+        after = broken
+    """, env=manager.env)
+    sup.wait_until("broken", lambda entry: manager.received() and entry["restarts"] >= 2)
+    assert "READY=1" not in manager.received()
+    assert any(line.endswith("; in trouble: broken") for line in manager.lines)
+    lc.write("up", "")
+    manager.expect("READY=1")
+    assert sup.instance("slow")["state"] == "ready"
+
+
+@pytest.mark.parametrize("config, plain, in_unit", [
+    ("[service app]\nessential = yes\ncommand = sh -c 'exit 2'\n", 2, 1),
+    ("[service app]\nessential = yes\ncommand = sh -c 'exit 124'\n", 124, 124),
+    ("nonsense\n", 2, 2),
+])
+def test_in_the_unit_only_a_faulty_config_exits_with_2(lc, config, plain, in_unit):
+    lc.write("lastcall.ini", config)
+    lc.cli("-s", "control", "run", code=plain)
+    lc.cli("-s", "control", "run", env={"LASTCALL_UNIT": 1}, code=in_unit)
+
+
+def test_the_wrapper_passes_on_what_its_command_says(lc):
+    manager = Manager(lc)
+    lc.script("app", """
+        systemd-notify --status="period $WATCHDOG_USEC"
+        puppet -o -n warming -g go
+        systemd-notify --ready WATCHDOG=1
+        systemd-notify RELOADING=1
+        systemd-notify --ready
+        exec idle
+    """)
+    lc.wrap("--", "./app", env={**manager.env, "WATCHDOG_USEC": 2000})
+    lc.journal.wait("warming start")
+    manager.expect("STATUS=period 2000")
+    assert not {"READY=1", "WATCHDOG=1"} & set(manager.received())
+    lc.write("go", "")
+    for line in ("WATCHDOG=1", "READY=1", "RELOADING=1", "READY=1"):
+        manager.expect(line)
+    assert "WATCHDOG=1" not in manager.received()
+
+
+def test_the_wrapper_speaks_for_a_command_that_it_checks(lc):
+    manager = Manager(lc)
+    lc.wrap("--ready", "started", "--health", "exec true", "--", "idle",
+            env={**manager.env, "WATCHDOG_USEC": 200000})
+    manager.expect("READY=1")
+    for _ in range(2):
+        manager.expect("WATCHDOG=1")
+
+
+@pytest.mark.parametrize("everyone", [False, True], ids=["mixed", "control-group"])
+def test_the_wrapper_warns_when_sigterm_reaches_every_process(lc, everyone):
+    sup = lc.wrap("--on-shutdown", "puppet -o -n hook -g go", "--", "puppet", "-n", "app",
+                  "-g", "go", env={"INVOCATION_ID": "1"})
+    lc.journal.wait("app start")
+    for pid in [sup.pid, *(children(sup.pid) if everyone else [])]:
+        os.kill(pid, signal.SIGTERM)
+    lc.journal.wait("hook start")
+    if everyone:
+        sup.wait_output("KillMode=mixed")
+    lc.write("go", "")
+    assert sup.wait_exit() == 0
+    assert everyone or sup.output() == ""
 
 
 @pytest.mark.parametrize("config", ["[service new]\ncommand = idle\n", "nonsense\n"])
@@ -193,16 +271,16 @@ def test_mainpid_moves_the_main_process(lc):
 
 
 def test_a_foreign_mainpid_is_ignored(lc):
-    stranger = lc.spawn("puppet", "-n", "stranger")
+    outsider = lc.spawn("puppet", "-n", "outsider")
     sup = lc.start(f"""
         [service web]
-        command = sh -c 'systemd-notify --ready --pid={stranger.pid}; exec puppet'
+        command = sh -c 'systemd-notify --ready --pid={outsider.pid}; exec puppet'
         ready = notify
     """)
     main = lc.journal.wait("web start").pid
     assert sup.instance("web")["pid"] == main
     sup.cli("kill", "web")
-    assert alive(stranger.pid)
+    assert alive(outsider.pid)
 
 
 def test_a_service_that_says_stopping_no_longer_counts_as_ready(lc):

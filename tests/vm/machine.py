@@ -12,7 +12,7 @@ from harness import BUILD, SOURCE, wait_for
 
 IMAGE = SOURCE / "build/vm"
 CONFIG = "/etc/lastcall/lastcall.ini"
-TIMEOUT_S = 300
+TIMEOUT_S = 180
 
 
 def as_root(entry: tarfile.TarInfo) -> tarfile.TarInfo:
@@ -48,11 +48,12 @@ class Machine:
         monitor, qmp = socket.socketpair()
         with agent, qmp:
             self.qemu = subprocess.Popen([
+                "setpriv", "--pdeathsig=KILL",
                 "qemu-system-x86_64", "-accel", "tcg", "-m", "1024", "-nodefaults",
                 "-display", "none", "-no-shutdown",
                 "-kernel", IMAGE / f"vmlinuz-{kernel}", "-initrd", IMAGE / f"initramfs-{kernel}",
                 "-append", "console=ttyS0 quiet mitigations=off cryptomgr.notests no_timer_check "
-                           f"systemd.wants=agent.service {words}",
+                           f"systemd.wants=agent.service systemd.show_status=1 {words}",
                 "-drive", f"file={IMAGE}/disk,format=raw,if=virtio,snapshot=on",
                 "-drive", f"file={folder}/files.tar,format=raw,if=virtio",
                 "-chardev", f"socket,id=agent,fd={agent.fileno()}",
@@ -86,6 +87,7 @@ class Machine:
         self.tell_qemu("cont")
 
     def press(self, *keys: str) -> None:
+        self.forget_events()
         self.tell_qemu("send-key", keys=[{"type": "qcode", "data": key} for key in keys])
 
     def screen(self) -> str:
@@ -101,6 +103,13 @@ class Machine:
 
     def wait_boot(self) -> None:
         while self.receive() != "booted":
+            pass
+        self.forget_events()
+
+    def forget_events(self) -> None:
+        """The BIOS resets once more after a reboot, and wait_down must not see that."""
+        self.tell_qemu("query-status")
+        while "status" not in json.loads(self.monitor.readline()).get("return", {}):
             pass
 
     def send(self, script: str) -> None:
@@ -174,14 +183,15 @@ class Systemd(Machine):
     def journal(self, options: str = "") -> str:
         """Since the test began."""
         return self.run("journalctl --sync; journalctl -q -o cat --no-pager "
-                        f'--after-cursor="$(cat /run/cursor)" {options}')
+                        f'--cursor="$(cat /var/tmp/cursor)" {options}')
 
     def reset(self) -> None:
         self.run(f"""
             systemctl stop lastcall app 2>/dev/null || true
+            systemctl kill -s KILL lastcall 2>/dev/null || true
             if [ -n "$(ls /run/systemd/system)" ]; then
                 rm -r /run/systemd/system/*; systemctl daemon-reload
             fi
             systemctl reset-failed
             rm -rf {CONFIG} /run/lastcall; install -m 666 /dev/null /var/tmp/stopped
-            journalctl -q -n 1 -o export | sed -n s/^__CURSOR=//p >/run/cursor""")
+            journalctl --sync; journalctl -q -n 1 -o export | sed -n s/^__CURSOR=//p >/var/tmp/cursor""")

@@ -30,7 +30,7 @@ def wait_up(machine):
 
 @pytest.fixture(scope="module")
 def init(tmp_path_factory):
-    with contextlib.closing(Machine(tmp_path_factory.mktemp("vm"), words=f"init={PROGRAM} splash",
+    with contextlib.closing(Machine(tmp_path_factory.mktemp("vm"), words=f"INIT={PROGRAM} splash",
                                     texts={CONFIG: SERVICES})) as machine:
         wait_up(machine)
         machine.run(f"ln -s {PROGRAM} /usr/bin; touch /var/tmp/stopped")

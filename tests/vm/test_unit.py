@@ -108,6 +108,12 @@ def test_an_essential_exit_of_2_is_restarted_and_a_faulty_config_is_not(vm):
     assert "lastcall.ini:1" in vm.journal("-p err -t lastcall")
 
 
+def test_an_essential_job_that_succeeds_runs_once(vm):
+    vm.start("[service job]\ntype = oneshot\ncommand = sleep 1\nessential = yes\n")
+    vm.until("[ $(systemctl show -P ActiveState lastcall) = inactive ]")
+    assert vm.journal().count("Starting lastcall.service") == 1
+
+
 def test_a_stop_by_sigkill_is_a_warning(vm):
     vm.unit("lastcall.service.d/short.conf", "[Service]\nTimeoutStopSec=2\n")
     vm.start("[service slow]\ncommand = polite slow 99\ngrace = 5s\n")
