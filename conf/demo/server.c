@@ -1,6 +1,6 @@
 /*
  * The demo's web server. It takes its listener from the supervisor and knows nothing of stopping:
- * SIGTERM ends it on the spot. It greets with the line that greeting.txt held when it started.
+ * SIGTERM ends it at once. It answers with the line in greeting.txt, or 500 if there is none.
  */
 #include <errno.h>
 #include <signal.h>
@@ -13,18 +13,22 @@
 constexpr int LISTENER_FD = 3;
 constexpr int SLOW_S = 5;
 
-static char greeting[200];
-
-static void read_greeting(void) {
+static void greet(int client) {
+	char greeting[200];
 	FILE *file = fopen("greeting.txt", "r");
+	bool found = file != nullptr && fgets(greeting, sizeof(greeting), file) != nullptr;
 
-	if (file == nullptr || fgets(greeting, sizeof(greeting), file) == nullptr) {
+	if (!found) {
 		fprintf(stderr, "cannot read greeting.txt: %s\n",
 		        file == nullptr ? strerror(errno) : "it is empty");
-		exit(1);
 	}
-	greeting[strcspn(greeting, "\r\n")] = '\0';
-	fclose(file);
+	dprintf(client, "HTTP/1.0 %s\r\nContent-Type: text/plain; charset=utf-8\r\n\r\n",
+	        found ? "200 OK" : "500 Internal Server Error");
+	dprintf(client, "%s (from pid %d)\n", found ? strsep(&(char *){greeting}, "\r\n") : "Error",
+	        getppid());
+	if (file != nullptr) {
+		fclose(file);
+	}
 }
 
 static void answer(int client) {
@@ -42,8 +46,7 @@ static void answer(int client) {
 	if (strncmp(request, "GET /slow ", strlen("GET /slow ")) == 0) {
 		sleep(SLOW_S);
 	}
-	dprintf(client, "HTTP/1.0 200 OK\r\nContent-Type: text/plain; charset=utf-8\r\n\r\n");
-	dprintf(client, "%s (from pid %d)\n", greeting, getppid());
+	greet(client);
 }
 
 int main(void) {
@@ -51,7 +54,6 @@ int main(void) {
 		fprintf(stderr, "no socket was passed: give this service a `listen` line\n");
 		return 1;
 	}
-	read_greeting();
 	signal(SIGCHLD, SIG_IGN);
 	for (;;) {
 		int client = accept(LISTENER_FD, nullptr, nullptr);

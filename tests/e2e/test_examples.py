@@ -4,7 +4,8 @@ import shutil
 
 import pytest
 
-from harness import SOURCE, RequestLoad, http_get, needs_program, refuses, scale, wait_for
+from harness import (SOURCE, KeepAliveLoad, RequestLoad, http_get, needs_program, refuses, scale,
+                     wait_for)
 
 CLUSTER = SOURCE / "conf/cluster"
 
@@ -74,3 +75,28 @@ def test_hosts_behind_haproxy_are_shut_down_in_turn_with_no_loss(lc):
             host.start()
             wait_for(lambda: log.read_text().count(" is UP") == turn, "the host to be taken back")
     assert load.failures == [] and set(load.bodies) == {"Hello\n"}
+
+
+def with_lastcall_on_path(lc):
+    (lc.dir / "bin").mkdir()
+    (lc.dir / "bin/lastcall").symlink_to(lc.lastcall)
+    return {"PATH": f"{lc.dir}/bin:{lc.env['PATH']}"}
+
+
+@needs_program("gunicorn")
+def test_the_deploy_example_takes_a_good_release_and_refuses_a_bad_one(lc):
+    shutil.copytree(SOURCE / "conf/deploy", lc.dir, dirs_exist_ok=True)
+    lc.dir.chmod(0o755)
+    port = lc.port()
+    lc.run("./deploy", "app", "v1")
+    sup = lc.launch(env={"WEB_PORT": port})
+    sup.wait_ready("web", "worker")
+    env = {**with_lastcall_on_path(lc), "LASTCALL_SOCKET": sup.socket}
+    with KeepAliveLoad(port) as load:
+        lc.run("./deploy", "app", "v2", env=env)
+        lc.write("app/worker.py", "import time; time.sleep(1.5); raise OSError('no queue')")
+        assert "no queue" in lc.run("./deploy", "app", "v3", env=env, code=1).stderr
+        load.wait_more()
+    assert load.failures == [] and http_get(port) == (200, "v2\n")
+    assert (lc.dir / "current").readlink().name == "v2"
+    assert {entry["release"] for entry in sup.status()["services"] if entry["pid"]} == {"v2"}
