@@ -1,7 +1,23 @@
 scdoc = find_program('scdoc', required: false, disabler: true)
 render = find_program('render')
 
-foreach page : run_command('sh', '-c', 'cd "$0" && ls *.scd | sed s/.scd$//', meson.current_source_dir(), check: true).stdout().split()
+pages = [
+	'lastcall-container.7',
+	'lastcall-deploy.7',
+	'lastcall-handoff.7',
+	'lastcall-import.1',
+	'lastcall-jobs.7',
+	'lastcall-logs.7',
+	'lastcall-processes.7',
+	'lastcall-recovery.7',
+	'lastcall-systemd.7',
+	'lastcall.1',
+	'lastcall.3',
+	'lastcall.7',
+	'lastcall.ini.5',
+]
+
+foreach page : pages
 	custom_target(
 		page,
 		input: page + '.scd',

@@ -1,4 +1,4 @@
-sources = run_command('sh', '-c', 'cd "$0" && ls *.c', meson.current_source_dir(), check: true).stdout().split()
+sources = ['client.c', 'exec.c', 'main.c', 'output.c']
 link_args = []
 if get_option('static')
 	link_args += get_option('b_pie') ? '-static-pie' : '-static'
