@@ -115,14 +115,14 @@ void slot_commit(struct slot *slot);
 /* The same, from outside the slot's own advance. */
 void slot_changed(struct slot *slot);
 
-/* launch.c */
+/* start.c */
 /* Whether a launch would have to wait for what the service follows. */
 bool launch_delayed(const struct slot *slot, bool candidate);
 /* Waiting for a need that no one is starting would leave requests without an answer. */
 bool launch_give_up(struct slot *slot, bool candidate);
 bool launch_advance(struct slot *slot);
 
-/* release.c */
+/* slot_release.c */
 /* Sets one of the slot's releases, and its number in the record. `release` may be nullptr. */
 void release_set(struct slot *slot, struct service_config **field, struct service_config *release);
 bool same_folder(const struct service_config *a, const struct service_config *b);

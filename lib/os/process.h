@@ -4,16 +4,7 @@
 
 #include <sys/types.h>
 
-#include "base/util.h"
-
-/*
- * Lives in saved state. The start time, in clock ticks since boot, lies between the two bounds:
- * reading the clock on both sides of a spawn is far cheaper than asking /proc afterwards.
- */
-struct process_id {
-	int32_t pid;
-	uint32_t born_from, born_to; /* born_to is 0 until the child has run */
-};
+#include "state/handles.h"
 
 struct process_facts {
 	pid_t parent, session;

@@ -2,8 +2,16 @@
 #ifndef STATE_HANDLES_H
 #define STATE_HANDLES_H
 
-#include "os/process.h"
 #include "state/format.h"
+
+/*
+ * The start time, in clock ticks since boot, lies between the two bounds:
+ * reading the clock on both sides of a spawn is far cheaper than asking /proc afterwards.
+ */
+struct process_id {
+	int32_t pid;
+	uint32_t born_from, born_to; /* born_to is 0 until the child has run */
+};
 
 FIELD_AT(process_id, born_from, 4);
 FIELD_AT(process_id, born_to, 8);

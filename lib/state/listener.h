@@ -3,8 +3,7 @@
 #define STATE_LISTENER_H
 
 #include "config/address.h"
-#include "os/fdstore.h"
-#include "state/format.h"
+#include "state/handles.h"
 
 constexpr uint32_t INSTANCE_ID_NONE = UINT32_MAX;
 constexpr int POSITION_NONE = UINT16_MAX;

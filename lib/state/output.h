@@ -2,8 +2,7 @@
 #ifndef STATE_OUTPUT_H
 #define STATE_OUTPUT_H
 
-#include "os/fdstore.h"
-#include "state/format.h"
+#include "state/handles.h"
 
 enum row_state : uint8_t {
 	ROW_FREE = 0,

@@ -2,9 +2,7 @@
 #ifndef STATE_RUN_H
 #define STATE_RUN_H
 
-#include "os/fdstore.h"
-#include "os/process.h"
-#include "state/format.h"
+#include "state/handles.h"
 
 enum role : uint8_t {
 	ROLE_FIRST = 0, /* the one that was spawned */
