@@ -13,6 +13,7 @@
 #include "core/request.h"
 #include "log/log.h"
 #include "net/listeners.h"
+#include "os/fdstore.h"
 #include "os/tree.h"
 #include "state/settings.h"
 #include "supervisor/inherit.h"

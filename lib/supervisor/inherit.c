@@ -7,6 +7,7 @@
 
 #include "base/units.h"
 #include "net/listeners.h"
+#include "os/fdstore.h"
 #include "os/tree.h"
 #include "supervisor/supervisor.h"
 

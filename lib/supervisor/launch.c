@@ -8,6 +8,7 @@
 #include "core/host.h"
 #include "os/account.h"
 #include "os/fd.h"
+#include "os/fdstore.h"
 #include "os/spawn.h"
 #include "supervisor/cgroup.h"
 #include "supervisor/handoff.h"

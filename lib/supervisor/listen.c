@@ -5,6 +5,7 @@
 #include "net/drain.h"
 #include "net/listeners.h"
 #include "os/account.h"
+#include "os/fdstore.h"
 #include "relay/shared.h"
 #include "supervisor/handoff.h"
 #include "supervisor/relay.h"

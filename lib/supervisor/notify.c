@@ -9,6 +9,7 @@
 
 #include "base/hash.h"
 #include "os/fd.h"
+#include "os/fdstore.h"
 #include "os/loop.h"
 #include "os/unix.h"
 #include "supervisor/launch.h"

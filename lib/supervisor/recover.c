@@ -7,6 +7,7 @@
 #include "core/host.h"
 #include "log/log.h"
 #include "net/listeners.h"
+#include "os/fdstore.h"
 #include "supervisor/cgroup.h"
 #include "supervisor/forking.h"
 #include "supervisor/handoff.h"

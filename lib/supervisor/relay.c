@@ -11,6 +11,7 @@
 #include "net/private.h"
 #include "os/clock.h"
 #include "os/fd.h"
+#include "os/fdstore.h"
 #include "os/loop.h"
 #include "relay/relay.h"
 #include "supervisor/handoff.h"

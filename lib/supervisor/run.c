@@ -10,6 +10,7 @@
 #include "core/request.h"
 #include "core/view.h"
 #include "os/clock.h"
+#include "os/fdstore.h"
 #include "os/spawn.h"
 #include "os/tree.h"
 #include "supervisor/cgroup.h"

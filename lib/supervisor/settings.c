@@ -8,6 +8,7 @@
 #include "base/hash.h"
 #include "config/release.h"
 #include "os/fd.h"
+#include "os/fdstore.h"
 #include "os/folder.h"
 #include "state/settings.h"
 #include "supervisor/supervisor.h"

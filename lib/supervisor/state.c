@@ -12,9 +12,11 @@
 #include "control/socket_path.h"
 #include "os/clock.h"
 #include "os/fd.h"
+#include "os/fdstore.h"
 #include "os/folder.h"
 #include "os/keeper.h"
 #include "os/lock_socket.h"
+#include "os/process.h"
 #include "os/table_file.h"
 #include "os/unix.h"
 

@@ -17,6 +17,7 @@
 #include "log/log.h"
 #include "net/listeners.h"
 #include "os/account.h"
+#include "os/fdstore.h"
 #include "os/machine.h"
 #include "os/signals.h"
 #include "os/spawn.h"
