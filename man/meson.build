@@ -10,6 +10,7 @@ pages = [
 	'lastcall-logs.7',
 	'lastcall-processes.7',
 	'lastcall-recovery.7',
+	'lastcall-speed.7',
 	'lastcall-systemd.7',
 	'lastcall.1',
 	'lastcall.3',
