@@ -3,3 +3,4 @@ executable('beacon', 'beacon.c', link_args: '-static', pie: false,
 executable('bare', 'bare.c', override_options: unsanitized)
 executable('bare-log', 'bare-log.c', override_options: unsanitized)
 executable('chatter', 'chatter.c', override_options: unsanitized)
+executable('bare-relay', 'bare-relay.c', override_options: unsanitized)
