@@ -34,8 +34,9 @@ While any service runs, a takeover goes on without whatever it can, and logs why
 	The keeper is started once there is.
 
 *Descriptors are scarce*
-	Exits are polled for. If the limit has been lowered, a listener or an output
-	pipe that no longer fits counts as lost with the keeper.
+	Exits are polled for. If the limit has been lowered so far that a listener or an
+	output pipe no longer fits, its service is left running without it. That service
+	waits once its pipe is full.
 
 If the state is damaged, is from a later version, is another user's, or belongs to
 another config whose services still run, lastcall says so, signals nothing and exits.

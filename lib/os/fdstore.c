@@ -12,7 +12,7 @@
 
 /* Keeping the numbers below this free for passing descriptors makes spawning cheap. */
 constexpr int STORED_FD_PREFERRED = 64;
-constexpr int SPARE_FD_COUNT = 4;
+constexpr int SPARE_FD_COUNT = 10;
 /* Where a service is likely to still have the pipes that it was given. */
 constexpr int REGAIN_FD_MAX = 64;
 
@@ -96,6 +96,13 @@ int fdstore_add(struct stored_fd *stored, int fd) {
 	}
 	fd_close(&fd);
 	return record(stored, moved);
+}
+
+bool fdstore_has_room(void) {
+	struct stored_fd probe = {};
+	bool room = fdstore_add(&probe, open("/", O_PATH | O_CLOEXEC)) == 0;
+	fdstore_close(&probe);
+	return room;
 }
 
 void fdstore_close(struct stored_fd *stored) {

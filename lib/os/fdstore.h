@@ -21,6 +21,8 @@ constexpr int STORED_FD_MIN = 16;
 void fdstore_make_room(size_t count);
 /* Takes over `fd`, under a new number. It is closed on failure too. */
 int fdstore_add(struct stored_fd *stored, int fd);
+/* Whether the limit on descriptors allows one more. */
+bool fdstore_has_room(void);
 void fdstore_close(struct stored_fd *stored);
 /* No stored descriptor has a higher number. */
 int fdstore_highest(void);

@@ -129,6 +129,10 @@ int process_identify(struct process_id *id, pid_t pid) {
 
 int process_look_up(const struct process_id *id, struct process_facts *facts) {
 	int result = id->pid > 0 ? process_read(id->pid, facts) : -ESRCH;
+	/* A stop must work with no descriptor to spare. */
+	if (result == -EMFILE || result == -ENFILE) {
+		result = read_hidden(id->pid, facts);
+	}
 	if (result == 0 && facts->hidden) {
 		return process_marker(id->pid) != RLIM_INFINITY ? 0 : -ESRCH;
 	}

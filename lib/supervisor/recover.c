@@ -214,7 +214,12 @@ static int take_over(struct instance *instance, struct error *error) {
 	host_cancel(instance); /* a probe whose answer no one awaits */
 	bool deaf = instance->config->listen_count > 0 &&
 	            listeners_lost(supervisor->listeners, spec.instance_id);
-	if (pid > 0 && (deaf || mute)) {
+	if (pid > 0 && (deaf || mute) && !fdstore_has_room()) {
+		log_about(run,
+		          "there is no descriptor for its %s, or for a replacement, so it is left "
+		          "running; raise `ulimit -Hn` and restart it",
+		          deaf ? "listeners" : "output");
+	} else if (pid > 0 && (deaf || mute)) {
 		log_about(run, "its %s lost with the keeper",
 		          deaf ? "listeners were" : "output was");
 		core_stranded(instance);

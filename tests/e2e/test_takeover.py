@@ -219,9 +219,12 @@ def test_a_full_disk_is_no_obstacle(lc):
 def test_few_descriptors_are_enough(lc, after):
     sup = lc.start("[service a]\ncommand = idle\ninstances = 160\n", rlimits={"nofile": 256})
     sup.wait_ready("a")
+    pids = [entry["pid"] for entry in sup.instances("a")]
     sup.crash()
     sup.argv[1] = f"--nofile={after}"
     sup.start()
+    assert [entry["pid"] for entry in sup.instances("a") if entry["state"] == "ready"] == pids
+    assert ("it is left running" in sup.output()) == (after == 150)
     if after == 256:
         restarts_after_a_kill(sup, "a:0")
         restarts_after_a_kill(sup, "a:159")
@@ -239,7 +242,7 @@ def test_no_room_for_another_process_is_no_obstacle(lc):
     pid = sup.wait_ready("web")["pid"]
     old = keeper_of(sup)
     sup.crash()
-    sup.argv[1], sup.user = "--nproc=3", None
+    sup.argv[1], sup.user = "--nproc=4", None
     assert sup.start().instance("web")["pid"] == pid
     wait_for(lambda: not alive(old), "the old keeper to make room")
     keeper_of(sup)
