@@ -66,7 +66,7 @@ static void consider_matches(struct search *search, const char *prefix, const ch
 	[[gnu::cleanup(buf_finish)]] struct buf text = {};
 	buf_printf(&text, "%s%s", prefix, pattern);
 	glob_t found = {};
-	if (text.failed || glob(text.data, GLOB_ONLYDIR, nullptr, &found) == GLOB_NOSPACE) {
+	if (text.failed || glob(text.data, 0, nullptr, &found) == GLOB_NOSPACE) {
 		search->status = -ENOMEM;
 	}
 	for (size_t i = 0; i < found.gl_pathc; i++) {

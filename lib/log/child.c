@@ -32,7 +32,7 @@ static int inherited(int fd) {
 	struct stat file;
 	if (geteuid() == 0 && fstat(fd, &file) == 0 && (file.st_mode & S_IWOTH) == 0 &&
 	    out_of_others_reach(fd, &file)) {
-		fchmod(fd, (file.st_mode & ALLPERMS) | S_IWGRP | S_IWOTH);
+		fchmod(fd, (file.st_mode & ~S_IFMT) | S_IWGRP | S_IWOTH);
 	}
 	return fd;
 }

@@ -99,7 +99,7 @@ static int prepare(struct logger *logger, struct error *error) {
 
 /* Opening /dev/stdout checks this mode. Only those who hold the pipe can name it. */
 static void open_to_all(const struct output_row *row) {
-	fchmod(row->pipe.fd, DEFFILEMODE);
+	fchmod(row->pipe.fd, 0666);
 }
 
 static int make_pipe(struct output_row *row, struct error *error) {

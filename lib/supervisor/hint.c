@@ -79,6 +79,12 @@ static void give(struct run *run, struct hint *hint, const char *text) {
 	}
 }
 
+/* Soon enough to be part of the message for a start that times out. */
+static usec_t nowhere_after(const struct service_config *config) {
+	usec_t timeout_us = config->ready_timeout_us;
+	return timeout_us > 0 ? usec_min(timeout_us / 2, NOWHERE_AFTER_US) : NOWHERE_AFTER_US;
+}
+
 void hint_look(struct run *run, struct hint *hint, usec_t age_us) {
 	usec_t interval = usec_min(hint->looked_at_age_us / 2, LOOK_INTERVAL_LONGEST_US);
 	enum check_kind ready = run->instance->config->ready.kind;
@@ -100,7 +106,7 @@ void hint_look(struct run *run, struct hint *hint, usec_t age_us) {
 		error_set(&text, 0, "it listens on %s, which gets no connections; %s",
 		          buf_text(&survey.elsewhere), advice(run));
 		give(run, hint, text.text);
-	} else if (survey.count == 0 && age_us >= NOWHERE_AFTER_US &&
+	} else if (survey.count == 0 && age_us >= nowhere_after(run->instance->config) &&
 	           (!known || ready == CHECK_ACCEPT)) {
 		error_set(&text, 0, "it %s yet; unless it is still starting, %s",
 		          seen ? "is not listening" : "takes no connections", advice(run));

@@ -82,7 +82,7 @@ def check_processes(lc, sup):
         pids = sorted(entry["pid"] or 0 for entry in entries if entry["name"] != "talker")
         return (len(entries) == 6 and all(entry["state"] == "ready" for entry in entries)
                 and pids == sorted(lc.processes("http-server"))
-                and len(lc.processes("lastcall-relay")) == 1
+                and len(lc.processes("lastcall-relay")) == 3
                 and len(lc.processes("lastcall-keeper")) == 1)
 
     wait_for(settled, "one generation of each instance")
@@ -114,11 +114,12 @@ def test_nothing_is_lost_or_doubled(lc, user, with_keeper):
     crashes = 0
     with contextlib.ExitStack() as stack:
         loads = [stack.enter_context(RequestLoad(web, clients=2)),
+                 stack.enter_context(KeepAliveLoad(web, clients=2)),
                  stack.enter_context(KeepAliveLoad(api, clients=2))]
         while crashes < scale(30, 500):
             crashes += crash_at_random(sup, dice, with_keeper)
     check_processes(lc, sup)
     if not with_keeper:
-        assert [load.failures for load in loads] == [[], []]
+        assert [load.failures for load in loads] == [[], [], []]
         lines = check_log(lc)
         print(crashes, "crashes,", sum(load.ok for load in loads), "requests,", lines, "lines")

@@ -1,4 +1,5 @@
 """What a user installs and runs first: `meson install`, the .deb and the demo."""
+import itertools
 import os
 import re
 import shutil
@@ -95,7 +96,8 @@ def test_the_demos_suggestions_work_as_pasted(lc, clone):
     pasted = "".join(line for line in console.open() if line.startswith("    "))
     shown = lc.run("bash", "-c", pasted, env=env, stderr=subprocess.STDOUT).stdout
     assert demo.wait(BUILD_TIMEOUT_S) == 0
-    assert (shown.count("Hello (from"), shown.count("Goodbye (from")) == (2, 2), shown
+    answers = [word for word, _ in itertools.groupby(re.findall(r"(\w+) \(from pid", shown))]
+    assert answers[:2] == ["Hello", "Goodbye"] and answers[-2:] == ["Goodbye", "Hello"], shown
     assert "cannot read greeting.txt" in shown
     assert console.read_text().count("saved the count") == 2
     assert refuses(port)

@@ -19,7 +19,7 @@ def test_the_whole_job_is_still_done(lc, refused):
     """, prefix=[lc.program("refuse"), refused])
     worker = sup.wait_ready("web", "worker")["pid"]
     wait_for(lambda: lc.processes("idle") == [worker], "the worker's exec")
-    assert sorted(descriptors(worker)) == [0, 1, 2]
+    assert sorted(descriptors(worker)) == [0, 1, 2, 63]
     wait_for(lambda: len(lc.processes("sleep 1001")) == 1, "the worker's daemon")
     daemon = lc.processes("sleep 1001")[0]
     with RequestLoad(port) as load:

@@ -105,6 +105,6 @@ def test_a_process_that_sigkill_does_not_remove(lc):
     pid = sup.wait_ready("stuck")["pid"]
     sup.cli("shutdown", code=124)
     assert sup.wait_exit() == 124
-    assert "SIGKILL did not remove" in sup.output()
+    assert "is still running, as lastcall is not permitted" in sup.output()
     assert alive(pid)
     os.kill(pid, signal.SIGKILL)

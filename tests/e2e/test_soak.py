@@ -21,6 +21,8 @@ def test_memory_and_descriptors_are_flat(lc):
 
     def config(turn):
         return f"""
+            [defaults]
+            soak = 0
             [service workers]
             command = idle
             instances = {INSTANCES}

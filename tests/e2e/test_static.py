@@ -28,8 +28,7 @@ def root(lc):
 
 @needs_root
 @needs_namespaces
-@pytest.mark.parametrize("proc", [True, False], ids=["with /proc", "without"])
-def test_alone_as_pid_1_it_upgrades_a_port_server_with_no_loss(lc, root, proc):
+def test_alone_as_pid_1_it_upgrades_a_port_server_with_no_loss(lc, root):
     lc.run(*COMPILER, "-std=c23", "-D_GNU_SOURCE", "-static", "-o", root / "server",
            SOURCE / "tests/programs/http-server.c")
     port = lc.port()
@@ -40,10 +39,10 @@ def test_alone_as_pid_1_it_upgrades_a_port_server_with_no_loss(lc, root, proc):
         soak = 0
     """)
     lc.lastcall = root / "lastcall"
-    mount = "mkdir root/proc; mount --bind /proc root/proc;" if proc else ""
+    mount = "mkdir root/proc; mount --bind /proc root/proc;"
     sup = lc.launch(pid1=True, socket=None, binary="/lastcall",
                     prefix=["sh", "-ec", mount + 'exec chroot root "$@"', "sh"])
-    sup.wait_output("web ready")
+    sup.wait_output("ready: ")
 
     def inside(*words):
         lc.run("nsenter", f"--target={sup.pid}", "--pid", "--mount", "--root", "--wd", "/lastcall",

@@ -188,7 +188,7 @@ def test_a_new_one_that_ignores_the_socket_is_removed_with_a_hint(lc):
     sup = start_release(lc, port, "ready_timeout = 2s")
     lc.script("release", "exec sleep 1000")
     with RequestLoad(port) as load:
-        assert "handoff = http" in sup.cli("upgrade", "web", code=1).stderr
+        assert "bind 127.0.0.1:$PORT" in sup.cli("upgrade", "web", code=1).stderr
         load.wait_more()
     assert load.failures == [] and names(load) == {"old"}
     assert not lc.processes("sleep 1000")
@@ -212,13 +212,16 @@ def test_the_old_one_finishes_its_connection_while_the_new_one_serves(lc):
 
 
 @pytest.mark.parametrize("command", ["restart", "upgrade"])
-def test_a_server_that_accepts_before_it_is_ready_is_drained_too(lc, command):
+@pytest.mark.parametrize("handoff", ["auto", "socket"])
+def test_a_connection_made_before_the_server_is_ready_is_served(lc, command, handoff):
+    """A relay leaves it queued until some instance is ready."""
     port = lc.port()
     sup = lc.start(f"""
         [service web]
         command = http-server web
         listen = 127.0.0.1:{port}
         ready = delay 200ms
+        handoff = {handoff}
         grace = 2m
     """)
     pid = sup.wait_until("web", lambda entry: entry["pid"])["pid"]
@@ -227,7 +230,8 @@ def test_a_server_that_accepts_before_it_is_ready_is_drained_too(lc, command):
         wait_for(lambda: sup.instances("web")[-1]["generation"] > 1 or
                  sup.instances("web")[0]["state"] == "draining")
         client.sendall(b"GET / HTTP/1.0\r\n\r\n")
-        assert client.makefile().read().endswith(f"web {pid}\n")
+        answer = client.makefile().read()
+    assert " 200 OK" in answer and (handoff == "auto" or answer.endswith(f"web {pid}\n"))
 
 
 def start_picky(lc, listen, *lines):

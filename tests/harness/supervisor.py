@@ -32,6 +32,11 @@ def limited(rlimits):
     return ["prlimit", *(f"--{name}={value}" for name, value in zip(rlimits, values))]
 
 
+def sets_soak(config):
+    return config.is_file() and config.stat().st_size < 1 << 24 and SOAK_KEY.search(
+        config.read_bytes())
+
+
 class Supervisor:
     def __init__(self, lc, name, arguments, socket=True, user=None, rlimits=None, env=None,
                  prefix=(), pid1=False, binary=None, soak=False, **popen):
@@ -79,7 +84,7 @@ class Supervisor:
     def client_words(self, arguments):
         """Upgrades skip the soak, unless the test has asked for it by option or in its config."""
         if (arguments and arguments[0] in SOAKING and not self.soak and "--soak" not in arguments
-                and not (self.config.is_file() and SOAK_KEY.search(self.config.read_bytes()))):
+                and not sets_soak(self.config)):
             arguments = (arguments[0], "--soak=0", *arguments[1:])
         return [*self.address, *arguments]
 

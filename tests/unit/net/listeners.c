@@ -94,7 +94,7 @@ static void test_replacement_inherits(const char *host) {
 	shutdown(first, SHUT_RDWR);
 	listen_state(0, LISTEN_STANDBY);
 	CHECK_NUMBER(landing(HERE), fd_of(0));
-	CHECK_NUMBER(stored_count(), 1);
+	CHECK_NUMBER(stored_sockets(), 1);
 	rig_finish();
 }
 
@@ -109,7 +109,7 @@ static void test_parked_strands_nobody(void) {
 	listen_state(1, LISTEN_STANDBY);
 	listen_state(2, LISTEN_SERVING);
 	listen_state(0, LISTEN_CLOSED);
-	CHECK_NUMBER(stored_count(), 3);
+	CHECK_NUMBER(stored_sockets(), 3);
 	char byte = 0;
 	CHECK(read(queued, &byte, 1) < 0 && errno == ECONNRESET);
 	CHECK(write(late, "x", 1) == 1);
@@ -144,7 +144,7 @@ static void test_changed_address_list(void) {
 	rig.addresses[1] = address_of("./missing/web.sock", 0);
 	check_open_fails(1, ENOENT, "folder does not exist");
 	CHECK_NUMBER(landing(&dropped), REFUSED);
-	CHECK_NUMBER(stored_count(), 2);
+	CHECK_NUMBER(stored_sockets(), 2);
 	rig_finish();
 }
 
@@ -268,7 +268,7 @@ static void test_offers(const char *host) {
 		rig_crash();
 		rig_recover();
 	}
-	CHECK_NUMBER(stored_count(), 1);
+	CHECK_NUMBER(stored_sockets(), 1);
 	rig_finish();
 }
 
@@ -284,7 +284,7 @@ static void test_lost_and_pruned(const char *host) {
 	rig_recover();
 	listeners_prune(rig.listeners, is_zero, nullptr);
 	listeners_commit(rig.listeners);
-	CHECK(stored_count() == 1 && !listeners_lost(rig.listeners, 0));
+	CHECK(stored_sockets() == 1 && !listeners_lost(rig.listeners, 0));
 
 	int fd = fd_of(0);
 	rig_crash();

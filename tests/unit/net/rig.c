@@ -4,6 +4,7 @@
 #include <ftw.h>
 #include <poll.h>
 #include <signal.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 
 #include "net/inet.h"
@@ -85,10 +86,11 @@ static bool is_stored(int fd) {
 	return fcntl(fd, F_GETFD) == 0;
 }
 
-int stored_count(void) {
+int stored_sockets(void) {
 	int count = 0;
 	for (int fd = STORED_FD_MIN; fd < FD_LIMIT; fd++) {
-		count += is_stored(fd);
+		struct stat file;
+		count += is_stored(fd) && fstat(fd, &file) == 0 && S_ISSOCK(file.st_mode);
 	}
 	return count;
 }

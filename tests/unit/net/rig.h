@@ -42,7 +42,7 @@ int try_open(uint32_t instance_id);
 /* Opens the instance's listeners if need be, sets their state and commits. */
 void listen_state(uint32_t instance_id, enum listen_state listen_state);
 int fd_of(uint32_t instance_id);
-int stored_count(void);
+int stored_sockets(void);
 
 /* A connected socket, or -1 if it was refused. */
 int dial(const struct address *address);

@@ -110,7 +110,7 @@ static void finish(void) {
 		listen_state(instance_id, LISTEN_CLOSED);
 	}
 	CHECK_NUMBER(landing(&target), REFUSED);
-	CHECK_NUMBER(stored_count(), 0);
+	CHECK_NUMBER(stored_sockets(), 0);
 	CHECK_NUMBER(unlinkat(rig.state_folder, "listeners", 0), 0);
 	CHECK_NUMBER(rmdir(rig.folder), 0);
 	CHECK_NUMBER(mkdir(rig.folder, 0700), 0);
