@@ -5,7 +5,10 @@ project(
 	meson_version: '>=0.61',
 	default_options: [
 		'warning_level=2',
-		'buildtype=debugoptimized',
+		# The time goes to the kernel and to libc, and all of the program's size counts as memory.
+		'optimization=s',
+		'debug=true',
+		'b_lto=true',
 		'b_pie=true',
 	],
 )
@@ -40,6 +43,10 @@ add_project_arguments(
 		'-fcf-protection',
 		'-ffunction-sections',
 		'-fdata-sections',
+		# Nothing unwinds at run time, and debuggers have .debug_frame.
+		'-fno-asynchronous-unwind-tables',
+		# With -Os, GCC would copy short strings by a slow instruction.
+		'-mstringop-strategy=libcall',
 	),
 	language: 'c',
 )

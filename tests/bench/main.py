@@ -1,7 +1,9 @@
 """Races lastcall against whichever peers are on PATH, and prints medians and ratios."""
 import argparse
 
+import growth
 import jobs
+import logs
 import race
 import traffic
 import wide
@@ -9,7 +11,8 @@ from measure import Results, find, number
 from peers import PEERS
 
 PARTS = {part.__name__: part for part in (
-    race.supervise, race.wrap, race.logs, traffic.relay, jobs.jobs, race.idle,
+    race.supervise, race.wrap, logs.writes, logs.latency, logs.shared_log,
+    traffic.relay, jobs.jobs, race.idle, growth.growth,
     wide.sizes, wide.pressure, wide.formats, traffic.connections, wide.deadline)}
 
 

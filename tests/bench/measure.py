@@ -16,7 +16,7 @@ LASTCALL = str(BUILD / "cmd/lastcall/lastcall")
 BEACON = str(BUILD / "tests/bench/beacon")
 BARE = str(BUILD / "tests/bench/bare")
 PATH = os.environ["PATH"] + ":/usr/sbin"
-PATIENCE_S = 120
+TIMEOUT_S = 120
 RECORD = struct.Struct("qq")
 
 
@@ -25,7 +25,7 @@ def find(program):
 
 
 def wait_for(condition, pause=0.02):
-    deadline = time.monotonic() + PATIENCE_S
+    deadline = time.monotonic() + TIMEOUT_S
     while not condition():
         if time.monotonic() > deadline:
             raise TimeoutError("the benchmark waited too long")
@@ -48,7 +48,8 @@ class Scratch:
     def __enter__(self):
         self.dir = Path(tempfile.mkdtemp(prefix="bench", dir="/dev/shm"))
         self.file = self.write("beacons", "")
-        self.env = {"PATH": PATH, "BEACON": str(self.file), "NITRO_SOCK": f"{self.dir}/nitro.sock"}
+        self.env = {"PATH": PATH, "BEACON": str(self.file), "NITRO_SOCK": f"{self.dir}/nitro.sock",
+                    "PYTHONPATH": os.environ.get("PYTHONPATH", "")}
         self.processes = []
         return self
 

@@ -7,7 +7,7 @@ import subprocess
 import time
 
 from measure import BEACON, LASTCALL, Scratch, find, own_processes, pss_kib, since, wakeups
-from peers import SUPERVISORD, Lastcall
+from peers import Lastcall
 
 # Peers hold back the restart of a service that has run for less than this.
 STABLE_S = 2.2
@@ -110,27 +110,6 @@ def lastcall_logging(scratch, log_format="timestamp"):
 
 def log_source(scratch):
     return scratch.write("source", ("x" * 99 + "\n") * (LOG_BYTES // 100))
-
-
-def logs(results, rounds, peers):
-    loggers = {
-        "lastcall": lastcall_logging,
-        "cat": lambda scratch: lambda command: ["sh", "-c", f"{command} | cat > w.log"],
-        "s6-log": lambda scratch: lambda command: [
-            "sh", "-c", f"{command} | s6-log -b n3 s16000000 T ./w"],
-        "supervisord": lambda scratch: lambda command: ["supervisord", "-c", scratch.write(
-            "supervisord.conf", SUPERVISORD + f"[program:w]\ncommand = {command}\n"
-            "autorestart = false\nredirect_stderr = true\nstdout_logfile = %(here)s/w.log\n"
-            "stdout_logfile_maxbytes = 16MB\nstdout_logfile_backups = 3\n")],
-    }
-    with Scratch() as shared:
-        source = log_source(shared)
-        for _ in range(rounds):
-            for who, logger in loggers.items():
-                if who == "lastcall" or find(who):
-                    with Scratch() as scratch:
-                        results.add("log of 100-byte lines, MB/s", who,
-                                    log_rate(scratch, source, logger(scratch)))
 
 
 def idle(results, rounds, peers):

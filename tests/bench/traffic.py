@@ -51,8 +51,11 @@ Contenders = dict[str, tuple[int, int]]
 
 
 def find_relay(supervisor: int) -> int:
-    return next((pid for pid in own_processes(supervisor)
-                 if Path(f"/proc/{pid}/comm").read_text() == "lastcall-relay\n"), 0)
+    for pid in own_processes(supervisor):
+        with contextlib.suppress(OSError):
+            if Path(f"/proc/{pid}/comm").read_text() == "lastcall-relay\n":
+                return pid
+    return 0
 
 
 def supervised(scratch: Scratch, name: str, command: str, *lines: str) -> tuple[int, int]:
