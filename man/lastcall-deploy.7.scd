@@ -78,7 +78,9 @@ no requests                all 500       13
 2000 requests, 1% errors   10% errors    122 on average
 ```
 
-FIGURES
+Two equal releases are reverted less than once in 1000 upgrades, however often the
+test looks. The source's _tests/unit/core/error_rate.c_ simulates that at error
+rates from 0 to 50%.
 
 # TRYING A RELEASE ON SOME OF THE TRAFFIC
 

@@ -16,7 +16,7 @@ lastcall - run services, stop them gracefully, and upgrade them without losing a
 
 *lastcall run* supervises the services of a config, which *lastcall.ini*(5)
 describes. The other commands talk to it over its control socket. *lastcall*(7)
-explains the five steps of a stop, upgrades and crash recovery.
+explains the five steps of a stop, and lists the guides.
 
 _NAME_ is a service, such as *web*, or one instance, such as *web:0*. Options
 may stand before or after names. _TIME_ is written as *500ms*, *10s* or *1m30s*.
@@ -40,8 +40,7 @@ client only: the operation goes on.
 *status* [*--all*] [*--json*] [*--names*] [*--usage*] [_NAME_]...
 	Shows each instance, and two while one replaces another; see *STATUS*. With
 	names or *--all*, it exits 3 unless each is *ready*, *done*, or a job whose last
-	run did not fail. *--names*
-	prints only the services' names. *--usage* adds the memory and CPU time of
+	run did not fail. *--names* prints only the services' names. *--usage* adds the memory and CPU time of
 	each instance's processes.
 
 *start* [*--all*] [*--no-wait*] _NAME_...
@@ -293,11 +292,11 @@ derived from the config's path, so that two projects never meet. Any path to the
 same config finds it, and a path through a *current* link still does after the
 link is switched. A client overlooks faults in the config.
 
-Derived sockets are in _/run/lastcall_ for root, else in _/tmp/lastcall-UID_,
-else in _/dev/shm/lastcall-UID_. If none of these is writable the socket has an
-abstract name, and no state is saved. A client trusts a derived socket only if
-root or its own user serves it: to reach another user's, become that user or
-give *-s*.
+Derived sockets are in the first of these that is writable: *$RUNTIME_DIRECTORY*,
+_$XDG_RUNTIME_DIR/lastcall_ (unless there is a *socket_group*), _/run/lastcall_ for
+root, _/tmp/lastcall-UID_ and _/dev/shm/lastcall-UID_. With none, the socket has an
+abstract name, and no state is saved. Clients of the same user, and root, find it
+without those variables. To reach another user's, give *-s*.
 
 A client that finds no config, as after *docker exec*, uses the one supervisor
 that it can reach on a derived socket, or lists them if there are several.
@@ -321,8 +320,8 @@ Quotes and backslashes work as in a shell, and nothing is expanded. A request
 that lacks its newline is not carried out. One whose client goes away is.
 
 Three options exist only here. *--tagged* starts every line but the last with *1*
-for output (*+* where its newline is not part of it), *2* for diagnostics or *~* for progress. *--progress* asks for
-progress lines, and *--color* for colour.
+for output (*+* where its newline is not part of it), *2* for diagnostics or *~* for
+progress. *--progress* asks for progress lines, and *--color* for colour.
 
 # HTTP ENDPOINT
 
@@ -330,8 +329,9 @@ With *http* set, the supervisor answers GET and HEAD, from anyone, for:
 
 */ready*
 	200 while every service that starts by itself, or has been started, is ready,
-	else 503. Oneshots count only through what waits for them. It turns 503 the moment that a stop begins, and stays 200
-	through an upgrade in which clients are served or can queue.
+	else 503. Oneshots count only through what waits for them. It turns 503 the
+	moment that a stop begins, and stays 200 through an upgrade in which clients are
+	served or can queue.
 
 */ready/*_NAME_
 	The same for one service, which takes one ready instance, or for one instance.

@@ -17,10 +17,12 @@ constexpr double PLAUSIBLE_RATE_MAX = 0.5;
 static double ln(double x) {
 	constexpr double LN_2 = 0.6931471805599453;
 	int exponent = 0;
-	for (; x > 1.5; x /= 2) {
+	while (x > 1.5) {
+		x /= 2;
 		exponent++;
 	}
-	for (; x < 0.75; x *= 2) {
+	while (x < 0.75) {
+		x *= 2;
 		exponent--;
 	}
 	double z = (x - 1) / (x + 1), power = z, sum = 0;
