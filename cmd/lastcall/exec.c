@@ -65,7 +65,8 @@ static void replace_self(const struct service_config *settings, char *const *wor
 	if (env_start(&env, &(struct env_layers){.inherited = words + EXEC_FIRST_VARIABLE},
 	              error) == 0 &&
 	    add_terminal_variables(&env, error) == 0 &&
-	    account_find(settings->user, settings->group, &spec.account, error) == 0) {
+	    account_find(settings->shared->user, settings->shared->group, &spec.account, error) ==
+	            0) {
 		spec.envp = env.items;
 		spec.search_path = env_get(&env, "PATH");
 		spawn_replace(&spec, failure);

@@ -135,7 +135,7 @@ static struct service_config *build_service(struct loader *loader, const struct 
 	draft_begin(draft, section->name);
 	draft->service.argv = (const char *const *)argv;
 	if (!loader->wrapping) {
-		draft->service.directory = loader_source(loader, 0)->folder;
+		draft->shared.directory = loader_source(loader, 0)->folder;
 		key_set_add(&draft->service.keys_given, KEY_DIRECTORY);
 	}
 	if (expands_now) {

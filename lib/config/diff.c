@@ -13,7 +13,7 @@ static void add_value(const struct service_config *service, const struct key *ke
 		buf_add_text(text, ", ");
 	}
 	if (count == 0) {
-		buf_add_text(text, key->flags & (KEY_RESETS | KEY_REPEATABLE | KEY_EXTRA)
+		buf_add_text(text, key->flags & (KEY_RESETS | KEY_REPEATABLE | KEY_SHARED)
 		                           ? key->default_text
 		                           : "default");
 	} else if (!text->failed) {
@@ -27,8 +27,8 @@ static int gather_variables(const struct service_config *service, const struct k
                             struct env *env) {
 	int status = 0;
 	if (key->kind == VALUE_ENV) {
-		for (const char *const *line = service->env; status == 0 && *line != nullptr;
-		     line++) {
+		for (const char *const *line = service->shared->env;
+		     status == 0 && *line != nullptr; line++) {
 			status = env_put(env, (char *)*line);
 		}
 		return status;

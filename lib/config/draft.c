@@ -5,7 +5,7 @@
 
 void *draft_field(struct draft *draft, const struct key *key) {
 	char *settings = key->section == SECTION_SUPERVISOR ? (char *)&draft->supervisor
-	                 : key->flags & KEY_EXTRA           ? (char *)&draft->extra
+	                 : key->flags & KEY_SHARED          ? (char *)&draft->shared
 	                                                    : (char *)&draft->service;
 	return settings + key->offset;
 }
@@ -23,8 +23,8 @@ void draft_begin(struct draft *draft, const char *name) {
 	draft_finish(draft);
 	draft->service = draft->blank;
 	draft->service.name = name;
-	draft->extra = service_extra_none;
-	draft->service.extra = &draft->extra;
+	draft->shared = draft->blank_shared;
+	draft->service.shared = &draft->shared;
 }
 
 const char *draft_keep(struct draft *draft, struct buf *text) {
@@ -54,9 +54,10 @@ static void settle_logs(struct service_config *service) {
 
 void draft_settle(struct draft *draft) {
 	struct service_config *service = &draft->service;
+	struct service_shared *shared = &draft->shared;
 	bool oneshot = service->type == TYPE_ONESHOT, listens = service->listen_count > 0;
 	service->completes = oneshot;
-	service->repeatable = !oneshot || service->schedule != nullptr;
+	service->repeatable = !oneshot || shared->schedule != nullptr;
 	if (!service_has(service, KEY_RESTART)) {
 		service->restart = oneshot || service->essential ? RESTART_NEVER : RESTART_ALWAYS;
 	}
@@ -67,15 +68,15 @@ void draft_settle(struct draft *draft) {
 		service->overlap = listens;
 	}
 	if (!service_has(service, KEY_RESTART_DELAY)) {
-		service->restart_delay_us =
-			usec_min(service->restart_delay_us, service->restart_max_delay_us);
+		shared->restart_delay_us =
+			usec_min(shared->restart_delay_us, shared->restart_max_delay_us);
 	}
 	/* Nothing doubles to nothing, and a service that fails at once would then spin. */
-	if (service->restart_delay_us < USEC_PER_MS) {
-		service->restart_delay_us = USEC_PER_MS;
+	if (shared->restart_delay_us < USEC_PER_MS) {
+		shared->restart_delay_us = USEC_PER_MS;
 	}
-	if (service->restart_max_delay_us < service->restart_delay_us) {
-		service->restart_max_delay_us = service->restart_delay_us;
+	if (shared->restart_max_delay_us < shared->restart_delay_us) {
+		shared->restart_max_delay_us = shared->restart_delay_us;
 	}
 	service->stop_signal_given = service_has(service, KEY_STOP_SIGNAL);
 	settle_logs(service);

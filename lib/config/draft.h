@@ -13,9 +13,10 @@ constexpr int READY_FD_MAX = 63;
 
 struct draft {
 	struct service_config service; /* its lists are kept below until it is packed */
-	struct service_extra extra;
+	struct service_shared shared;
 	struct config supervisor;    /* its `http` is kept in `listen` */
 	struct service_config blank; /* a service with no key written */
+	struct service_shared blank_shared;
 
 	struct buf lists[KEY_COUNT]; /* arrays of const char *, for the keys that are lists */
 	struct limit limits[RLIM_NLIMITS];

@@ -7,7 +7,7 @@
 void draft_init(struct draft *draft) {
 	*draft = (struct draft){.supervisor.shutdown_timeout_us = USEC_NEVER};
 	struct service_config *service = &draft->service;
-	service->extra = &service_extra_none;
+	service->shared = &draft->shared;
 	service->log_stderr.kind = LOG_KIND_WITH_STDOUT;
 	for_each_service_key (key) {
 		struct error never;
@@ -21,6 +21,8 @@ void draft_init(struct draft *draft) {
 		}
 	}
 	draft->blank = *service;
+	draft->blank_shared = draft->shared;
+	draft->blank.shared = &draft->blank_shared;
 }
 
 int draft_set(struct draft *draft, const struct key *key, const char *text, struct error *error) {

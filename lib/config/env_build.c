@@ -30,12 +30,14 @@ int env_add_file(struct env *env, const char *file, struct error *error) {
 int env_build(struct env *env, const struct service_config *service,
               const struct env_layers *layers, struct error *error) {
 	int status = env_start(env, layers, error);
-	for (size_t i = 0; status == 0 && service->env_files[i] != nullptr; i++) {
-		const char *file = service->env_files[i], *text = release_env_text(service, i);
+	for (size_t i = 0; status == 0 && service->shared->env_files[i] != nullptr; i++) {
+		const char *file = service->shared->env_files[i],
+			   *text = release_env_text(service, i);
 		status = text != nullptr ? envfile_apply(file, text, env, error)
 		                         : env_add_file(env, file, error);
 	}
-	for (const char *const *line = service->env; status == 0 && *line != nullptr; line++) {
+	for (const char *const *line = service->shared->env; status == 0 && *line != nullptr;
+	     line++) {
 		status = env_add_line(env, *line, error);
 	}
 	return status;

@@ -20,12 +20,12 @@ KEY(COMMAND, "command", "COMMAND", "required", "The program and its arguments",
 KEY(TYPE, "type", "simple|oneshot|forking", "simple",
     "Whether it stays, runs to an end, or forks away", SERVICE(CHOICE, type, KEY_PRESET))
 KEY(PID_FILE, "pid_file", "PATH", "none", "Where a forking service writes its pid",
-    SERVICE(PATH, pid_file, KEY_RESETS))
+    SHARED(PATH, pid_file, KEY_RESETS))
 KEY(DIRECTORY, "directory", "PATH", "the config's folder", "The working directory",
-    SERVICE(PATH, directory, 0))
+    SHARED(PATH, directory, 0))
 KEY(USER, "user", "USER[:GROUP]", "inherited", "The user to run as",
-    SERVICE(ACCOUNT, user, KEY_RESETS))
-KEY(GROUP, "group", "GROUP", "inherited", "The group to run as", SERVICE(TEXT, group, KEY_RESETS))
+    SHARED(ACCOUNT, user, KEY_RESETS))
+KEY(GROUP, "group", "GROUP", "inherited", "The group to run as", SHARED(TEXT, group, KEY_RESETS))
 KEY(UMASK, "umask", "OCTAL", "inherited", "The file creation mask",
     SERVICE(OCTAL, umask, KEY_RESETS), .unset = SETTING_INHERITED)
 KEY(NICE, "nice", "N", "inherited", "The scheduling priority, from -20 to 19",
@@ -34,9 +34,9 @@ KEY(OOM_SCORE_ADJ, "oom_score_adj", "N", "inherited",
     "How readily it is killed when memory runs out", SERVICE(NUMBER, oom_score_adj, KEY_RESETS),
     .min = -1000, .max = 1000, .unset = SETTING_INHERITED)
 KEY(ENV, "env", "KEY=VALUE", "none", "An environment variable",
-    SERVICE(ENV, env, KEY_REPEATABLE | KEY_SECRET))
+    SHARED(ENV, env, KEY_REPEATABLE | KEY_SECRET))
 KEY(ENV_FILE, "env_file", "PATH", "none", "A dotenv file, read at each start; -PATH may be absent",
-    SERVICE(ENV_FILE, env_files, KEY_REPEATABLE))
+    SHARED(ENV_FILE, env_files, KEY_REPEATABLE))
 KEY(LIMIT, "limit", "NAME SOFT[:HARD]", "none", "A resource limit, such as nofile 65536",
     SERVICE(LIMIT, limits, KEY_REPEATABLE))
 KEY(STDIN, "stdin", "null|open", "null", "Whether its input is empty, or stays open",
@@ -44,20 +44,20 @@ KEY(STDIN, "stdin", "null|open", "null", "Whether its input is empty, or stays o
 KEY(TTY, "tty", "yes|no", "no", "Whether its output goes through a terminal",
     SERVICE(BOOL, tty, KEY_BOOLEAN | KEY_PRESET))
 KEY(IGNORE_SIGNALS, "ignore_signals", "SIGNAL...", "none", "Signals that it starts with ignored",
-    EXTRA(SIGNALS, ignore_signals, KEY_RESETS))
+    SHARED(SIGNALS, ignore_signals, KEY_RESETS))
 KEY(NO_NEW_PRIVILEGES, "no_new_privileges", "yes|no", "no",
     "Whether setuid programs gain nothing in it",
     SERVICE(BOOL, no_new_privileges, KEY_BOOLEAN | KEY_PRESET))
 KEY(CAPABILITIES, "capabilities", "NAME...", "none",
     "Capabilities that its user keeps, such as NET_BIND_SERVICE",
-    EXTRA(CAPABILITIES, capabilities, KEY_RESETS))
+    SHARED(CAPABILITIES, capabilities, KEY_RESETS))
 KEY(MEMORY_MAX, "memory_max", "SIZE", "none", "The most memory that an instance may use",
-    EXTRA(SIZE, memory_max, KEY_RESETS), .min = 1 << 20)
+    SHARED(SIZE, memory_max, KEY_RESETS), .min = 1 << 20)
 KEY(CPU_MAX, "cpu_max", "PERCENT", "none",
     "The most CPU that an instance may use; 100% is one core",
-    EXTRA(PERCENT, cpu_max_percent, KEY_RESETS), .min = 1, .max = 1000000)
+    SHARED(PERCENT, cpu_max_percent, KEY_RESETS), .min = 1, .max = 1000000)
 KEY(TASKS_MAX, "tasks_max", "N", "none", "The most processes and threads that an instance may have",
-    EXTRA(NUMBER, tasks_max, KEY_RESETS), .min = 1, .max = 1 << 22)
+    SHARED(NUMBER, tasks_max, KEY_RESETS), .min = 1, .max = 1 << 22)
 KEY(INSTANCES, "instances", "N", "1", "How many copies run",
     SERVICE(NUMBER, instances, KEY_PRESET | KEY_LIVE), .min = 1, .max = CONFIG_INSTANCES_MAX)
 KEY(AUTOSTART, "autostart", "yes|no", "yes", "Whether it starts with the supervisor",
@@ -72,45 +72,45 @@ KEY(RESTART, "restart", "always|on-failure|never", "always; never if oneshot or 
     "When it is started again after an exit", SERVICE(CHOICE, restart, KEY_LIVE))
 KEY(RESTART_DELAY, "restart_delay", "TIME", "100ms",
     "The first delay after a short run; it doubles",
-    SERVICE(DURATION, restart_delay_us, KEY_PRESET | KEY_LIVE))
+    SHARED(DURATION, restart_delay_us, KEY_PRESET | KEY_LIVE))
 KEY(RESTART_MAX_DELAY, "restart_max_delay", "TIME", "30s", "The longest delay before a restart",
-    SERVICE(DURATION, restart_max_delay_us, KEY_PRESET | KEY_LIVE))
+    SHARED(DURATION, restart_max_delay_us, KEY_PRESET | KEY_LIVE))
 KEY(RESTART_LIMIT, "restart_limit", "N", "none",
     "Failed short runs in a row after which it has failed",
-    SERVICE(NUMBER, restart_limit, KEY_RESETS | KEY_LIVE), .min = 1, .max = INT32_MAX)
+    SHARED(NUMBER, restart_limit, KEY_RESETS | KEY_LIVE), .min = 1, .max = INT32_MAX)
 KEY(SUCCESS_CODES, "success_codes", "CODE...", "0", "Exit codes and signals that count as success",
-    SERVICE(CODES, success_codes, KEY_PRESET | KEY_LIVE))
+    SHARED(CODES, success_codes, KEY_PRESET | KEY_LIVE))
 KEY(SCHEDULE, "schedule", "WHEN", "none",
     "Runs it as a job: cron's five fields, @daily or every TIME",
-    SERVICE(SCHEDULE, schedule, KEY_RESETS | KEY_LIVE))
+    SHARED(SCHEDULE, schedule, KEY_RESETS | KEY_LIVE))
 KEY(TIMEZONE, "timezone", "ZONE", "local", "The schedule's time zone, such as Europe/Paris",
-    EXTRA(TEXT, timezone, KEY_RESETS | KEY_LIVE))
+    SHARED(TEXT, timezone, KEY_RESETS | KEY_LIVE))
 KEY(TIMEOUT, "timeout", "TIME", "none", "How long a oneshot may run",
-    SERVICE(TIMEOUT, timeout_us, KEY_PRESET | KEY_LIVE), .min = 1)
+    SHARED(TIMEOUT, timeout_us, KEY_PRESET | KEY_LIVE), .min = 1)
 KEY(ON_FAILURE, "on_failure", "COMMAND", "none", "An alarm that runs when it fails",
-    EXTRA(COMMAND, on_failure, KEY_RESETS | KEY_LIVE | KEY_SECRET))
+    SHARED(COMMAND, on_failure, KEY_RESETS | KEY_LIVE | KEY_SECRET))
 KEY(RECYCLE_MEMORY, "recycle_memory", "SIZE", "none", "The memory at which an instance is replaced",
-    EXTRA(SIZE, recycle_memory, KEY_RESETS | KEY_LIVE), .min = 1 << 20)
+    SHARED(SIZE, recycle_memory, KEY_RESETS | KEY_LIVE), .min = 1 << 20)
 KEY(RECYCLE_AGE, "recycle_age", "TIME", "none", "The age at which an instance is replaced",
-    EXTRA(DURATION, recycle_age_us, KEY_RESETS | KEY_LIVE), .min = USEC_PER_SEC)
+    SHARED(DURATION, recycle_age_us, KEY_RESETS | KEY_LIVE), .min = USEC_PER_SEC)
 KEY(READY, "ready", "CHECK", "accept with listen, else started",
     "started, accept, notify, fd N, delay TIME, or a probe", SERVICE(CHECK, ready, 0))
 KEY(READY_TIMEOUT, "ready_timeout", "TIME", "60s in an overlapping upgrade, else none",
-    "How long it may take to become ready", SERVICE(TIMEOUT, ready_timeout_us, KEY_LIVE), .min = 1,
+    "How long it may take to become ready", SHARED(TIMEOUT, ready_timeout_us, KEY_LIVE), .min = 1,
     .unset = USEC_UNSET)
 KEY(HEALTH, "health", "PROBE", "none", "tcp ADDRESS, http URL, http /PATH or exec COMMAND",
-    SERVICE(CHECK, health, KEY_RESETS | KEY_LIVE))
+    SHARED(CHECK, health, KEY_RESETS | KEY_LIVE))
 KEY(HEALTH_INTERVAL, "health_interval", "TIME", "10s", "The time between health probes",
-    SERVICE(DURATION, health_interval_us, KEY_PRESET | KEY_LIVE), .min = USEC_PER_MS)
+    SHARED(DURATION, health_interval_us, KEY_PRESET | KEY_LIVE), .min = USEC_PER_MS)
 KEY(HEALTH_TIMEOUT, "health_timeout", "TIME", "5s", "How long one probe may take",
-    SERVICE(DURATION, health_timeout_us, KEY_PRESET | KEY_LIVE), .min = USEC_PER_MS)
+    SHARED(DURATION, health_timeout_us, KEY_PRESET | KEY_LIVE), .min = USEC_PER_MS)
 KEY(HEALTH_FAILURES, "health_failures", "N", "3",
     "Failed probes in a row after which it is replaced",
-    SERVICE(NUMBER, health_failures, KEY_PRESET | KEY_LIVE), .min = 1, .max = INT32_MAX)
+    SHARED(NUMBER, health_failures, KEY_PRESET | KEY_LIVE), .min = 1, .max = INT32_MAX)
 KEY(HEALTH_HEADER, "health_header", "NAME:VALUE", "none", "A header for HTTP probes",
-    EXTRA(HEADER, health_headers, KEY_REPEATABLE | KEY_LIVE | KEY_SECRET))
+    SHARED(HEADER, health_headers, KEY_REPEATABLE | KEY_LIVE | KEY_SECRET))
 KEY(WATCHDOG, "watchdog", "TIME", "none", "The longest silence between WATCHDOG=1 messages",
-    SERVICE(DURATION, watchdog_us, KEY_RESETS))
+    SHARED(DURATION, watchdog_us, KEY_RESETS))
 KEY(LISTEN, "listen", "ADDRESS", "none", "HOST:PORT, :PORT or a socket's path, opened for it",
     SERVICE(ADDRESS, listen, KEY_REPEATABLE))
 KEY(HANDOFF, "handoff", "socket|http|tcp|auto", "auto",
@@ -119,19 +119,19 @@ KEY(HANDOFF, "handoff", "socket|http|tcp|auto", "auto",
 KEY(LISTEN_NONBLOCK, "listen_nonblock", "yes|no", "no", "Whether passed sockets are non-blocking",
     SERVICE(BOOL, listen_nonblock, KEY_BOOLEAN | KEY_PRESET))
 KEY(LISTEN_MODE, "listen_mode", "OCTAL", "660", "The permissions of its Unix sockets",
-    EXTRA(OCTAL, listen_mode, 0), .min = 1)
+    SHARED(OCTAL, listen_mode, 0), .min = 1)
 KEY(LISTEN_GROUP, "listen_group", "GROUP", "the service's", "The group of its Unix sockets",
-    EXTRA(TEXT, listen_group, KEY_RESETS))
+    SHARED(TEXT, listen_group, KEY_RESETS))
 KEY(TRUSTED_PROXIES, "trusted_proxies", "CIDR...", "loopback",
-    "Clients whose forwarding headers are kept", EXTRA(NETWORKS, trusted_proxies, KEY_RESETS))
+    "Clients whose forwarding headers are kept", SHARED(NETWORKS, trusted_proxies, KEY_RESETS))
 KEY(OVERLAP, "overlap", "yes|no", "yes with listen, else no",
     "Whether an upgrade may run old and new together", SERVICE(BOOL, overlap, KEY_BOOLEAN))
 KEY(SOAK, "soak", "TIME", "5s", "How long a new release must last before the old one stops",
-    SERVICE(DURATION, soak_us, KEY_PRESET | KEY_LIVE))
+    SHARED(DURATION, soak_us, KEY_PRESET | KEY_LIVE))
 KEY(SOAK_ERRORS, "soak_errors", "yes|no", "yes", "Whether more 5xx answers fail a soak",
     SERVICE(BOOL, soak_errors, KEY_BOOLEAN | KEY_PRESET | KEY_LIVE))
 KEY(GRACE, "grace", "TIME", "10s", "The deadline for the whole of a stop",
-    SERVICE(DURATION, grace_us, KEY_PRESET))
+    SHARED(DURATION, grace_us, KEY_PRESET))
 KEY(STOP_SIGNAL, "stop_signal", "SIGNAL", "TERM", "The signal that asks it to exit",
     SERVICE(SIGNAL, stop_signal, KEY_PRESET))
 KEY(STOP_GROUP, "stop_group", "yes|no", "no",
@@ -140,12 +140,12 @@ KEY(STOP_GROUP, "stop_group", "yes|no", "no",
 KEY(DRAIN_SIGNAL, "drain_signal", "SIGNAL", "none", "The signal that asks it to finish its work",
     SERVICE(SIGNAL, drain_signal, KEY_RESETS))
 KEY(DRAIN_DELAY, "drain_delay", "TIME", "0", "How long it still accepts once a stop has begun",
-    SERVICE(DURATION, drain_delay_us, KEY_PRESET))
+    SHARED(DURATION, drain_delay_us, KEY_PRESET))
 KEY(DRAIN_TIMEOUT, "drain_timeout", "TIME", "half of the grace that the delay leaves",
-    "How long open connections are waited for", SERVICE(DURATION, drain_timeout_us, 0),
+    "How long open connections are waited for", SHARED(DURATION, drain_timeout_us, 0),
     .unset = USEC_UNSET)
 KEY(ON_SHUTDOWN, "on_shutdown", "COMMAND", "none", "A hook that runs before the stop signal",
-    SERVICE(COMMAND, on_shutdown, KEY_RESETS))
+    SHARED(COMMAND, on_shutdown, KEY_RESETS))
 KEY(LOG, "log", "console|inherit|none|PATH", "console", "Where its output goes",
     SERVICE(LOG, log, 0))
 KEY(LOG_STDERR, "log_stderr", "console|inherit|none|PATH", "with stdout", "Where its stderr goes",
@@ -154,10 +154,10 @@ KEY(LOG_FORMAT, "log_format", "prefix|timestamp|plain|json",
     "prefix on the console, timestamp in a file", "What each line of output looks like",
     SERVICE(CHOICE, log.format, 0))
 KEY(LOG_MAX_SIZE, "log_max_size", "SIZE", "50MB",
-    "The size at which a log file is rotated; 0 for never", SERVICE(SIZE, log_max_size, KEY_PRESET))
+    "The size at which a log file is rotated; 0 for never", SHARED(SIZE, log_max_size, KEY_PRESET))
 KEY(LOG_KEEP, "log_keep", "N", "10", "How many rotated files are kept",
-    SERVICE(NUMBER, log_keep, KEY_PRESET), .max = 1000)
+    SHARED(NUMBER, log_keep, KEY_PRESET), .max = 1000)
 KEY(LOG_MODE, "log_mode", "OCTAL", "640", "The permissions of its log files",
-    EXTRA(OCTAL, log_mode, 0), .min = 1)
+    SHARED(OCTAL, log_mode, 0), .min = 1)
 KEY(LOG_OWNER, "log_owner", "USER[:GROUP]", "the supervisor's", "The owner of its log files",
-    EXTRA(ACCOUNT, log_owner, KEY_RESETS))
+    SHARED(ACCOUNT, log_owner, KEY_RESETS))

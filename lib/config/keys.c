@@ -14,9 +14,9 @@
 #define SERVICE(value, field, key_flags)                                                           \
 	.section = SECTION_SERVICE, .flags = (key_flags), .kind = VALUE_##value,                   \
 	FIELD(struct service_config, field)
-#define EXTRA(value, field, key_flags)                                                             \
-	.section = SECTION_SERVICE, .flags = (key_flags) | KEY_EXTRA, .kind = VALUE_##value,       \
-	FIELD(struct service_extra, field)
+#define SHARED(value, field, key_flags)                                                            \
+	.section = SECTION_SERVICE, .flags = (key_flags) | KEY_SHARED, .kind = VALUE_##value,      \
+	FIELD(struct service_shared, field)
 
 // NOLINTBEGIN(bugprone-sizeof-expression): some fields are pointers.
 const struct key config_keys[KEY_COUNT] = {

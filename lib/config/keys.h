@@ -18,7 +18,7 @@ enum key_flags : uint16_t {
 	KEY_SECRET = 1 << 4,     /* saved apart, and never on disk */
 	KEY_PRESET = 1 << 5,     /* `default_text` is a value, to be parsed like any other */
 	KEY_RESETS = 1 << 6,     /* `default_text` is a word that may be written, meaning `unset` */
-	KEY_EXTRA = 1 << 7,      /* its field is in struct service_extra */
+	KEY_SHARED = 1 << 7,     /* its field is in struct service_shared */
 };
 
 enum value_kind : uint8_t {
@@ -95,7 +95,7 @@ static inline bool key_is_list(const struct key *key) {
 
 static inline const void *service_field(const struct service_config *service,
                                         const struct key *key) {
-	const void *block = key->flags & KEY_EXTRA ? (const void *)service->extra : service;
+	const void *block = key->flags & KEY_SHARED ? (const void *)service->shared : service;
 	return (const char *)block + key->offset;
 }
 

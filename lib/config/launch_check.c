@@ -39,17 +39,18 @@ void launch_look_for_group(struct loader *loader, struct entry *entry, const cha
 static void look_for_user_and_folder(struct rehearsal *rehearsal) {
 	const struct service_config *service = rehearsal->service;
 	struct entry **entries = rehearsal->build->entries;
-	if (service->user != nullptr && !is_number(service->user) &&
-	    preview_find_user(service->user) == nullptr) {
+	if (service->shared->user != nullptr && !is_number(service->shared->user) &&
+	    preview_find_user(service->shared->user) == nullptr) {
 		entry_warn(rehearsal->loader, entries[KEY_USER], "this machine has no user %.80s",
 		           entries[KEY_USER]->value);
 	}
-	if (service->group != nullptr) {
-		launch_look_for_group(rehearsal->loader, entries[KEY_GROUP], service->group);
+	if (service->shared->group != nullptr) {
+		launch_look_for_group(rehearsal->loader, entries[KEY_GROUP],
+		                      service->shared->group);
 	}
 	struct stat info;
 	if (entries[KEY_DIRECTORY] != nullptr &&
-	    (stat(service->directory, &info) < 0 || !S_ISDIR(info.st_mode))) {
+	    (stat(service->shared->directory, &info) < 0 || !S_ISDIR(info.st_mode))) {
 		entry_warn(rehearsal->loader, entries[KEY_DIRECTORY],
 		           "this machine has no folder %.200s", entries[KEY_DIRECTORY]->value);
 	}
@@ -78,7 +79,8 @@ static void look_for_program(struct rehearsal *rehearsal, struct entry *entry, c
 	bool seen = false;
 	for (size_t length = 0;; folders += length + 1) {
 		length = strcspn(folders, ":");
-		int status = try_program(rehearsal->service->directory, folders, length, program);
+		int status = try_program(rehearsal->service->shared->directory, folders, length,
+		                         program);
 		if (status == 0) {
 			return;
 		}
@@ -206,11 +208,12 @@ static void check_env(struct rehearsal *rehearsal, bool expands) {
 		expect(rehearsal, "PORT");
 	}
 	size_t cursor = 0;
-	for (const char *const *file = rehearsal->service->env_files; *file != nullptr; file++) {
+	for (const char *const *file = rehearsal->service->shared->env_files; *file != nullptr;
+	     file++) {
 		check_env_file(rehearsal, next_entry(rehearsal, KEY_ENV_FILE, &cursor), *file);
 	}
 	cursor = 0;
-	for (const char *const *line = rehearsal->service->env; *line != nullptr; line++) {
+	for (const char *const *line = rehearsal->service->shared->env; *line != nullptr; line++) {
 		struct entry *entry = next_entry(rehearsal, KEY_ENV, &cursor);
 		struct error error;
 		if ((expands || strpbrk(*line, "'\"") != nullptr) &&
@@ -228,7 +231,7 @@ static void check_env(struct rehearsal *rehearsal, bool expands) {
 
 static void check_headers(struct rehearsal *rehearsal) {
 	size_t cursor = 0;
-	for (const char *const *line = rehearsal->service->extra->health_headers; *line != nullptr;
+	for (const char *const *line = rehearsal->service->shared->health_headers; *line != nullptr;
 	     line++) {
 		[[gnu::cleanup(buf_finish)]] struct buf text = {};
 		struct entry *entry = next_entry(rehearsal, KEY_HEALTH_HEADER, &cursor);
@@ -241,7 +244,7 @@ static void check_headers(struct rehearsal *rehearsal) {
 
 /* An alarm is told of the failure in variables that cannot be foreseen. */
 static void check_alarm(struct rehearsal *rehearsal) {
-	const char *command = rehearsal->service->extra->on_failure;
+	const char *command = rehearsal->service->shared->on_failure;
 	for (const char *at = command; at != nullptr && (at = strstr(at, "LASTCALL_")) != nullptr;
 	     at++) {
 		char name[64];
@@ -257,8 +260,8 @@ void launch_check(struct build *build, struct service_config *service) {
 	                              .loader = loader,
 	                              .service = service,
 	                              .looks_around = (loader->flags & CONFIG_LOOK_AROUND) != 0};
-	bool expands =
-		build->has_variables || service->env_files[0] != nullptr || rehearsal.looks_around;
+	bool expands = build->has_variables || service->shared->env_files[0] != nullptr ||
+	               rehearsal.looks_around;
 	struct error error;
 	if (expands) {
 		loader->out_of_memory |=
@@ -269,11 +272,11 @@ void launch_check(struct build *build, struct service_config *service) {
 	check_command(&rehearsal, KEY_COMMAND, service->command);
 	expect(&rehearsal, "MAINPID");
 	check_probe(&rehearsal, KEY_READY, &service->ready);
-	check_probe(&rehearsal, KEY_HEALTH, &service->health);
+	check_probe(&rehearsal, KEY_HEALTH, &service->shared->health);
 	check_headers(&rehearsal);
 	expect(&rehearsal, "LASTCALL_REASON");
 	expect(&rehearsal, "LASTCALL_GRACE_MS");
-	check_command(&rehearsal, KEY_ON_SHUTDOWN, service->on_shutdown);
+	check_command(&rehearsal, KEY_ON_SHUTDOWN, service->shared->on_shutdown);
 	check_alarm(&rehearsal);
 	if (rehearsal.looks_around) {
 		look_for_user_and_folder(&rehearsal);

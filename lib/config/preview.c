@@ -42,10 +42,10 @@ static bool add_account(struct strv *list, const struct passwd *user) {
 static bool add_given(struct strv *list, const struct service_config *service) {
 	bool ok = add(list, "LASTCALL_SERVICE", service->name) &&
 	          add(list, "LASTCALL_INSTANCE", "0") && add(list, "LASTCALL_GENERATION", "1") &&
-	          add_number(list, "LASTCALL_GRACE", grace_seconds(service->grace_us)) &&
+	          add_number(list, "LASTCALL_GRACE", grace_seconds(service->shared->grace_us)) &&
 	          add(list, "NOTIFY_SOCKET", nullptr);
-	if (service->watchdog_us > 0) {
-		ok = ok && add_number(list, "WATCHDOG_USEC", service->watchdog_us);
+	if (service->shared->watchdog_us > 0) {
+		ok = ok && add_number(list, "WATCHDOG_USEC", service->shared->watchdog_us);
 	}
 	if (service->listen_count == 0) {
 		return ok;
@@ -64,9 +64,9 @@ int preview_start(struct preview *preview, const struct service_config *service,
                   char *const *inherited, bool look_up_user, struct error *error) {
 	*preview = (struct preview){0};
 	if (!add_given(&preview->given, service) ||
-	    (service->user != nullptr &&
+	    (service->shared->user != nullptr &&
 	     !add_account(&preview->account,
-	                  look_up_user ? preview_find_user(service->user) : nullptr))) {
+	                  look_up_user ? preview_find_user(service->shared->user) : nullptr))) {
 		return error_no_memory(error);
 	}
 	struct env_layers layers = {inherited, preview->account.items, preview->given.items};

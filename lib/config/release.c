@@ -75,9 +75,9 @@ static size_t choose_main_pin(const struct release_contents *contents) {
 static uint64_t fingerprint_with(const struct service_config *settings, const struct strv *texts) {
 	[[gnu::cleanup(buf_finish)]] struct buf digests = {0};
 	struct error error;
-	for (size_t i = 0; i < texts->count && settings->env_files[i] != nullptr; i++) {
-		if (envfile_digest(settings->env_files[i], texts->items[i], &digests, &error) ==
-		    -ENOMEM) {
+	for (size_t i = 0; i < texts->count && settings->shared->env_files[i] != nullptr; i++) {
+		if (envfile_digest(settings->shared->env_files[i], texts->items[i], &digests,
+		                   &error) == -ENOMEM) {
 			return 0;
 		}
 	}
@@ -207,8 +207,8 @@ const char *release_path(const struct service_config *release, const char *text,
 		return text;
 	}
 	buf_clear(scratch);
-	bool replaced = symlinks_apply(&release->pins->contents.symlinks, release->directory, text,
-	                               scratch);
+	bool replaced = symlinks_apply(&release->pins->contents.symlinks,
+	                               release->shared->directory, text, scratch);
 	return scratch->failed ? nullptr : replaced ? scratch->data : text;
 }
 

@@ -18,9 +18,9 @@ struct resolver {
 
 static void pin_text(struct resolver *resolver, const char *text) {
 	if (text != nullptr && !resolver->out_of_memory) {
-		resolver->out_of_memory =
-			symlinks_find(&resolver->contents.symlinks, resolver->config->directory,
-		                      text, &resolver->query->cache->plain_paths) < 0;
+		resolver->out_of_memory = symlinks_find(&resolver->contents.symlinks,
+		                                        resolver->config->shared->directory, text,
+		                                        &resolver->query->cache->plain_paths) < 0;
 	}
 }
 
@@ -94,22 +94,26 @@ static void pin_commands_and_variables(struct resolver *resolver) {
 	struct error error;
 	resolver->out_of_memory |= env_start(&env, &resolver->query->layers, &error) < 0;
 	env.incomplete = true;
-	for (size_t i = 0; !resolver->out_of_memory && config->env_files[i] != nullptr; i++) {
+	for (size_t i = 0; !resolver->out_of_memory && config->shared->env_files[i] != nullptr;
+	     i++) {
 		const char *text = resolver->contents.env_texts.items[i];
 		resolver->out_of_memory =
-			envfile_apply(config->env_files[i], text, &env, &error) == -ENOMEM;
+			envfile_apply(config->shared->env_files[i], text, &env, &error) == -ENOMEM;
 	}
-	for (size_t i = 0; !resolver->out_of_memory && config->env[i] != nullptr; i++) {
-		resolver->out_of_memory = env_add_line(&env, config->env[i], &error) == -ENOMEM;
+	for (size_t i = 0; !resolver->out_of_memory && config->shared->env[i] != nullptr; i++) {
+		resolver->out_of_memory =
+			env_add_line(&env, config->shared->env[i], &error) == -ENOMEM;
 	}
 	if (config->argv != nullptr) {
 		pin_words(resolver, config->argv);
 	}
 	pin_command(resolver, config->command, &env);
-	pin_command(resolver, config->on_shutdown, &env);
+	pin_command(resolver, config->shared->on_shutdown, &env);
 	pin_command(resolver, config->ready.kind == CHECK_EXEC ? config->ready.target : nullptr,
 	            &env);
-	pin_command(resolver, config->health.kind == CHECK_EXEC ? config->health.target : nullptr,
+	pin_command(resolver,
+	            config->shared->health.kind == CHECK_EXEC ? config->shared->health.target
+	                                                      : nullptr,
 	            &env);
 	for (size_t i = 0; i < env.owned.count; i++) {
 		pin_variable(resolver, env.owned.items[i]);
@@ -123,9 +127,9 @@ static void pin_commands_and_variables(struct resolver *resolver) {
 
 static bool was_rejected(const struct service_config *rejected, const char *file,
                          const char *text) {
-	for (size_t i = 0; rejected != nullptr && rejected->env_files[i] != nullptr; i++) {
+	for (size_t i = 0; rejected != nullptr && rejected->shared->env_files[i] != nullptr; i++) {
 		const char *theirs = release_env_text(rejected, i);
-		if (theirs != nullptr && strcmp(rejected->env_files[i], file) == 0 &&
+		if (theirs != nullptr && strcmp(rejected->shared->env_files[i], file) == 0 &&
 		    strcmp(theirs, text) == 0) {
 			return true;
 		}
@@ -135,11 +139,11 @@ static bool was_rejected(const struct service_config *rejected, const char *file
 
 static int read_env_file(struct resolver *resolver, size_t index, struct error *error) {
 	const struct service_config *config = resolver->config;
-	const char *file = config->env_files[index];
+	const char *file = config->shared->env_files[index];
 	[[gnu::cleanup(buf_finish)]] struct buf pinned = {0};
 	[[gnu::cleanup(buf_finish)]] struct buf text = {0};
 	buf_add(&pinned, file, (size_t)(envfile_path(file) - file));
-	symlinks_apply(&resolver->contents.symlinks, config->directory, envfile_path(file),
+	symlinks_apply(&resolver->contents.symlinks, config->shared->directory, envfile_path(file),
 	               &pinned);
 	int status =
 		pinned.failed ? error_no_memory(error) : envfile_read(pinned.data, &text, error);
@@ -157,14 +161,14 @@ static int read_env_file(struct resolver *resolver, size_t index, struct error *
 static int gather(struct resolver *resolver, bool follow, struct error *error) {
 	const struct service_config *config = resolver->config;
 	if (follow) {
-		pin_text(resolver, config->directory);
+		pin_text(resolver, config->shared->directory);
 	} else {
 		resolver->contents.unwritten = config->pins->contents.unwritten;
 		resolver->out_of_memory = symlinks_copy(&resolver->contents.symlinks,
 		                                        &config->pins->contents.symlinks) < 0;
 	}
-	for (size_t i = 0; config->env_files[i] != nullptr; i++) {
-		pin_text(resolver, follow ? envfile_path(config->env_files[i]) : nullptr);
+	for (size_t i = 0; config->shared->env_files[i] != nullptr; i++) {
+		pin_text(resolver, follow ? envfile_path(config->shared->env_files[i]) : nullptr);
 		int status = read_env_file(resolver, i, error);
 		if (status < 0) {
 			return status;

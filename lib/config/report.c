@@ -20,7 +20,7 @@ static int find_longest_chain(const struct config *config, usec_t *longest_us) {
 	}
 	usec_t *chain_us = stop_us + count;
 	for (size_t i = 0; i < count; i++) {
-		stop_us[i] = config->services[i]->grace_us;
+		stop_us[i] = config->services[i]->shared->grace_us;
 	}
 	int status = config_stop_chains(config, stop_us, chain_us);
 	*longest_us = 0;
@@ -60,11 +60,12 @@ static int foresee(const struct service_config *service, char *const *inherited,
                    struct preview *preview, struct strv *argv, struct error *error) {
 	int status = preview_start(preview, service, inherited, true, error);
 	preview->env.incomplete = true;
-	for (const char *const *file = service->env_files; status == 0 && *file != nullptr;
+	for (const char *const *file = service->shared->env_files; status == 0 && *file != nullptr;
 	     file++) {
 		status = env_add_file(&preview->env, *file, error) == -ENOMEM ? -ENOMEM : 0;
 	}
-	for (const char *const *line = service->env; status == 0 && *line != nullptr; line++) {
+	for (const char *const *line = service->shared->env; status == 0 && *line != nullptr;
+	     line++) {
 		status = env_add_line(&preview->env, *line, error);
 	}
 	return status < 0 ? status : words_expand(service->command, &preview->env, argv, error);
@@ -82,15 +83,16 @@ static int add_service(struct buf *out, const struct service_config *service,
 	for (size_t i = 0; i < argv.count; i++) {
 		add_string(out, i == 0 ? ", \"argv\": [" : ", ", argv.items[i]);
 	}
-	add_string(out, "], \"user\": ", service->user);
-	add_string(out, ", \"directory\": ", service->directory);
+	add_string(out, "], \"user\": ", service->shared->user);
+	add_string(out, ", \"directory\": ", service->shared->directory);
 	buf_printf(out, ", \"instances\": %u, \"autostart\": %s, \"grace\": ", service->instances,
 	           service->autostart ? "true" : "false");
-	buf_add_seconds(out, service->grace_us);
+	buf_add_seconds(out, service->shared->grace_us);
 	add_string(out, ", \"stop_signal\": ", format_signal(service->stop_signal).text);
-	if (service->schedule != nullptr) {
+	if (service->shared->schedule != nullptr) {
 		buf_add_text(out, ", \"next_runs\": [");
-		schedule_add_preview(out, service->schedule, service->extra->timezone, true);
+		schedule_add_preview(out, service->shared->schedule, service->shared->timezone,
+		                     true);
 		buf_add_char(out, ']');
 	}
 	if (show_env) {
@@ -131,9 +133,10 @@ static void add_summary(struct buf *out, const char *path, const struct config *
 	                  "shutdown.\n");
 	for (size_t i = 0; i < config->service_count; i++) {
 		const struct service_config *job = config->services[i];
-		if (job->schedule != nullptr) {
+		if (job->shared->schedule != nullptr) {
 			buf_printf(out, "%s: next runs ", job->name);
-			schedule_add_preview(out, job->schedule, job->extra->timezone, false);
+			schedule_add_preview(out, job->shared->schedule, job->shared->timezone,
+			                     false);
 			buf_add_char(out, '\n');
 		}
 	}

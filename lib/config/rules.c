@@ -38,33 +38,35 @@ static struct entry *culprit(const struct build *build, enum key_id first, enum 
 
 /* `user = name:group` gives both keys. */
 static void split_user(struct build *build, struct service_config *service) {
-	const char *colon = service->user != nullptr ? strchr(service->user, ':') : nullptr;
+	const char *colon =
+		service->shared->user != nullptr ? strchr(service->shared->user, ':') : nullptr;
 	if (colon == nullptr) {
 		return;
 	}
-	if (service->group != nullptr && is_own(build, KEY_GROUP) == is_own(build, KEY_USER) &&
-	    strcmp(service->group, colon + 1) != 0) {
+	if (service->shared->group != nullptr &&
+	    is_own(build, KEY_GROUP) == is_own(build, KEY_USER) &&
+	    strcmp(service->shared->group, colon + 1) != 0) {
 		entry_fault(build->loader, build->entries[KEY_GROUP],
 		            "user already names another group; keep one of them");
-	} else if (!is_own(build, KEY_GROUP) || service->group == nullptr) {
-		service->group = colon + 1;
+	} else if (!is_own(build, KEY_GROUP) || service->shared->group == nullptr) {
+		build->draft->shared.group = colon + 1;
 		key_set_add(&service->keys_given, KEY_GROUP);
 		build->entries[KEY_GROUP] = build->entries[KEY_USER];
 	}
 	struct buf user = {};
-	buf_add(&user, service->user, (size_t)(colon - service->user));
-	service->user = draft_keep(build->draft, &user);
-	build->loader->out_of_memory |= service->user == nullptr;
+	buf_add(&user, service->shared->user, (size_t)(colon - service->shared->user));
+	build->draft->shared.user = draft_keep(build->draft, &user);
+	build->loader->out_of_memory |= service->shared->user == nullptr;
 }
 
 static void check_schedule(struct build *build, struct service_config *service) {
-	if (service->schedule == nullptr) {
+	if (service->shared->schedule == nullptr) {
 		overlook(build, KEY_TIMEZONE, "without schedule");
 		return;
 	}
 	struct error error;
-	if (service->extra->timezone != nullptr &&
-	    timezone_check(service->extra->timezone, &error) < 0) {
+	if (service->shared->timezone != nullptr &&
+	    timezone_check(service->shared->timezone, &error) < 0) {
 		entry_fault(build->loader, build->entries[KEY_TIMEZONE], "%s", error.text);
 	}
 	if (service->listen_count > 0) {
@@ -92,14 +94,14 @@ static void check_type(struct build *build, const struct service_config *service
 			       "a oneshot that always restarts is never done; write on-failure or "
 			       "never");
 		}
-	} else if (service->timeout_us != USEC_NEVER) {
+	} else if (service->shared->timeout_us != USEC_NEVER) {
 		refuse(build, KEY_TIMEOUT,
 		       "only a oneshot can time out; add type = oneshot, or use ready_timeout, "
 		       "grace or recycle_age");
 	}
 	if (service->type != TYPE_FORKING) {
 		overlook(build, KEY_PID_FILE, "without type = forking");
-	} else if (service->pid_file != nullptr && service->instances > 1) {
+	} else if (service->shared->pid_file != nullptr && service->instances > 1) {
 		entry_fault(build->loader, culprit(build, KEY_PID_FILE, KEY_INSTANCES),
 		            "%u instances cannot share one pid_file", service->instances);
 	}
@@ -119,7 +121,7 @@ static void check_without_listen(struct build *build, const struct service_confi
 	if (uses_listener(&service->ready)) {
 		refuse(build, KEY_READY, advice);
 	}
-	if (uses_listener(&service->health)) {
+	if (uses_listener(&service->shared->health)) {
 		refuse(build, KEY_HEALTH, advice);
 	}
 	if (service->drain_signal == 0 && !is_own(build, KEY_DRAIN_TIMEOUT)) {
@@ -158,7 +160,7 @@ static void check_details(struct build *build, const struct service_config *serv
 		overlook(build, KEY_TRUSTED_PROXIES,
 		         "without listen and a handoff of auto or http");
 	}
-	if (service->ready.kind != CHECK_HTTP && service->health.kind != CHECK_HTTP) {
+	if (service->ready.kind != CHECK_HTTP && service->shared->health.kind != CHECK_HTTP) {
 		overlook(build, KEY_HEALTH_HEADER, "without an http probe in ready or health");
 	}
 	if (service->tty &&
@@ -181,9 +183,9 @@ static void check_effects(struct build *build, const struct service_config *serv
 			entry_warn(build->loader, entry,
 			           "Linux does not enforce rss; use memory_max or recycle_memory");
 		} else if (entry->key == KEY_LIMIT && strncasecmp(entry->value, "nproc", 5) == 0 &&
-		           service->user != nullptr &&
-		           (strcmp(service->user, "root") == 0 ||
-		            strcmp(service->user, "0") == 0)) {
+		           service->shared->user != nullptr &&
+		           (strcmp(service->shared->user, "root") == 0 ||
+		            strcmp(service->shared->user, "0") == 0)) {
 			entry_warn(build->loader, entry,
 			           "Linux does not hold root to nproc; use tasks_max");
 		}
@@ -193,33 +195,34 @@ static void check_effects(struct build *build, const struct service_config *serv
 		           "this signal ends no process, so each stop waits for the grace and then "
 		           "kills");
 	}
-	const struct service_extra *extra = service->extra;
-	if (extra->memory_max > 0 && extra->recycle_memory >= extra->memory_max) {
+	const struct service_shared *shared = service->shared;
+	if (shared->memory_max > 0 && shared->recycle_memory >= shared->memory_max) {
 		entry_warn(build->loader, culprit(build, KEY_RECYCLE_MEMORY, KEY_MEMORY_MAX),
 		           "an instance is killed at memory_max before it reaches recycle_memory");
 	}
 }
 
 static void check_times(struct build *build, const struct service_config *service) {
-	bool timed = service->drain_timeout_us != USEC_UNSET;
-	usec_t drain_us = service->drain_delay_us + (timed ? service->drain_timeout_us : 0);
-	if (drain_us > 0 && drain_us >= service->grace_us &&
+	bool timed = service->shared->drain_timeout_us != USEC_UNSET;
+	usec_t drain_us =
+		service->shared->drain_delay_us + (timed ? service->shared->drain_timeout_us : 0);
+	if (drain_us > 0 && drain_us >= service->shared->grace_us &&
 	    !key_set_has(&build->failed, KEY_GRACE)) {
-		bool delay_alone = service->drain_delay_us == drain_us;
+		bool delay_alone = service->shared->drain_delay_us == drain_us;
 		entry_fault(build->loader,
 		            culprit(build, delay_alone ? KEY_DRAIN_DELAY : KEY_DRAIN_TIMEOUT,
 		                    KEY_GRACE),
 		            "%s (%s) would use the whole grace of %.80s (%s), and leave none for "
 		            "the hook and the stop signal; raise grace",
-		            delay_alone                   ? "drain_delay"
-		            : service->drain_delay_us > 0 ? "drain_delay plus drain_timeout"
-		                                          : "drain_timeout",
+		            delay_alone                           ? "drain_delay"
+		            : service->shared->drain_delay_us > 0 ? "drain_delay plus drain_timeout"
+		                                                  : "drain_timeout",
 		            format_duration(drain_us).text, service->name,
-		            format_duration(service->grace_us).text);
+		            format_duration(service->shared->grace_us).text);
 	}
 	if (is_own(build, KEY_RESTART_DELAY) && is_own(build, KEY_RESTART_MAX_DELAY) &&
 	    service_has(service, KEY_RESTART_MAX_DELAY) &&
-	    service->restart_delay_us > service->restart_max_delay_us) {
+	    service->shared->restart_delay_us > service->shared->restart_max_delay_us) {
 		entry_fault(build->loader, build->entries[KEY_RESTART_MAX_DELAY],
 		            "it is shorter than restart_delay");
 	}

@@ -97,29 +97,56 @@ struct file_variables {
 	char digests[]; /* for each assignment, "KEY=a hash of its value" and a NUL */
 };
 
-/* Settings that few services have. Those with none share one copy. 0 or nullptr: not set. */
-struct service_extra {
+/* The settings that services often have alike. Equal ones are one object. 0 or nullptr: not set. */
+struct service_shared {
+	uint64_t digest;
+	unsigned references; /* 0 unless service_config_copy made it */
+
+	const char *directory; /* nullptr: the supervisor's own */
+	const char *pid_file, *user, *group;
+	const char *const *env, *const *env_files;
 	uint64_t ignore_signals; /* bit N - 1 for signal N */
 	uint64_t capabilities;   /* bit N for capability N */
 	uint64_t memory_max;
 	unsigned cpu_max_percent; /* of one core */
 	unsigned tasks_max;
 
+	unsigned restart_limit;
+	usec_t restart_delay_us, restart_max_delay_us;
+	uint64_t success_codes[SUCCESS_WORDS]; /* a bit for each code; signal N is 128 + N */
+
+	const char *schedule; /* as written; nullptr unless it is a job */
 	const char *timezone;
+	usec_t timeout_us;      /* USEC_NEVER: none */
 	const char *on_failure; /* unexpanded */
 	uint64_t recycle_memory;
 	usec_t recycle_age_us;
 
+	usec_t ready_timeout_us; /* USEC_UNSET if not given, USEC_NEVER for `none` */
+	struct check health;
+	usec_t health_interval_us, health_timeout_us;
+	unsigned health_failures;
 	const char *const *health_headers; /* "Name: value", unexpanded */
-	const char *trusted_proxies;       /* for cidr_list_parse */
+	usec_t watchdog_us;
+
+	uint16_t listen_mode;
 	const char *listen_group;
+	const char *trusted_proxies; /* for cidr_list_parse */
+	usec_t soak_us;
+
+	usec_t grace_us, drain_delay_us;
+	usec_t drain_timeout_us; /* USEC_UNSET if not given: it follows the grace in force */
+	const char *on_shutdown; /* unexpanded */
+
+	uint64_t log_max_size; /* 0: never rotate */
+	unsigned log_keep;
+	uint16_t log_mode;
 	const char *log_owner; /* "USER" or "USER:GROUP" */
-	uint16_t listen_mode, log_mode;
 };
 
 /*
  * Paths are absolute, with links left in them. Lists of strings end in nullptr and are never
- * nullptr.
+ * nullptr. There is one of these for every service, so a new key usually belongs in `shared`.
  */
 struct service_config {
 	unsigned references;
@@ -131,15 +158,10 @@ struct service_config {
 	struct pins *pins;
 	struct file_variables *file_variables; /* nullptr if its env files set none */
 	const char *name;
-	const struct service_extra *extra; /* never nullptr */
+	const struct service_shared *shared; /* never nullptr */
 
 	const char *command;     /* unexpanded; nullptr if wrapped, or restored without secrets */
 	const char *const *argv; /* a wrapped command's words, taken as they are; else nullptr */
-	const char *directory;   /* nullptr: the supervisor's own */
-	const char *pid_file, *user, *group;
-	const char *on_shutdown; /* unexpanded */
-	const char *schedule;    /* as written; nullptr unless it is a job */
-	const char *const *env, *const *env_files;
 	const char *const *needs, *const *after;
 	const struct limit *limits;
 	const struct address *listen;
@@ -160,28 +182,12 @@ struct service_config {
 	bool stop_signal_given;
 
 	uint8_t stop_signal, drain_signal; /* drain_signal: 0 for none */
-	unsigned restart_limit;            /* 0: none */
-	unsigned health_failures;
-	unsigned log_keep;
-	uint64_t success_codes[SUCCESS_WORDS]; /* a bit for each code; signal N is 128 + N */
-	usec_t restart_delay_us, restart_max_delay_us;
-	usec_t timeout_us; /* USEC_NEVER: none */
-	usec_t soak_us;
-
-	struct check ready, health;
-	usec_t ready_timeout_us; /* USEC_UNSET if not given, USEC_NEVER for `none` */
-	usec_t health_interval_us, health_timeout_us;
-	usec_t watchdog_us; /* 0: none */
-
-	usec_t grace_us, drain_delay_us;
-	usec_t drain_timeout_us; /* USEC_UNSET if not given: it follows the grace in force */
-
+	struct check ready;
 	struct log_target log, log_stderr;
-	uint64_t log_max_size; /* 0: never rotate */
 };
 
-/* The `extra` of a service that sets none of those keys. */
-extern const struct service_extra service_extra_none;
+/* For settings that are made by hand, and set none of those keys. */
+extern const struct service_shared service_shared_none;
 
 static inline bool service_has(const struct service_config *service, enum key_id id) {
 	return key_set_has(&service->keys_given, id);

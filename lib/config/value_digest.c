@@ -146,7 +146,7 @@ uint64_t value_digest(const struct service_config *service, const struct key *ke
 	case VALUE_HEADER:
 		return hash_add_texts(HASH_START, *(const char *const *const *)field);
 	case VALUE_ENV:
-		return digest_env(service->env);
+		return digest_env(service->shared->env);
 	case VALUE_LIMIT:
 		return digest_limits(service);
 	case VALUE_ADDRESS:

@@ -170,7 +170,7 @@ void describe_detail(struct buf *text, const struct slot *slot, const struct ins
 	size_t start = text->length;
 	if (instance != nullptr) {
 		describe_release(text, start, instance, now_us);
-	} else if (slot->service->config->schedule != nullptr) {
+	} else if (slot->service->config->shared->schedule != nullptr) {
 		describe_job(text, start, slot);
 	}
 	usec_t left_us = time_left(slot, instance, now_us);

@@ -141,7 +141,7 @@ void status_add_json(struct buf *json, const struct slot *slot, const struct ins
 	if (instance != nullptr) {
 		add_serving(json, instance, now_us);
 	}
-	if (slot->service->config->schedule != nullptr) {
+	if (slot->service->config->shared->schedule != nullptr) {
 		add_job(json, slot);
 	}
 	if (usage) {

@@ -122,7 +122,8 @@ void deploy_enlist(struct deploy *deploy, struct slot *slot, struct service_conf
 	record->upgrade_queued =
 		!is_job(release) && !(release->completes && deploy->kind == DEPLOY_ROLLBACK);
 	if (slot->service->deploy != deploy && !release->completes) {
-		usec_t soak_us = deploy->soak_us != USEC_UNSET ? deploy->soak_us : release->soak_us;
+		usec_t soak_us =
+			deploy->soak_us != USEC_UNSET ? deploy->soak_us : release->shared->soak_us;
 		record->soak_ms =
 			(uint32_t)usec_min((soak_us + USEC_PER_MS - 1) / USEC_PER_MS, UINT32_MAX);
 		record->share = release->overlap && slot->config->overlap ? deploy->share : 0;

@@ -59,7 +59,7 @@ void core_signal_denied(struct instance *instance) {
 void core_watchdog(struct instance *instance) {
 	if (instance->watchdog_at_us != 0) {
 		instance->watchdog_at_us =
-			host_now(slot_core(instance->slot)) + instance->config->watchdog_us;
+			host_now(slot_core(instance->slot)) + instance->config->shared->watchdog_us;
 	}
 }
 

@@ -20,9 +20,9 @@ static usec_t next_probe(const struct instance *instance) {
 	}
 	usec_t soak_end = instance_soak_end(instance);
 	if (soak_end == 0 || healthy_since(instance, soak_end)) {
-		return last + config->health_interval_us;
+		return last + config->shared->health_interval_us;
 	}
-	usec_t next = last + usec_min(config->health_interval_us, SOAK_PROBE_PAUSE_US);
+	usec_t next = last + usec_min(config->shared->health_interval_us, SOAK_PROBE_PAUSE_US);
 	return last < soak_end ? usec_min(next, soak_end) : next;
 }
 
@@ -64,7 +64,7 @@ void core_probe_skipped(struct instance *instance, const char *why) {
 
 void probe_advance(struct instance *instance, const struct check *check) {
 	struct slot *slot = instance->slot;
-	usec_t timeout = instance->config->health_timeout_us;
+	usec_t timeout = instance->config->shared->health_timeout_us;
 	/* A test connection waits in the queue for as long as the start may take. */
 	bool timed = check->kind != CHECK_ACCEPT;
 	if (instance->probing && timed && slot_due(slot, instance->probe_us + timeout)) {
@@ -83,7 +83,7 @@ void probe_advance(struct instance *instance, const struct check *check) {
 }
 
 bool healthy_since(const struct instance *instance, usec_t when) {
-	return instance->config->health.kind == CHECK_NONE ||
+	return instance->config->shared->health.kind == CHECK_NONE ||
 	       (instance->healthy_us != 0 && instance->healthy_us >= when);
 }
 
@@ -95,21 +95,21 @@ static bool failed_too_often(const struct instance *instance) {
 	const struct service_config *config = instance->config;
 	unsigned failures = instance->probe_failures;
 	if (instance_soak_end(instance) == 0) {
-		return failures >= config->health_failures;
+		return failures >= config->shared->health_failures;
 	}
 	if (failures == 0 || instance->healthy_us != 0) {
 		return failures > 0;
 	}
 	if (config->ready.kind != CHECK_STARTED && config->ready.kind != CHECK_DELAY) {
-		return instance->probe_timed_out || failures >= config->health_failures;
+		return instance->probe_timed_out || failures >= config->shared->health_failures;
 	}
 	usec_t ready_for = slot_core(instance->slot)->now_us - instance->record->ready_us;
-	return ready_for / config->health_failures >= config->health_interval_us;
+	return ready_for / config->shared->health_failures >= config->shared->health_interval_us;
 }
 
 static bool health_failed(struct instance *instance) {
 	const struct service_config *config = instance->config;
-	if (config->health.kind == CHECK_NONE) {
+	if (config->shared->health.kind == CHECK_NONE) {
 		if (instance->probing) {
 			host_cancel(instance); /* a reload has taken the check away */
 			instance->probing = false;
@@ -121,7 +121,7 @@ static bool health_failed(struct instance *instance) {
 		instance->probe_us = slot_core(instance->slot)->now_us;
 	}
 	if (!failed_too_often(instance)) {
-		probe_advance(instance, &config->health);
+		probe_advance(instance, &config->shared->health);
 	}
 	if (!failed_too_often(instance)) {
 		return false;
@@ -137,7 +137,7 @@ static bool health_failed(struct instance *instance) {
 }
 
 static bool watchdog_failed(struct instance *instance) {
-	usec_t period = instance->config->watchdog_us;
+	usec_t period = instance->config->shared->watchdog_us;
 	if (period == 0) {
 		return false;
 	}

@@ -40,7 +40,7 @@ static inline bool slot_reverting(const struct slot *slot) {
 }
 
 static inline bool is_job(const struct service_config *config) {
-	return config->schedule != nullptr;
+	return config->shared->schedule != nullptr;
 }
 
 /* Whether an order to stop would change anything. */

@@ -1,5 +1,5 @@
 core = declare_dependency(
-	dependencies: [base, get_variable('config', base)],
+	dependencies: [base, config],
 	link_with: static_library(
 		'core',
 		'apply.c',
@@ -29,6 +29,6 @@ core = declare_dependency(
 		'upgrade.c',
 		'view.c',
 		'watch.c',
-		dependencies: [base],
+		dependencies: base,
 	),
 )

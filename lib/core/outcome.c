@@ -36,7 +36,7 @@ static void count_stop(struct service_stats *stats, usec_t took) {
 static bool is_success_code(const struct service_config *config, struct exit_status exit) {
 	unsigned code = exit.kind == EXIT_KIND_SIGNAL ? 128U + exit.value : exit.value;
 	return (exit.kind == EXIT_KIND_CODE || exit.kind == EXIT_KIND_SIGNAL) && code < 256 &&
-	       (config->success_codes[code / 64] >> code % 64 & 1) != 0;
+	       (config->shared->success_codes[code / 64] >> code % 64 & 1) != 0;
 }
 
 bool instance_succeeded(const struct instance *instance) {
@@ -88,12 +88,12 @@ void slot_give_up(struct slot *slot, enum outcome outcome) {
 }
 
 static usec_t retry_delay(const struct service_config *config, unsigned short_runs) {
-	usec_t delay = config->restart_delay_us;
-	for (unsigned i = 1; i < short_runs && delay > 0 && delay < config->restart_max_delay_us;
-	     i++) {
+	usec_t delay = config->shared->restart_delay_us;
+	for (unsigned i = 1;
+	     i < short_runs && delay > 0 && delay < config->shared->restart_max_delay_us; i++) {
 		delay *= 2;
 	}
-	delay = usec_min(delay, config->restart_max_delay_us);
+	delay = usec_min(delay, config->shared->restart_max_delay_us);
 	return delay > RETRY_DELAY_SHORTEST_US ? delay : RETRY_DELAY_SHORTEST_US;
 }
 
@@ -164,7 +164,7 @@ static struct event event_for(struct slot *slot, const struct ending *ending) {
 }
 
 static bool exhausted(const struct service_config *config, uint32_t failures) {
-	return config->restart_limit > 0 && failures >= config->restart_limit;
+	return config->shared->restart_limit > 0 && failures >= config->shared->restart_limit;
 }
 
 static void after_unasked_end(struct slot *slot, const struct ending *ending) {

@@ -44,12 +44,12 @@ static const char *sign_of_readiness(struct instance *instance) {
 }
 
 static usec_t start_limit(const struct instance *instance) {
-	usec_t limit = instance->config->ready_timeout_us;
+	usec_t limit = instance->config->shared->ready_timeout_us;
 	if (limit == USEC_UNSET) {
 		limit = instance == slot_other(instance->slot) ? UPGRADE_READY_TIMEOUT_US
 		                                               : USEC_NEVER;
 	}
-	return usec_min(limit, instance->config->timeout_us);
+	return usec_min(limit, instance->config->shared->timeout_us);
 }
 
 static bool start_overdue(struct instance *instance) {

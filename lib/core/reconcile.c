@@ -104,9 +104,9 @@ static void reconcile_slot(struct slot *slot, struct request *request, struct de
 	bool added = slot->fresh || record->retired;
 	record->retired = false;
 	if (record->retry_at_us != 0) {
-		record->retry_at_us =
-			usec_min(record->retry_at_us,
-		                 service->core->now_us + slot->config->restart_max_delay_us);
+		record->retry_at_us = usec_min(record->retry_at_us,
+		                               service->core->now_us +
+		                                       slot->config->shared->restart_max_delay_us);
 	}
 	if (is_job(config)) {
 		reconcile_job(slot, added);

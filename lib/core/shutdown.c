@@ -10,7 +10,8 @@ static usec_t full_grace(const struct service *service) {
 	for (size_t i = 0; i < 2 * (size_t)service->slot_count; i++) {
 		const struct instance *instance = service->slots[i / 2]->instances[i % 2];
 		if (instance != nullptr) {
-			usec_t grace = given != USEC_UNSET ? given : instance->config->grace_us;
+			usec_t grace =
+				given != USEC_UNSET ? given : instance->config->shared->grace_us;
 			grace = usec_min(grace, GRACE_LONGEST_US);
 			longest = grace > longest ? grace : longest;
 		}

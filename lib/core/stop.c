@@ -20,17 +20,20 @@ static bool turned_down(const struct instance *instance) {
 
 static struct schedule schedule_from_now(const struct instance *instance, usec_t grace_us) {
 	const struct service_config *config = instance->config;
-	usec_t grace = grace_us != USEC_UNSET ? grace_us : config->grace_us;
+	usec_t grace = grace_us != USEC_UNSET ? grace_us : config->shared->grace_us;
 	grace = usec_min(grace, GRACE_LONGEST_US);
 	/* With no deadline, the first steps last as long as they would with the usual grace. */
-	usec_t usual = config->drain_delay_us + GRACE_USUAL_US +
-	               (config->drain_timeout_us != USEC_UNSET ? config->drain_timeout_us : 0);
-	usec_t full = config->grace_us < GRACE_LONGEST_US ? config->grace_us : usual;
+	usec_t usual =
+		config->shared->drain_delay_us + GRACE_USUAL_US +
+		(config->shared->drain_timeout_us != USEC_UNSET ? config->shared->drain_timeout_us
+	                                                        : 0);
+	usec_t full =
+		config->shared->grace_us < GRACE_LONGEST_US ? config->shared->grace_us : usual;
 	usec_t bound = grace < GRACE_LONGEST_US ? grace : usual;
 	double share = bound < full ? (double)bound / (double)full : 1;
-	usec_t delay = (usec_t)((double)config->drain_delay_us * share);
-	usec_t drain = config->drain_timeout_us != USEC_UNSET
-	                       ? (usec_t)((double)config->drain_timeout_us * share)
+	usec_t delay = (usec_t)((double)config->shared->drain_delay_us * share);
+	usec_t drain = config->shared->drain_timeout_us != USEC_UNSET
+	                       ? (usec_t)((double)config->shared->drain_timeout_us * share)
 	                       : (bound - delay) / 2;
 	/* No load balancer needs time to notice one that was never ready, or that is turned down.
 	 */
@@ -155,7 +158,7 @@ static bool drain(struct instance *instance) {
 
 /* Step 3. A hook that has begun may finish even if the service exits under it. */
 static bool run_hook(struct instance *instance) {
-	bool has_hook = instance->config->on_shutdown != nullptr;
+	bool has_hook = instance->config->shared->on_shutdown != nullptr;
 	if (has_hook && instance_act(instance)) {
 		host_run_hook(instance);
 	}

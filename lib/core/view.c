@@ -94,8 +94,8 @@ enum state instance_state(const struct instance *instance) {
 		return STATE_STOPPING;
 	}
 	const struct service_config *config = instance->config;
-	bool drains =
-		config->listen_count > 0 || config->drain_signal != 0 || config->drain_delay_us > 0;
+	bool drains = config->listen_count > 0 || config->drain_signal != 0 ||
+	              config->shared->drain_delay_us > 0;
 	return drains ? STATE_DRAINING : STATE_STOPPING;
 }
 

@@ -135,11 +135,11 @@ struct sink *file_sink(struct logger *logger, const char *path,
 		return nullptr;
 	}
 	sink->references++;
-	if (service->extra->log_mode != 0) {
-		sink->access.mode = service->extra->log_mode;
+	if (service->shared->log_mode != 0) {
+		sink->access.mode = service->shared->log_mode;
 	}
-	if (service->extra->log_owner != nullptr) {
-		find_owner(sink, service->extra->log_owner);
+	if (service->shared->log_owner != nullptr) {
+		find_owner(sink, service->shared->log_owner);
 	}
 	if (sink->fd < 0) {
 		settle(sink, result < 0 ? result : open_at(sink, &location, &error), &error);

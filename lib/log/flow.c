@@ -223,11 +223,12 @@ static size_t format(struct sink *sink, const struct capture *capture, const str
 }
 
 static size_t room_in(const struct sink *sink, const struct service_config *service) {
-	if (!sink->rotates || service->log_max_size == 0) {
+	if (!sink->rotates || service->shared->log_max_size == 0) {
 		return SIZE_MAX;
 	}
 	uint64_t used = sink->size + sink->unended;
-	uint64_t room = used < service->log_max_size ? service->log_max_size - used : 0;
+	uint64_t room =
+		used < service->shared->log_max_size ? service->shared->log_max_size - used : 0;
 	return room < SIZE_MAX ? (size_t)room : SIZE_MAX;
 }
 
@@ -245,7 +246,8 @@ static ssize_t write_batch(struct sink *sink, const struct capture *capture,
 		return -ENOMEM;
 	}
 	/* Only a first line can overflow the room. */
-	if (text->length > room && sink->size > 0 && !file_rotate(sink, batch->service->log_keep)) {
+	if (text->length > room && sink->size > 0 &&
+	    !file_rotate(sink, batch->service->shared->log_keep)) {
 		return 0;
 	}
 	size_t length = text->length;

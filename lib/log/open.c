@@ -14,7 +14,7 @@
 static struct service_config removed_service = {
 	.references = 1,
 	.instances = 1,
-	.extra = &service_extra_none,
+	.shared = &service_shared_none,
 	.name = "(removed)",
 	.log = {.kind = LOG_KIND_CONSOLE, .format = LOG_FORMAT_PREFIX},
 	.log_stderr = {.kind = LOG_KIND_WITH_STDOUT},

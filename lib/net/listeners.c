@@ -141,7 +141,7 @@ int listeners_open(struct listeners *listeners, uint32_t instance_id,
 		.instance_id = instance_id,
 		.path = {.uid = uid,
 	                 .gid = gid,
-	                 .mode = service->extra->listen_mode,
+	                 .mode = service->shared->listen_mode,
 	                 .shared = service->instances > 1},
 	};
 	/* With its last process gone, a listener that it lost with the keeper is closed. */

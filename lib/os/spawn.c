@@ -77,7 +77,7 @@ static void pack_plan(struct packer *packer, const struct spawn_spec *spec,
 	static const struct service_config plain = {.umask = SETTING_INHERITED,
 	                                            .nice = SETTING_INHERITED,
 	                                            .oom_score_adj = SETTING_INHERITED,
-	                                            .extra = &service_extra_none};
+	                                            .shared = &service_shared_none};
 	const struct service_config *settings = spec->settings != nullptr ? spec->settings : &plain;
 	*plan = (struct child_plan){
 		.spec = *spec,
@@ -85,11 +85,11 @@ static void pack_plan(struct packer *packer, const struct spawn_spec *spec,
 		.limit_count = settings->limit_count,
 		.umask = settings->umask,
 		.nice = settings->nice,
-		.capabilities = settings->extra->capabilities,
+		.capabilities = settings->shared->capabilities,
 		.no_new_privileges = settings->no_new_privileges,
 		.file_limit = given_file_limit,
 	};
-	plan->spec.ignored |= settings->extra->ignore_signals;
+	plan->spec.ignored |= settings->shared->ignore_signals;
 	pack_align(packer);
 	plan->limits =
 		pack_bytes(packer, settings->limits, plan->limit_count * sizeof(struct limit));

@@ -76,7 +76,7 @@ static void on_ended(void *data, enum helper_outcome outcome, const char *why) {
 /* `slot` is nullptr if a reload has removed it since it failed. */
 static void start(struct alarm *alarm, const struct slot *slot) {
 	struct alarm_process *process =
-		slot != nullptr && slot->service->config->extra->on_failure != nullptr
+		slot != nullptr && slot->service->config->shared->on_failure != nullptr
 			? malloc(sizeof(*process))
 			: nullptr;
 	if (process != nullptr) {
@@ -181,7 +181,7 @@ static void take_output(struct buf *output, const struct event *event) {
 
 void alarm_note_event(const struct event *event) {
 	if (event->failure == FAILURE_NONE ||
-	    event->slot->service->config->extra->on_failure == nullptr) {
+	    event->slot->service->config->shared->on_failure == nullptr) {
 		return;
 	}
 	struct alarm *alarm = alarm_of(event);

@@ -79,7 +79,7 @@ static void prepare(struct program *program, const struct slot *slot,
 	} else {
 		program_setenv(program, "LASTCALL_EXIT_STATUS=");
 	}
-	program_expand(program, slot->service->config->extra->on_failure);
+	program_expand(program, slot->service->config->shared->on_failure);
 }
 
 /* What has kept the service from starting must not silence its alarm too. */
@@ -87,17 +87,19 @@ void alarm_command_start(struct helper *helper, const struct slot *slot,
                          const struct alarm_facts *facts, usec_t limit_us) {
 	static const char *const none[] = {nullptr};
 	struct service_config config = *slot->config;
+	struct service_shared shared = *config.shared;
+	config.shared = &shared;
 	config.limit_count = 0;
 	config.nice = config.oom_score_adj = SETTING_INHERITED;
 	const struct account *account;
 	struct error error;
-	if (account_find(config.user, config.group, &account, &error) < 0) {
-		config.user = geteuid() == 0 ? NOBODY : nullptr;
-		config.group = nullptr;
+	if (account_find(shared.user, shared.group, &account, &error) < 0) {
+		shared.user = geteuid() == 0 ? NOBODY : nullptr;
+		shared.group = nullptr;
 	}
 	struct program program;
 	prepare(&program, slot, &config, facts);
-	const char *const **optional[] = {&config.env_files, &config.env};
+	const char *const **optional[] = {&shared.env_files, &shared.env};
 	for (size_t i = 0; program.result < 0 && i < COUNT_OF(optional); i++) {
 		program_finish(&program);
 		*optional[i] = none;

@@ -24,8 +24,8 @@ struct cgroup_name {
 static int64_t known_oom_kills = -1;
 
 static bool has_limits(const struct run *run) {
-	const struct service_extra *extra = run->instance->config->extra;
-	return extra->memory_max > 0 || extra->cpu_max_percent > 0 || extra->tasks_max > 0;
+	const struct service_shared *shared = run->instance->config->shared;
+	return shared->memory_max > 0 || shared->cpu_max_percent > 0 || shared->tasks_max > 0;
 }
 
 /* The marker keeps apart the generations, and supervisors that share a cgroup. */
@@ -75,14 +75,14 @@ static int set_limit(int base, const struct run *run, const char *controller, ui
 
 /* Returns its cgroup.procs. */
 static int set_limits(const struct run *run, struct error *error) {
-	const struct service_extra *extra = run->instance->config->extra;
+	const struct service_shared *shared = run->instance->config->shared;
 	const struct {
 		const char *key, *controller;
 		uint64_t value;
 	} limits[] = {
-		{"memory_max", "memory", extra->memory_max},
-		{"cpu_max", "cpu", extra->cpu_max_percent * QUOTA_US_PER_PERCENT},
-		{"tasks_max", "pids", extra->tasks_max},
+		{"memory_max", "memory", shared->memory_max},
+		{"cpu_max", "cpu", shared->cpu_max_percent * QUOTA_US_PER_PERCENT},
+		{"tasks_max", "pids", shared->tasks_max},
 	};
 	[[gnu::cleanup(fd_close)]] int base = cgroupfs_open_base(error);
 	for (size_t i = 0; i < COUNT_OF(limits); i++) {
@@ -145,7 +145,7 @@ void cgroup_note_exit(struct run *run, int wait_status) {
 		return;
 	}
 	bool anywhere = known_oom_kills >= 0 && count_oom_kills();
-	if (run->instance->config->extra->memory_max > 0 ? killed_within_limit(run) : anywhere) {
+	if (run->instance->config->shared->memory_max > 0 ? killed_within_limit(run) : anywhere) {
 		core_out_of_memory(run->instance);
 	}
 }

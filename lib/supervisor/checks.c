@@ -41,7 +41,7 @@ static bool accepted_by_it(void *run, uint32_t inode) {
 }
 
 static int expand_headers(struct run *run, struct strv *headers, struct error *error) {
-	const char *const *header = run->instance->config->extra->health_headers;
+	const char *const *header = run->instance->config->shared->health_headers;
 	int result = 0;
 	for (; result == 0 && header != nullptr && *header != nullptr; header++) {
 		[[gnu::cleanup(buf_finish)]] struct buf text = {};
@@ -67,8 +67,9 @@ static int start_connection(struct run *run, const struct check *check, struct e
 	struct probe_spec spec = {
 		.kind = check->kind,
 		.target = check->target != nullptr ? buf_text(&target) : nullptr,
-		.folder =
-			instance->config->directory != nullptr ? instance->config->directory : ".",
+		.folder = instance->config->shared->directory != nullptr
+	                          ? instance->config->shared->directory
+	                          : ".",
 		.instance_id = instance_id_of(instance),
 		.headers = (const char *const *)headers.items,
 		.relay_port = way_is_to_port(way) ? run->record->relay_port : 0,

@@ -22,7 +22,7 @@ static pid_t read_pid_file(struct run *run) {
 	char text[24] = "";
 	const struct service_config *config = run->instance->config;
 	[[gnu::cleanup(buf_finish)]] struct buf scratch = {};
-	const char *path = release_path(config, config->pid_file, &scratch);
+	const char *path = release_path(config, config->shared->pid_file, &scratch);
 	[[gnu::cleanup(fd_close)]]
 	int fd = path != nullptr ? open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC) : -1;
 	long pid = fd >= 0 && read(fd, text, sizeof(text) - 1) > 0 ? strtol(text, nullptr, 10) : 0;
@@ -59,7 +59,7 @@ static void on_search(struct ev_loop *loop, ev_timer *timer, int events) {
 
 void forking_search(struct run *run) {
 	struct run_extras *extras = run->extras;
-	bool named = run->instance->config->pid_file != nullptr;
+	bool named = run->instance->config->shared->pid_file != nullptr;
 	pid_t pid = named ? read_pid_file(run) : 0;
 	pid_t any = pid == 0 ? eldest(run) : pid;
 	bool overdue = extras->forking.until_us != 0 && clock_now() >= extras->forking.until_us;
@@ -91,7 +91,7 @@ bool forking_exit_is_handover(struct run *run, enum role role, int wait_status) 
 	struct forking *forking = &run->extras->forking;
 	bool clean = wait_status == 0 || wait_status == WAIT_STATUS_UNKNOWN;
 	/* A server that upgrades its own binary forks a successor, which rewrites the file. */
-	if (role == ROLE_NAMED && instance->config->pid_file != nullptr) {
+	if (role == ROLE_NAMED && instance->config->shared->pid_file != nullptr) {
 		forking->pause_us = 0;
 		forking->wait_status = wait_status;
 		forking->until_us = clock_now() + (clean ? SUCCESSOR_WAIT_US : 0);

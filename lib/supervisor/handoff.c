@@ -217,7 +217,7 @@ static bool port_promised(void *data, uint16_t port) {
 /* A server that takes its socket may have another use for the variable, such as an admin port. */
 static bool has_own_port(const struct service_config *config) {
 	unsigned long port = 0;
-	for (const char *const *line = config->env; *line != nullptr; line++) {
+	for (const char *const *line = config->shared->env; *line != nullptr; line++) {
 		if (strncmp(*line, "PORT=", strlen("PORT=")) == 0) {
 			const char *value = *line + strlen("PORT=");
 			port = strtoul(value + strspn(value, "\"'"), nullptr, 10);

@@ -81,7 +81,7 @@ static void give(struct run *run, struct hint *hint, const char *text) {
 
 /* Soon enough to be part of the message for a start that times out. */
 static usec_t nowhere_after(const struct service_config *config) {
-	usec_t timeout_us = config->ready_timeout_us;
+	usec_t timeout_us = config->shared->ready_timeout_us;
 	return timeout_us > 0 ? usec_min(timeout_us / 2, NOWHERE_AFTER_US) : NOWHERE_AFTER_US;
 }
 

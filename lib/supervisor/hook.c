@@ -33,6 +33,6 @@ void host_run_hook(struct instance *instance) {
 	program_setenv(&program, "LASTCALL_REASON=%s", stop_reason_name(instance->record->reason));
 	program_setenv(&program, "LASTCALL_GRACE_MS=%d", left_ms);
 	program_setenv(&program, "LASTCALL_GRACE=%" PRId64, grace_seconds(left_ms * USEC_PER_MS));
-	program_expand(&program, instance->config->on_shutdown);
+	program_expand(&program, instance->config->shared->on_shutdown);
 	helper_start(run_helper(run, ROLE_HOOK), &program, USEC_NEVER);
 }

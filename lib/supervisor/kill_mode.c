@@ -41,8 +41,8 @@ static void close_other(void *data, int fd, int folder_fd) {
 }
 
 void kill_mode_watch(const struct service_config *command) {
-	bool ordered = command->on_shutdown != nullptr || command->listen_count > 0 ||
-	               command->drain_delay_us > 0 || command->drain_signal != 0 ||
+	bool ordered = command->shared->on_shutdown != nullptr || command->listen_count > 0 ||
+	               command->shared->drain_delay_us > 0 || command->drain_signal != 0 ||
 	               command->stop_signal != SIGTERM;
 	if (ordered && (getenv("INVOCATION_ID") != nullptr || getenv("NOTIFY_SOCKET") != nullptr)) {
 		pid_t wrapper = getpid();

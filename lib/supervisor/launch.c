@@ -27,8 +27,8 @@ bool host_can_launch(struct core *core) {
 struct capture_spec capture_spec_of(const struct instance *instance) {
 	const struct account *account = nullptr;
 	struct error reported_by_the_launch;
-	bool known = account_find(instance->config->user, instance->config->group, &account,
-	                          &reported_by_the_launch) == 0;
+	bool known = account_find(instance->config->shared->user, instance->config->shared->group,
+	                          &account, &reported_by_the_launch) == 0;
 	return (struct capture_spec){
 		.instance_id = instance_id_of(instance),
 		.service = instance->config,
@@ -69,8 +69,9 @@ static void pass_listeners(struct run *run, struct program *program) {
 /* A copy of ours would keep clients waiting once the command has closed its own. */
 static void let_go_of_passed(struct supervisor *supervisor, const struct service_config *config) {
 	bool needed_again = config->restart != RESTART_NEVER || supervisor->socket != nullptr ||
-	                    config->schedule != nullptr || config->extra->recycle_memory != 0 ||
-	                    config->extra->recycle_age_us != 0;
+	                    config->shared->schedule != nullptr ||
+	                    config->shared->recycle_memory != 0 ||
+	                    config->shared->recycle_age_us != 0;
 	if (supervisor->mode.transparent && config->listen_count == 0 && !needed_again) {
 		for (; supervisor->passed > 0; supervisor->passed--) {
 			close(FIRST_PASSED_FD + supervisor->passed - 1);

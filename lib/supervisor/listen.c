@@ -24,10 +24,10 @@ int listen_open(struct slot *slot, unsigned position, struct error *error) {
 		return 0;
 	}
 	const struct account *account = nullptr;
-	int result = account_find(config->user, config->group, &account, error);
+	int result = account_find(config->shared->user, config->shared->group, &account, error);
 	const struct account *group = account;
-	if (result == 0 && config->extra->listen_group != nullptr) {
-		result = account_find(nullptr, config->extra->listen_group, &group, error);
+	if (result == 0 && config->shared->listen_group != nullptr) {
+		result = account_find(nullptr, config->shared->listen_group, &group, error);
 	}
 	return result < 0 ? result
 	                  : listeners_open(listeners, instance_id, config, account->uid, group->gid,

@@ -24,7 +24,7 @@
 constexpr int MESSAGES_AT_ONCE = 64;
 
 bool notify_wanted(const struct service_config *config) {
-	return config->ready.kind == CHECK_NOTIFY || config->watchdog_us > 0 ||
+	return config->ready.kind == CHECK_NOTIFY || config->shared->watchdog_us > 0 ||
 	       systemd_hears_command(config);
 }
 
@@ -42,8 +42,8 @@ void notify_add_variables(const struct run *run, struct program *program) {
 		return;
 	}
 	program_setenv(program, "NOTIFY_SOCKET=%s", notify_name_of(run).text);
-	usec_t period =
-		config->watchdog_us > 0 ? config->watchdog_us : systemd_command_watchdog(config);
+	usec_t period = config->shared->watchdog_us > 0 ? config->shared->watchdog_us
+	                                                : systemd_command_watchdog(config);
 	if (period > 0) {
 		program_setenv(program, "WATCHDOG_USEC=%" PRId64, period);
 	}

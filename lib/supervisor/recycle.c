@@ -69,8 +69,8 @@ static usec_t ready_since(const struct instance *instance) {
 
 /* The ready instance of a slot that has a limit, or nullptr. */
 static struct instance *subject_of(const struct slot *slot) {
-	if (slot == nullptr || (slot->service->config->extra->recycle_memory == 0 &&
-	                        slot->service->config->extra->recycle_age_us == 0)) {
+	if (slot == nullptr || (slot->service->config->shared->recycle_memory == 0 &&
+	                        slot->service->config->shared->recycle_age_us == 0)) {
 		return nullptr;
 	}
 	struct instance *instance = slot->instances[slot->record.current];
@@ -90,7 +90,7 @@ static void report_low_limit(struct findings *findings, const struct instance *i
 /* Begins the findings, if they are not yet for this instance and this limit. */
 static void meet(struct recycler *recycler, const struct instance *instance, usec_t now_us) {
 	struct findings *findings = &recycler->findings;
-	uint64_t limit_bytes = instance->slot->service->config->extra->recycle_memory;
+	uint64_t limit_bytes = instance->slot->service->config->shared->recycle_memory;
 	bool same_instance = findings->started_us == instance->record->started_us;
 	if (same_instance && findings->limit_bytes == limit_bytes) {
 		return;
@@ -164,7 +164,7 @@ static uint64_t excess_memory(struct recycler *recycler, const struct instance *
 static usec_t look_at(struct recycler *recycler, struct instance *instance, usec_t now_us,
                       struct list *replaced) {
 	struct findings *findings = &recycler->findings;
-	const struct service_extra *limits = instance->slot->service->config->extra;
+	const struct service_shared *limits = instance->slot->service->config->shared;
 	meet(recycler, instance, now_us);
 	if (now_us < findings->retry_at_us) {
 		return findings->retry_at_us;

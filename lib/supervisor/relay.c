@@ -27,7 +27,7 @@ constexpr usec_t RETRY_US = 200 * USEC_PER_MS;
 int relay_account_of(const struct service_config *config, struct relay_account *account,
                      struct error *error) {
 	const struct account *found = nullptr;
-	int result = account_find(config->user, config->group, &found, error);
+	int result = account_find(config->shared->user, config->shared->group, &found, error);
 	if (result == 0) {
 		account->uid = found->uid != geteuid() ? found->uid : (uid_t)-1;
 		account->gid = found->gid != getegid() ? found->gid : (gid_t)-1;
@@ -135,9 +135,9 @@ static void add_arguments(struct program *program, struct run *run, const struct
 	if (account.gid != (gid_t)-1) {
 		add_word(program, "-g%u", account.gid);
 	}
-	add_word(program, "-w%" PRId64, config->grace_us / USEC_PER_MS);
-	if (config->extra->trusted_proxies != nullptr) {
-		add_word(program, "-t%s", config->extra->trusted_proxies);
+	add_word(program, "-w%" PRId64, config->shared->grace_us / USEC_PER_MS);
+	if (config->shared->trusted_proxies != nullptr) {
+		add_word(program, "-t%s", config->shared->trusted_proxies);
 	}
 	enum way way = handoff_way(run);
 	add_word(program, "%s",

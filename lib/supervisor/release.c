@@ -43,8 +43,8 @@ struct service_config *host_resolve(struct core *core, struct service_config *co
 	};
 	struct error error;
 	const struct account *account;
-	if (config->user != nullptr &&
-	    account_find(config->user, config->group, &account, &error) == 0) {
+	if (config->shared->user != nullptr &&
+	    account_find(config->shared->user, config->shared->group, &account, &error) == 0) {
 		query.layers.account = account->variables.items;
 	}
 	struct service_config *release;

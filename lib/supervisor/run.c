@@ -109,9 +109,9 @@ static void named_exited(struct child *child, int wait_status) {
 
 static bool needs_extras(const struct service_config *config) {
 	enum check_kind ready = config->ready.kind;
-	return config->listen_count > 0 || config->on_shutdown != nullptr ||
+	return config->listen_count > 0 || config->shared->on_shutdown != nullptr ||
 	       notify_wanted(config) || config->type == TYPE_FORKING ||
-	       config->health.kind != CHECK_NONE ||
+	       config->shared->health.kind != CHECK_NONE ||
 	       (ready != CHECK_NONE && ready != CHECK_STARTED && ready != CHECK_DELAY);
 }
 
@@ -194,7 +194,7 @@ void host_release(struct instance *instance) {
 int run_grace_left_ms(const struct run *run) {
 	const struct instance *instance = run->instance;
 	usec_t left = instance_step(instance) > 0 ? instance->record->deadline_us - clock_now()
-	                                          : instance->config->grace_us;
+	                                          : instance->config->shared->grace_us;
 	return left > 0 ? (int)usec_min(left / USEC_PER_MS, INT_MAX) : 0;
 }
 

@@ -57,12 +57,13 @@ struct job {
 static bool job_of(struct slot *slot, struct job *job) {
 	const struct service_config *config = slot != nullptr ? slot->service->config : nullptr;
 	struct error checked_by_the_config;
-	if (config == nullptr || config->schedule == nullptr || !slot->record.scheduled) {
+	if (config == nullptr || config->shared->schedule == nullptr || !slot->record.scheduled) {
 		return false;
 	}
-	job->zone = config->extra->timezone;
+	job->zone = config->shared->timezone;
 	job->now_us = host_wall_time(slot->service->core);
-	return schedule_parse(config->schedule, &job->schedule, &checked_by_the_config) == 0;
+	return schedule_parse(config->shared->schedule, &job->schedule, &checked_by_the_config) ==
+	       0;
 }
 
 static usec_t next_after(const struct job *job, usec_t after_us) {
@@ -147,7 +148,7 @@ static struct job_timer *add_timer(struct supervisor *supervisor, const struct s
 }
 
 static uint64_t hash_settings(const struct service_config *config) {
-	return hash_text(config->schedule) ^ hash_text(config->extra->timezone ?: "");
+	return hash_text(config->shared->schedule) ^ hash_text(config->shared->timezone ?: "");
 }
 
 void host_schedule_changed(struct slot *slot) {

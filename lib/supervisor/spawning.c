@@ -47,9 +47,9 @@ static void add_common_variables(struct program *program) {
 	program_setenv(program, "LASTCALL_INSTANCE=%u", slot->index);
 	program_setenv(program, "LASTCALL_GENERATION=%u",
 	               run != nullptr ? run->instance->record->generation : slot->generation);
-	if (program->role != ROLE_HOOK && program->config->grace_us != USEC_NEVER) {
+	if (program->role != ROLE_HOOK && program->config->shared->grace_us != USEC_NEVER) {
 		program_setenv(program, "LASTCALL_GRACE=%" PRId64,
-		               grace_seconds(program->config->grace_us));
+		               grace_seconds(program->config->shared->grace_us));
 	}
 	add_port(program);
 	if (program->role != ROLE_FIRST && run_main(run) != nullptr) {
@@ -89,8 +89,10 @@ static int build_env(struct program *program) {
 	static const char *const none[] = {nullptr};
 	const struct run *run = program->run;
 	struct service_config config = *program->config;
-	if (config.directory != nullptr &&
-	    (program->spec.directory = release_path(program->config, config.directory,
+	struct service_shared shared = *config.shared;
+	config.shared = &shared;
+	if (config.shared->directory != nullptr &&
+	    (program->spec.directory = release_path(program->config, config.shared->directory,
 	                                            &program->directory)) == nullptr) {
 		return error_no_memory(&program->error);
 	}
@@ -104,7 +106,7 @@ static int build_env(struct program *program) {
 	/* A hook or a probe must see what its instance saw, not what the files say by now. */
 	if (run != nullptr && run->extras != nullptr && run->extras->environment.count > 0) {
 		layers.account = run->extras->environment.items;
-		config.env = config.env_files = none;
+		shared.env = shared.env_files = none;
 	}
 	return env_build(&program->env, &config, &layers, &program->error);
 }
@@ -129,8 +131,8 @@ void command_recall_environment(struct run *run, pid_t pid) {
 static void begin(struct program *program, const struct slot *slot,
                   const struct service_config *config) {
 	*program = (struct program){.slot = slot, .config = config};
-	program->result =
-		account_find(config->user, config->group, &program->spec.account, &program->error);
+	program->result = account_find(config->shared->user, config->shared->group,
+	                               &program->spec.account, &program->error);
 }
 
 /* An empty root has no /dev/null. A pipe with no writer reads the same. */
@@ -268,7 +270,8 @@ int program_spawn(struct program *program, struct child *child) {
 		child_watch(child, result);
 	}
 	bool could_change = result > 0 && run != nullptr && program->role == ROLE_FIRST &&
-	                    run->extras != nullptr && program->config->env_files[0] != nullptr;
+	                    run->extras != nullptr &&
+	                    program->config->shared->env_files[0] != nullptr;
 	for (size_t i = 0; could_change && i < program->env.count; i++) {
 		remember(run, program->env.items[i]);
 	}

@@ -89,7 +89,7 @@ static bool command_reports_ready(const struct service_config *config) {
 }
 
 usec_t systemd_command_watchdog(const struct service_config *config) {
-	bool judged = config->watchdog_us > 0 || config->health.kind != CHECK_NONE;
+	bool judged = config->shared->watchdog_us > 0 || config->shared->health.kind != CHECK_NONE;
 	return systemd_hears_command(config) && !judged ? watchdog_period() : 0;
 }
 
@@ -190,7 +190,7 @@ void systemd_pass_on(struct systemd *systemd, const struct service_config *confi
 /* One that waits for a neighbour does not count: the neighbour does, unless it has failed. */
 static bool on_first_start(const struct slot *slot) {
 	enum state state = slot_state(slot);
-	return slot->record.failures == 0 && slot->config->schedule == nullptr &&
+	return slot->record.failures == 0 && slot->config->shared->schedule == nullptr &&
 	       (state == STATE_STARTING ||
 	        (state == STATE_WAITING && slot_blocker(slot) == nullptr));
 }

@@ -22,8 +22,7 @@ static void check_brought_up(struct model *model, const struct call *call) {
 	enum verb verb = call->request.verb;
 	/* A deploy runs no job, and a canary starts nothing else. */
 	if (verb == VERB_UPGRADE &&
-	    (has(call->jobs, model->service) || model->latest.config.schedule != nullptr ||
-	     call->request.share > 0)) {
+	    (has(call->jobs, model->service) || model_is_job(model) || call->request.share > 0)) {
 		return;
 	}
 	REQUIRE(model_up(model) || model->up_tick > call->tick, model,

@@ -61,8 +61,8 @@ static void run_begins(struct model *model, struct run *run, struct instance *in
 		.next_us = USEC_NEVER,
 		.kill_earliest_us = USEC_NEVER,
 		.kill_latest_us = USEC_NEVER,
-		.grace_least_us = instance->config->grace_us,
-		.grace_most_us = instance->config->grace_us,
+		.grace_least_us = instance->config->shared->grace_us,
+		.grace_most_us = instance->config->shared->grace_us,
 		.grace_promised_us = USEC_NEVER,
 	};
 	for (size_t i = 0; i < HAPPENING_COUNT; i++) {
@@ -242,15 +242,18 @@ void check_signal(struct run *run, int signal) {
 	if (signal != config->stop_signal || run->leaves_unasked || !run_main_alive(run)) {
 		return;
 	}
-	REQUIRE(config->on_shutdown == nullptr || (run->hook_begun && !run->hook_running),
+	REQUIRE(config->shared->on_shutdown == nullptr || (run->hook_begun && !run->hook_running),
 	        run->model, "the hook runs to its end before the stop signal");
-	if (run->counted_ready && !run->gave_way && run->grace_least_us == config->grace_us) {
-		usec_t took = world.now_us - run->stop_us - config->drain_delay_us;
-		usec_t limit = config->drain_timeout_us != USEC_UNSET
-		                       ? config->drain_timeout_us
-		                       : (config->grace_us - config->drain_delay_us) / 2;
+	if (run->counted_ready && !run->gave_way &&
+	    run->grace_least_us == config->shared->grace_us) {
+		usec_t took = world.now_us - run->stop_us - config->shared->drain_delay_us;
+		usec_t limit =
+			config->shared->drain_timeout_us != USEC_UNSET
+				? config->shared->drain_timeout_us
+				: (config->shared->grace_us - config->shared->drain_delay_us) / 2;
 		bool busy = config->listen_count > 0 && run->connections > 0;
-		REQUIRE(took >= (busy ? limit : 0) || run->grace_most_us != config->grace_us,
+		REQUIRE(took >= (busy ? limit : 0) ||
+		                run->grace_most_us != config->shared->grace_us,
 		        run->model, "the delay and the drain come before the stop signal");
 	}
 }

@@ -12,10 +12,21 @@ struct loaded {
 	const char *needs[SERVICES_MAX], *after[SERVICES_MAX];
 };
 
+/* Settings are copied by value, so a change goes to a new block. No seed comes near using all. */
+struct service_shared *shared_edit(struct service_config *config) {
+	static struct service_shared blocks[4096];
+	static size_t used;
+	struct service_shared *block = &blocks[used++ % COUNT_OF(blocks)];
+	*block = *config->shared;
+	config->shared = block;
+	return block;
+}
+
 /* Keys that a running process need not know of. */
 static void invent_live_keys(unsigned service) {
 	struct settings *settings = &world.file.services[service];
 	struct service_config *config = &settings->config;
+	struct service_shared *shared = shared_edit(config);
 	bool oneshot = config->type == TYPE_ONESHOT;
 	unsigned earlier = (1U << service) - 1;
 	unsigned allowed = world.file.reversed ? ~earlier << 1 : earlier;
@@ -28,16 +39,16 @@ static void invent_live_keys(unsigned service) {
 	if (!oneshot && chance(60)) {
 		config->restart = RESTART_ALWAYS;
 	}
-	config->restart_delay_us = chance(10) ? 0 : MS(100);
-	config->restart_max_delay_us = MS(2000);
-	config->restart_limit = chance(70) ? 0 : 1 + roll(3);
-	config->ready_timeout_us = chance(60) ? USEC_UNSET : READY_TIMEOUT_US;
-	config->health.kind = !oneshot && chance(15) ? CHECK_TCP : CHECK_NONE;
-	config->health_interval_us = MS(2000);
-	config->health_timeout_us = MS(500);
-	config->soak_us = chance(30) ? 0 : SOAK_US;
+	shared->restart_delay_us = chance(10) ? 0 : MS(100);
+	shared->restart_max_delay_us = MS(2000);
+	shared->restart_limit = chance(70) ? 0 : 1 + roll(3);
+	shared->ready_timeout_us = chance(60) ? USEC_UNSET : READY_TIMEOUT_US;
+	shared->health.kind = !oneshot && chance(15) ? CHECK_TCP : CHECK_NONE;
+	shared->health_interval_us = MS(2000);
+	shared->health_timeout_us = MS(500);
+	shared->soak_us = chance(30) ? 0 : SOAK_US;
 	config->soak_errors = true;
-	config->health_failures = 1 + roll(2);
+	shared->health_failures = 1 + roll(2);
 }
 
 static void invent_service(unsigned service, enum service_type type) {
@@ -51,30 +62,30 @@ static void invent_service(unsigned service, enum service_type type) {
 		.command = "program",
 		.fingerprint = world.versions,
 		.release = world.versions,
-		.extra = &service_extra_none,
+		.shared = &service_shared_none,
 		.type = type,
 		.completes = oneshot,
-		.timeout_us = USEC_NEVER,
-		.success_codes = {1},
 		.stop_signal = SIGTERM,
 		.ready.delay_us = MS(500),
 	};
+	struct service_shared *shared = shared_edit(config);
+	shared->success_codes[0] = 1;
 	config->listen_count = !oneshot && chance(50);
 	config->handoff = chance(30) ? HANDOFF_SOCKET : chance(50) ? HANDOFF_AUTO : HANDOFF_HTTP;
 	config->stop_group = chance(10);
-	config->schedule = oneshot && chance(30) ? "@daily" : nullptr;
-	config->timeout_us = oneshot && chance(20) ? READY_TIMEOUT_US : USEC_NEVER;
+	shared->schedule = oneshot && chance(30) ? "@daily" : nullptr;
+	shared->timeout_us = oneshot && chance(20) ? READY_TIMEOUT_US : USEC_NEVER;
 	config->overlap = !oneshot && chance(config->listen_count > 0 ? 85 : 30);
 	config->ready.kind = oneshot ? CHECK_NONE : signs[roll(COUNT_OF(signs))];
 	if (config->listen_count > 0 && chance(50)) {
 		config->ready.kind = CHECK_ACCEPT;
 	}
-	config->watchdog_us = !oneshot && chance(10) ? MS(4000) : 0;
-	config->on_shutdown = chance(40) ? "hook" : nullptr;
+	shared->watchdog_us = !oneshot && chance(10) ? MS(4000) : 0;
+	shared->on_shutdown = chance(40) ? "hook" : nullptr;
 	config->drain_signal = chance(25) ? SIGUSR1 : 0;
-	config->grace_us = GRACE_LONGEST_US >> roll(3);
-	config->drain_delay_us = chance(25) ? MS(250) : 0;
-	config->drain_timeout_us = chance(25) ? MS(500) : USEC_UNSET;
+	shared->grace_us = GRACE_LONGEST_US >> roll(3);
+	shared->drain_delay_us = chance(25) ? MS(250) : 0;
+	shared->drain_timeout_us = chance(25) ? MS(500) : USEC_UNSET;
 	invent_live_keys(service);
 }
 
@@ -150,7 +161,8 @@ static void trace_service(const struct settings *settings) {
 	           config->name, (unsigned)config->fingerprint, config->type, config->instances,
 	           settings->needs, settings->after, config->autostart, config->essential,
 	           config->restart, config->ready.kind, config->listen_count, config->overlap,
-	           config->on_shutdown != nullptr, (int)(config->grace_us / USEC_PER_MS));
+	           config->shared->on_shutdown != nullptr,
+	           (int)(config->shared->grace_us / USEC_PER_MS));
 }
 
 struct config *file_load(const struct config_file *file) {
@@ -176,4 +188,9 @@ struct config *file_load(const struct config_file *file) {
 	}
 	world.allocations_until_failure = until_failure;
 	return config;
+}
+
+bool model_is_job(const struct model *model) {
+	const struct service_shared *shared = model->latest.config.shared;
+	return shared != nullptr && shared->schedule != nullptr;
 }

@@ -30,9 +30,10 @@ static void tame_config(void) {
 		struct service_config *config = &world.file.services[service].config;
 		config->autostart = true;
 		config->essential = false;
-		config->schedule = nullptr;
-		config->soak_us = SOAK_US;
-		config->restart_limit = 0;
+		struct service_shared *shared = shared_edit(config);
+		shared->schedule = nullptr;
+		shared->soak_us = SOAK_US;
+		shared->restart_limit = 0;
 		config->restart = config->completes ? RESTART_NEVER : RESTART_ALWAYS;
 		story.servers |= (unsigned)!config->completes << service;
 	}

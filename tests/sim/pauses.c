@@ -61,7 +61,8 @@ void check_settled(void) {
 		                                            .config.instances,
 		        run->model, "what the config no longer has is stopped");
 		const struct service_config *config = run->contact.instance->config;
-		watched |= config->health.kind != CHECK_NONE || config->watchdog_us > 0;
+		watched |= config->shared->health.kind != CHECK_NONE ||
+		           config->shared->watchdog_us > 0;
 	}
 	unsigned up = 0;
 	for_each_model(model) {

@@ -52,7 +52,7 @@ static void execute(struct run *run) {
 	} else if (run->config.type == TYPE_ONESHOT) {
 		plan_exit(run, a_while(), EXIT_KIND_CODE, 0);
 	}
-	if (run->config.watchdog_us > 0) {
+	if (run->config.shared->watchdog_us > 0) {
 		run_schedule(run, HAPPENS_WATCHDOG, WATCHDOG_PING_US);
 	}
 }

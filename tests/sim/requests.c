@@ -50,7 +50,7 @@ void note_shutdown(void) {
 		permit_stop(run, given);
 		if (timeout != USEC_NEVER) {
 			/* Its share of the longest chain that there can be. */
-			usec_t grace = given != USEC_UNSET ? given : run->config.grace_us;
+			usec_t grace = given != USEC_UNSET ? given : run->config.shared->grace_us;
 			usec_t share = grace * timeout / (SERVICES_MAX * GRACE_LONGEST_US);
 			permit_stop(run, share - share % USEC_PER_MS);
 			permit_stop(run, timeout);
@@ -156,8 +156,7 @@ static void submit(struct call *call, const struct target *targets, size_t count
 		call->models |= one ? 1U << (service * INSTANCES_MAX + targets[i].instance) : 0;
 	}
 	for_each_model(model) {
-		call->jobs |= (unsigned)(model->latest.config.schedule != nullptr)
-		              << model->service;
+		call->jobs |= (unsigned)model_is_job(model) << model->service;
 		bool named = call->request.all || has(whole, model->service);
 		call->models |= (unsigned)(named && model->slot != nullptr)
 		                << (model - world.models);
@@ -232,10 +231,10 @@ static void note_edit(const struct config_file *file, bool takeover) {
 		model->must_return &= !removed && always_returns(&file->services[model->service]);
 		/* What a reload starts or replaces brings up its needs. */
 		bool needed = spread(1U << model->service, false) != 1U << model->service;
-		model->terminated &=
-			!removed && !needed && !(model->done && config->schedule != nullptr);
+		model->terminated &= !removed && !needed &&
+		                     !(model->done && config->shared->schedule != nullptr);
 		for_each_run_of (run, model) {
-			run->maybe_ordered |= removed || config->schedule != nullptr;
+			run->maybe_ordered |= removed || config->shared->schedule != nullptr;
 			model->may_upgrade |=
 				!refused && config->fingerprint != run->config.fingerprint;
 		}

@@ -200,8 +200,8 @@ static inline bool upgrading(const struct slot_record *record) {
 }
 
 static inline bool always_returns(const struct settings *settings) {
-	return settings->config.restart == RESTART_ALWAYS && settings->config.restart_limit == 0 &&
-	       settings->needs == 0;
+	return settings->config.restart == RESTART_ALWAYS &&
+	       settings->config.shared->restart_limit == 0 && settings->needs == 0;
 }
 
 /* For "%c:%u". */
@@ -238,6 +238,8 @@ void play_deploys(void);
 bool heap_clear(void);
 
 /* configs.c */
+bool model_is_job(const struct model *model);
+struct service_shared *shared_edit(struct service_config *config);
 void file_invent(void);
 void file_edit(void);
 struct config *file_load(const struct config_file *file);

@@ -6,17 +6,18 @@
 
 static void test_defaults(const char *folder) {
 	const struct service_config *plain = service_with("");
-	CHECK_TEXT(plain->directory, folder);
+	CHECK_TEXT(plain->shared->directory, folder);
 	CHECK(plain->instances == 1 && plain->autostart && !plain->essential && !plain->overlap);
 	CHECK(plain->restart == RESTART_ALWAYS && plain->ready.kind == CHECK_STARTED);
-	CHECK(plain->grace_us == 10 * USEC_PER_SEC && plain->stop_signal == SIGTERM &&
+	CHECK(plain->shared->grace_us == 10 * USEC_PER_SEC && plain->stop_signal == SIGTERM &&
 	      !plain->stop_signal_given);
-	CHECK(plain->drain_timeout_us == USEC_UNSET && plain->ready_timeout_us == USEC_UNSET);
-	CHECK(plain->umask == SETTING_INHERITED && plain->success_codes[0] == 1 &&
+	CHECK(plain->shared->drain_timeout_us == USEC_UNSET &&
+	      plain->shared->ready_timeout_us == USEC_UNSET);
+	CHECK(plain->umask == SETTING_INHERITED && plain->shared->success_codes[0] == 1 &&
 	      plain->needs[0] == nullptr);
 	CHECK(plain->log.kind == LOG_KIND_CONSOLE &&
 	      plain->log_stderr.kind == LOG_KIND_WITH_STDOUT);
-	CHECK(plain->log_max_size == 50 << 20 && plain->log_keep == 10);
+	CHECK(plain->shared->log_max_size == 50 << 20 && plain->shared->log_keep == 10);
 
 	const struct service_config *other =
 		service_with("listen = :80\nlog = a.log\nlog_stderr = console");
@@ -29,11 +30,11 @@ static void test_defaults(const char *folder) {
 	other = service_with(
 		"log_format = json\nlog = a\nlog_stderr = b\nessential = on\nrestart_delay = 0");
 	CHECK(other->log.format == LOG_FORMAT_JSON && other->log_stderr.format == LOG_FORMAT_JSON);
-	CHECK(other->restart == RESTART_NEVER && other->restart_delay_us > 0);
+	CHECK(other->restart == RESTART_NEVER && other->shared->restart_delay_us > 0);
 }
 
 static const char *hook(const char *lines) {
-	return service_with(lines)->on_shutdown;
+	return service_with(lines)->shared->on_shutdown;
 }
 
 static void test_lines(void) {
@@ -44,10 +45,10 @@ static void test_lines(void) {
 	CHECK_TEXT(hook("on_shutdown = sh -c 'a; \\\n  b # c'"), "sh -c 'a; b # c'");
 	CHECK_TEXT(hook("on_shutdown = a\\\\\ngrace = 1"), "a\\\\");
 	CHECK_TEXT(hook("grace = 1 # C:\\\non_shutdown = a"), "a");
-	CHECK_TEXT(service_with("env = P=/a:\\\n   /b ; note")->env[0], "P=/a:/b");
-	CHECK_TEXT(service_with("env = M=it's # isn't")->env[0], "M=it's");
+	CHECK_TEXT(service_with("env = P=/a:\\\n   /b ; note")->shared->env[0], "P=/a:/b");
+	CHECK_TEXT(service_with("env = M=it's # isn't")->shared->env[0], "M=it's");
 	CHECK_TEXT(service_with("ready = exec a ';' # note")->ready.target, "a ';'");
-	CHECK_TEXT(service_with("directory = \"/a #b/\"")->directory, "/a #b");
+	CHECK_TEXT(service_with("directory = \"/a #b/\"")->shared->directory, "/a #b");
 	CHECK_TEXT(load("\xef\xbb\xbf [ Service  caf\xc3\xa9@1 ] ; note\r\n\xc2\xa0"
 	                "command\xc2\xa0= a\r")
 	                   ->services[0]
@@ -69,11 +70,12 @@ static void test_values(void) {
 	CHECK(service->limit_count == 2 && service->limits[0].value.rlim_max == RLIM_INFINITY);
 	CHECK(service->limits[1].resource == RLIMIT_NOFILE &&
 	      service->limits[1].value.rlim_cur == 8192);
-	CHECK(service->success_codes[0] == 5 && service->success_codes[3] == UINT64_C(1) << 63);
+	CHECK(service->shared->success_codes[0] == 5 &&
+	      service->shared->success_codes[3] == UINT64_C(1) << 63);
 	CHECK(service->umask == 027 && service->nice == -5 &&
 	      service->restart == RESTART_ON_FAILURE);
-	CHECK(service->ready_timeout_us == USEC_NEVER && service->ready.fd == 63);
-	CHECK_TEXT(service->health.target, in_folder("a.sock"));
+	CHECK(service->shared->ready_timeout_us == USEC_NEVER && service->ready.fd == 63);
+	CHECK_TEXT(service->shared->health.target, in_folder("a.sock"));
 }
 
 static void test_variables(void) {
@@ -84,7 +86,7 @@ static void test_variables(void) {
 		"/log/$LASTCALL_SERVICE\nuser = ${NO:-}\n"
 		"handoff = http\nenv = URL=$PORT\nready = http "
 		"http://localhost:$PORT/\non_shutdown = a $MAINPID $URL $LASTCALL_REASON");
-	CHECK(service->grace_us == 3 * USEC_PER_SEC && service->user == nullptr);
+	CHECK(service->shared->grace_us == 3 * USEC_PER_SEC && service->shared->user == nullptr);
 	CHECK_TEXT(address_format(service->listen).text, ":81");
 	CHECK_TEXT(service->log.path, "/log/web");
 	CHECK_TEXT(service->ready.target, "http://localhost:$PORT/");
@@ -99,13 +101,13 @@ static void test_defaults_section(void) {
 	             "always\nhealth = http /\non_shutdown = b\n"
 	             "[service job]\ncommand = a\ntype = oneshot\n");
 	const struct service_config *web = config->services[0], *job = config->services[1];
-	CHECK_TEXT(web->env[0], "A=1");
-	CHECK_TEXT(web->env[1], "B=2");
-	CHECK(web->grace_us == 2 * USEC_PER_SEC && web->on_shutdown == nullptr &&
+	CHECK_TEXT(web->shared->env[0], "A=1");
+	CHECK_TEXT(web->shared->env[1], "B=2");
+	CHECK(web->shared->grace_us == 2 * USEC_PER_SEC && web->shared->on_shutdown == nullptr &&
 	      web->handoff == HANDOFF_HTTP);
 	CHECK(job->needs[0] == nullptr && job->handoff == HANDOFF_AUTO &&
 	      job->restart == RESTART_NEVER);
-	CHECK(job->health.kind == CHECK_NONE && config->start_order[0] == 1);
+	CHECK(job->shared->health.kind == CHECK_NONE && config->start_order[0] == 1);
 }
 
 static void test_includes(const char *folder) {
@@ -122,7 +124,7 @@ static void test_includes(const char *folder) {
 	CHECK_NUMBER(config_find(config, "two"), 2);
 	CHECK_NUMBER(config_find(config, "three"), -1);
 	CHECK_TEXT(config->services[0]->log.path, in_folder("a[1]/all.log"));
-	CHECK_TEXT(config->services[2]->directory, folder);
+	CHECK_TEXT(config->services[2]->shared->directory, folder);
 	CHECK_TEXT(config->path, in_folder("test.ini"));
 	CHECK_TEXT(config->socket, in_folder("run/c.sock"));
 	CHECK(config->http != nullptr && config->shutdown_timeout_us == 60 * USEC_PER_SEC);
@@ -168,10 +170,10 @@ static void test_wrapper(void) {
 	const struct service_config *service = config->services[0];
 	CHECK_TEXT(service->name, "my_app");
 	CHECK_TEXT(service->argv[1], "$A;");
-	CHECK_TEXT(service->on_shutdown, "a $MAINPID # b");
-	CHECK_TEXT(service->env[1], "B=2");
-	CHECK(config->http != nullptr && config->path == nullptr && service->directory == nullptr &&
-	      service->command == nullptr);
+	CHECK_TEXT(service->shared->on_shutdown, "a $MAINPID # b");
+	CHECK_TEXT(service->shared->env[1], "B=2");
+	CHECK(config->http != nullptr && config->path == nullptr &&
+	      service->shared->directory == nullptr && service->command == nullptr);
 	CHECK(service->essential && service->restart == RESTART_NEVER && service->overlap &&
 	      !service->autostart);
 	CHECK(service->log.kind == LOG_KIND_INHERIT);

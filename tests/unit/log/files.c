@@ -19,8 +19,7 @@ static void settle_with_notes(void) {
 static void rotation_keeps_whole_lines(void) {
 	struct service_config a = service_for("a", "new/folder/log", LOG_FORMAT_PLAIN);
 	struct service_config b = service_for("b", "new/../new/folder/log", LOG_FORMAT_PLAIN);
-	a.log_max_size = b.log_max_size = 8;
-	a.log_keep = b.log_keep = 3;
+	a.shared = b.shared = &(struct service_shared){.log_max_size = 8, .log_keep = 3};
 	struct writer first = writer_open(&a, 0);
 	struct writer second = writer_open(&b, 0);
 	say(&first, "dropped\naaa\nbbb\ncc\n");

@@ -68,8 +68,8 @@ static void shared_files(void) {
 
 static void following_through_rotation(void) {
 	struct service_config web = service_for("web", "log", LOG_FORMAT_PLAIN);
-	web.log_max_size = 20000;
-	web.log_keep = 1000;
+	struct service_shared shared = {.log_max_size = 20000, .log_keep = 1000};
+	web.shared = &shared;
 	struct writer writer = writer_open(&web, 0);
 	struct buf text = {0};
 	add_numbers(&text, "", 0, 200000);
@@ -91,7 +91,7 @@ static void following_through_rotation(void) {
 	CHECK(strcmp(rig.text.data, text.data) == 0);
 
 	wake_count = 0;
-	web.log_max_size = 0;
+	shared.log_max_size = 0;
 	for (size_t total = 0; total < 40000000; total += text.length) {
 		say(&writer, text.data);
 	}

@@ -89,7 +89,7 @@ struct service_config service_for(const char *name, const char *path, enum log_f
 		.instances = 1,
 		.fingerprint = hash_text(name),
 		.release = hash_text(name),
-		.extra = &service_extra_none,
+		.shared = &service_shared_none,
 		.name = name,
 		.log = {path != nullptr ? LOG_KIND_FILE : LOG_KIND_CONSOLE, format, path},
 		.log_stderr = {.kind = LOG_KIND_WITH_STDOUT},

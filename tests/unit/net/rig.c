@@ -120,7 +120,7 @@ void rig_start(const char *host) {
 	rig.service = (struct service_config){.instances = 1,
 	                                      .listen = rig.addresses,
 	                                      .listen_count = 1,
-	                                      .extra = &service_extra_none};
+	                                      .shared = &service_shared_none};
 	rig_recover();
 }
 
