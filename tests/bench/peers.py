@@ -44,6 +44,14 @@ class Bare(Peer):
         self.argv = [BARE, len(self.names), BEACON]
 
 
+class BareCapturing(Bare):
+    name = "bare, pipes"
+
+    def prepare(self):
+        super().prepare()
+        self.argv.append("capture")
+
+
 class Dinit(Peer):
     name = program = "dinit"
 
@@ -120,4 +128,4 @@ class Supervisord(Peer):
         self.restart = [find("supervisorctl"), "-c", config, "restart", "s0"]
 
 
-PEERS = [Lastcall, Bare, Dinit, Nitro, Runit, S6, Supervisord]
+PEERS = [Lastcall, Bare, BareCapturing, Dinit, Nitro, Runit, S6, Supervisord]

@@ -5,10 +5,13 @@ import select
 import signal
 import subprocess
 import time
+from pathlib import Path
 
 from measure import BEACON, LASTCALL, Scratch, find, own_processes, pss_kib, since, wakeups
 from peers import Lastcall
 
+# conf/static/build makes it.
+STATIC = Path("build/static/lastcall").resolve()
 # Peers hold back the restart of a service that has run for less than this.
 STABLE_S = 2.2
 LOG_BYTES = 100_000_000
@@ -84,6 +87,10 @@ def wrap(results, rounds, peers):
     commands = {"lastcall": [LASTCALL, "run", "--"], "unwrapped": []}
     if find("tini"):
         commands["tini"] = [find("tini"), "-s", "--"]
+    if STATIC.exists():
+        commands["static file"] = [STATIC, "run", "--"]
+    if find("catatonit"):
+        commands["catatonit"] = [find("catatonit"), "--"]
     with Scratch() as scratch:
         for _ in range(rounds * 200):
             for who, prefix in commands.items():
