@@ -132,6 +132,15 @@ def test_a_bad_release_is_refused_and_the_old_pids_serve(lc, fault, keys, said):
     assert len(load.failures) <= (len(load.threads) if said == "heap is full" else 0)
 
 
+def test_soak_errors_can_be_turned_off(lc):
+    site = Site(lc, "soak_errors = no", soak="1s")
+    site.release("v2", web="status = 500")
+    with TimedLoad(site.port) as load:
+        load.wait_more(100)
+        site.cli("upgrade", "web")
+    assert len(load.errors_at) >= 3 and http_get(site.port) == (500, "v2")
+
+
 def test_a_failing_worker_reverts_a_web_service_that_was_upgraded(lc):
     site = Site(lc, "instances = 2; soak = 200ms")
     site.release("v2", worker="until [ -e ../fail ]; do sleep 0.05; done; echo 'no queue'; exit 1")
