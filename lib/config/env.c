@@ -125,7 +125,7 @@ static int grow_index(struct env *env) {
 }
 
 int env_put(struct env *env, char *entry) {
-	if (reserve(env, 1) < 0 || grow_index(env) < 0) {
+	if (reserve(env, 1) < 0 || grow_index(env) < 0 || env->items == nullptr) {
 		return -ENOMEM;
 	}
 	env->set_count++;

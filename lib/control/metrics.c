@@ -145,11 +145,13 @@ enum instance_family {
 };
 static const struct family instance_families[INSTANCE_FAMILY_COUNT] = {
 	[REQUESTS] = {"lastcall_requests_total", "counter",
-                      "HTTP requests that an instance's relay has passed."},
+                      "HTTP requests that an instance's relay has passed.", nullptr},
 	[ERRORS] = {"lastcall_request_errors_total", "counter",
-                    "Those of them that were answered 5xx."},
-	[MEMORY] = {"lastcall_memory_bytes", "gauge", "Memory of an instance's processes."},
-	[CPU] = {"lastcall_cpu_seconds_total", "counter", "CPU time of an instance's processes."},
+                    "Those of them that were answered 5xx.", nullptr},
+	[MEMORY] = {"lastcall_memory_bytes", "gauge", "Memory of an instance's processes.",
+                    nullptr},
+	[CPU] = {"lastcall_cpu_seconds_total", "counter", "CPU time of an instance's processes.",
+                 nullptr},
 };
 
 /* It tells apart the two instances that a slot can have. */

@@ -51,7 +51,7 @@ int table_open_as(struct table *table, int folder, const struct table_format *fo
 		.name = format->name, .row_size = format->row_size, .row_limit = format->row_limit};
 	int fd = folder >= 0 ? table_file_open(folder, format, error) : -1;
 	int result = folder >= 0 && fd < 0 ? fd : map(table, fd, error);
-	if (result < 0) {
+	if (table->head == nullptr) {
 		return result;
 	}
 	table->row_count = table->head->row_count;

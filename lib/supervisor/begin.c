@@ -174,10 +174,10 @@ static int use_config(struct supervisor *supervisor, const struct saved_settings
 		core_shutdown(&supervisor->core, options->grace_us);
 		return use_saved_config(supervisor, settings, error);
 	}
-	int result = options->config != nullptr
-	                     ? apply_config(supervisor, options->config, nullptr, error)
-	                     : error_set(error, EINVAL, "the config has faults");
-	if (result == 0) {
+	int result = -EINVAL;
+	if (options->config == nullptr) {
+		error_set(error, EINVAL, "the config has faults");
+	} else if ((result = apply_config(supervisor, options->config, nullptr, error)) == 0) {
 		note_source(&supervisor->saved, options->config->path);
 		options->config = nullptr;
 		return 0;

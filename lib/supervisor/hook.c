@@ -23,7 +23,8 @@ void host_run_hook(struct instance *instance) {
 	if (run != nullptr && helper_running(run_helper(run, ROLE_HOOK))) {
 		return;
 	}
-	if (run_main(run) == nullptr || run->record->processes[ROLE_HOOK].pid != 0) {
+	if (run == nullptr || run_main(run) == nullptr ||
+	    run->record->processes[ROLE_HOOK].pid != 0) {
 		core_hook_done(instance);
 		return;
 	}

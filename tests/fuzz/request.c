@@ -35,7 +35,7 @@ static void try_line(const char *line, unsigned common) {
 		return;
 	}
 	if (help_wanted(&typed)) {
-		help_answer(&typed, &text, &error);
+		(void)help_answer(&typed, &text, &error);
 	} else if (!commands[typed.id].local) {
 		invocation_format(&typed, &text);
 		if (!parse(text.data, OPTIONS_OF_SOCKET, &sent_words, &sent) ||

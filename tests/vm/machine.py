@@ -194,4 +194,5 @@ class Systemd(Machine):
             fi
             systemctl reset-failed
             rm -rf {CONFIG} /run/lastcall; install -m 666 /dev/null /var/tmp/stopped
-            journalctl --sync; journalctl -q -n 1 -o export | sed -n s/^__CURSOR=//p >/var/tmp/cursor""")
+            journalctl --sync
+            journalctl -q -n 1 -o export | sed -n s/^__CURSOR=//p >/var/tmp/cursor""")

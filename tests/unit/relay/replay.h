@@ -29,7 +29,9 @@ static inline struct span next_piece(struct span left, size_t largest, uint64_t 
 }
 
 static inline struct span next_answer(struct span *responses) {
-	const char *end = memchr(responses->bytes, '\f', responses->size);
+	const char *end = responses->bytes != nullptr
+	                          ? memchr(responses->bytes, '\f', responses->size)
+	                          : nullptr;
 	struct span answer = {responses->bytes,
 	                      end != nullptr ? (size_t)(end - responses->bytes) : responses->size};
 	span_skip(responses, answer.size + (end != nullptr));
