@@ -43,8 +43,6 @@ add_project_arguments(
 		'-fcf-protection',
 		'-ffunction-sections',
 		'-fdata-sections',
-		# Nothing unwinds at run time, and debuggers have .debug_frame.
-		'-fno-asynchronous-unwind-tables',
 		# With -Os, GCC would copy short strings by a slow instruction.
 		'-mstringop-strategy=libcall',
 	),
@@ -53,6 +51,8 @@ add_project_arguments(
 if get_option('optimization') not in ['0', 'g', 'plain'] and get_option('b_sanitize') == 'none'
 	# With the flags above, this is all of -fhardened but the zeroing of every local buffer.
 	add_project_arguments('-U_FORTIFY_SOURCE', '-D_FORTIFY_SOURCE=3', language: 'c')
+	# Nothing unwinds at run time, and debuggers have .debug_frame.
+	add_project_arguments('-fno-asynchronous-unwind-tables', language: 'c')
 endif
 if not cc.has_header_symbol('features.h', '__GLIBC__')
 	add_project_arguments('-include', meson.current_source_dir() / 'lib/base/musl.h', language: 'c')

@@ -37,7 +37,7 @@ class Sandbox:
         log = f"log_path={self.reports}/report"
         self.env.update(PATH=f"{build.programs}:{PATH}", JOURNAL=str(self.journal.path),
                         PYTHONDONTWRITEBYTECODE="1",
-                        ASAN_OPTIONS=f"{log}:verify_asan_link_order=0",
+                        ASAN_OPTIONS=f"{log}:verify_asan_link_order=0:disable_coredump=0",
                         UBSAN_OPTIONS=f"{log}:print_stacktrace=1:halt_on_error=1")
         self.family = Family()
         self.cleanups = contextlib.ExitStack()

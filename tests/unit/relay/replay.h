@@ -29,9 +29,8 @@ static inline struct span next_piece(struct span left, size_t largest, uint64_t 
 }
 
 static inline struct span next_answer(struct span *responses) {
-	const char *end = responses->bytes != nullptr
-	                          ? memchr(responses->bytes, '\f', responses->size)
-	                          : nullptr;
+	CHECK(responses->bytes != nullptr);
+	const char *end = memchr(responses->bytes, '\f', responses->size);
 	struct span answer = {responses->bytes,
 	                      end != nullptr ? (size_t)(end - responses->bytes) : responses->size};
 	span_skip(responses, answer.size + (end != nullptr));
@@ -104,6 +103,7 @@ static inline struct buf observe(struct script script, size_t largest, uint64_t 
 }
 
 static inline bool observer_changes_nothing(struct script script, size_t largest, uint64_t seed) {
+	CHECK(script.responses.bytes != nullptr);
 	script.draining = false;
 	[[gnu::cleanup(buf_finish)]] struct buf got =
 		observe(script, largest, seed, &(struct relay_shared){});
