@@ -26,6 +26,17 @@ static enum fd_state *states; /* by number */
 static size_t state_count;
 static int highest = STORED_FD_MIN;
 
+/* The ends that pipe2 gave are handed out first, as opening others through /proc is slow. */
+static struct {
+	int stored, ends[2];
+} newest_pipe = {-1, {-1, -1}};
+
+static void forget_newest_pipe(void) {
+	fd_close(&newest_pipe.ends[0]);
+	fd_close(&newest_pipe.ends[1]);
+	newest_pipe.stored = -1;
+}
+
 static enum fd_state state_of(int fd) {
 	return fd > 0 && (size_t)fd < state_count ? states[fd] : FD_OTHER;
 }
@@ -108,6 +119,9 @@ bool fdstore_has_room(void) {
 void fdstore_close(struct stored_fd *stored) {
 	int fd = stored->fd;
 	*stored = (struct stored_fd){0};
+	if (fd == newest_pipe.stored) {
+		forget_newest_pipe();
+	}
 	if (fdstore_holds(fd)) {
 		states[fd] = FD_OTHER;
 	}
@@ -128,22 +142,32 @@ static int reopen(int fd, int flags) {
 }
 
 int fdstore_pipe(struct stored_fd *stored) {
-	int ends[2];
-	if (pipe2(ends, O_CLOEXEC) < 0) {
+	forget_newest_pipe();
+	if (pipe2(newest_pipe.ends, O_CLOEXEC) < 0) {
 		return -errno;
 	}
-	close(ends[1]);
-	int fd = reopen(ends[0], O_RDWR | O_NONBLOCK);
-	close(ends[0]);
-	return fd < 0 ? fd : fdstore_add(stored, fd);
+	int fd = reopen(newest_pipe.ends[0], O_RDWR | O_NONBLOCK);
+	int result = fd < 0 ? fd : fdstore_add(stored, fd);
+	if (result < 0) {
+		forget_newest_pipe();
+		return result;
+	}
+	newest_pipe.stored = stored->fd;
+	return 0;
+}
+
+static int open_end(const struct stored_fd *stored, int end, int flags) {
+	return stored->fd == newest_pipe.stored && newest_pipe.ends[end] >= 0
+	               ? fd_take(&newest_pipe.ends[end])
+	               : reopen(stored->fd, flags);
 }
 
 int fdstore_pipe_writer(const struct stored_fd *stored) {
-	return reopen(stored->fd, O_WRONLY);
+	return open_end(stored, 1, O_WRONLY);
 }
 
 int fdstore_pipe_reader(const struct stored_fd *stored) {
-	return reopen(stored->fd, O_RDONLY);
+	return open_end(stored, 0, O_RDONLY);
 }
 
 void fdstore_inherit(int fd) {

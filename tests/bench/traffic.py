@@ -19,7 +19,7 @@ WORKLOADS = {
     "a 1 MB body": ("/large", ["-c8"]),
 }
 NGINX = """
-daemon off; master_process off; pid nginx.pid; error_log stderr;
+daemon off; user root; pid nginx.pid; error_log stderr;
 events { worker_connections 16384; }
 http {
     access_log off; keepalive_requests 1000000000; sendfile on;
