@@ -1,5 +1,6 @@
 /* The lastcall program: the supervisor, its client, and the commands that need neither. */
 #include <errno.h>
+#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -9,6 +10,7 @@
 #include "control/help.h"
 #include "exec.h"
 #include "import/import.h"
+#include "log/journal.h"
 #include "os/machine.h"
 #include "output.h"
 #include "relay/relay.h"
@@ -19,6 +21,19 @@ static int refuse_without_config(const char *advice) {
 	                "there is no ./lastcall.ini or /etc/lastcall/lastcall.ini; name a config "
 	                "with -c%s",
 	                advice);
+}
+
+static void print_faults(struct faults *faults) {
+	const char *priority = faults->errors > 0 ? error_prefix() : warning_prefix();
+	if (!is_journal(STDERR_FILENO)) {
+		print(STDERR_FILENO, &faults->text);
+		return;
+	}
+	for (const char *line = buf_text(&faults->text); *line != '\0';) {
+		int length = (int)strcspn(line, "\n");
+		dprintf(STDERR_FILENO, "%s%.*s\n", priority, length, line);
+		line += length + (line[length] != '\0');
+	}
 }
 
 static int run(const struct invocation *invocation, char **argv) {
@@ -35,7 +50,7 @@ static int run(const struct invocation *invocation, char **argv) {
 		}
 		config = config_load(path, 0, &faults);
 	}
-	print(STDERR_FILENO, &faults.text);
+	print_faults(&faults);
 	buf_finish(&faults.text);
 	return supervisor_run(&(struct supervisor_options){
 		.task = SUPERVISOR_RUN,

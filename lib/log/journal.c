@@ -18,6 +18,10 @@ bool is_journal(int fd) {
 	return strcmp(named, actual) == 0;
 }
 
+const char *warning_prefix(void) {
+	return is_journal(STDERR_FILENO) ? "<4>" : "lastcall: warning: ";
+}
+
 const char *error_prefix(void) {
 	return is_journal(STDERR_FILENO) ? "<3>" : "lastcall: ";
 }

@@ -4,7 +4,8 @@
 
 /* Whether the descriptor is the one that $JOURNAL_STREAM names. */
 bool is_journal(int fd);
-/* What goes before an error that is written straight to stderr. */
+/* What goes before a warning or an error that is written straight to stderr. */
+const char *warning_prefix(void);
 const char *error_prefix(void);
 
 #endif

@@ -10,6 +10,7 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
+#include "log/journal.h"
 #include "os/tree.h"
 
 static void close_other(void *data, int fd, int folder_fd) {
@@ -32,10 +33,9 @@ static void close_other(void *data, int fd, int folder_fd) {
 	}
 	if (info.si_pid != wrapper) {
 		dprintf(STDERR_FILENO,
-		        "lastcall: warning: SIGTERM was sent to every process at once, so %s got "
-		        "it "
-		        "before its drain and its hook; set KillMode=mixed in the unit\n",
-		        name);
+		        "%sSIGTERM was sent to every process at once, so %s got it before its "
+		        "drain and its hook; set KillMode=mixed in the unit\n",
+		        warning_prefix(), name);
 	}
 	_exit(0);
 }

@@ -246,6 +246,16 @@ def test_lines_for_the_journal_carry_their_priority(lc):
             "<6>a (pid) ready: it has started", "<3>b failed: exited with status 3"} <= set(lines)
 
 
+def test_a_configs_faults_are_errors_in_the_journal(lc):
+    lc.write("bad.ini", "[service a]\ncommand = true\ngrase = 1\nnice = x\n")
+    with open(lc.dir / "journal", "w") as journal:
+        status = os.fstat(journal.fileno())
+        lc.cli("-s", "s.sock", "run", "-c", "bad.ini", code=2, stderr=journal,
+               env={"JOURNAL_STREAM": f"{status.st_dev}:{status.st_ino}"})
+    lines = (lc.dir / "journal").read_text().splitlines()
+    assert [line.split(" ")[0] for line in lines] == ["<3>bad.ini:3:", "<3>bad.ini:4:"]
+
+
 def test_a_journal_that_is_not_our_output_changes_nothing(lc):
     sup = lc.start("[service a]\ncommand = sh -c 'echo \"<3>text\"; exec sleep 1000'\n",
                    env={"JOURNAL_STREAM": "8:1"})

@@ -56,7 +56,8 @@ def test_tasks_max_stops_forks_but_not_the_hook(vm):
     """)
     vm.until("journalctl -q -u lastcall -n 20 | grep 'fork: retry'")
     assert len(vm.pids("sleep 1003")) == 2
-    vm.run("lastcall terminate forks")
+    # bash blocks SIGTERM while it retries a fork, so this may come to SIGKILL.
+    vm.run("lastcall terminate forks || [ $? = 124 ]")
     assert vm.stopped() == ["hook"]
 
 
