@@ -1,5 +1,6 @@
 """Logs as programs write them, beside supervisord, s6-log and the kernel's part alone."""
 import os
+import random
 import signal
 import subprocess
 import time
@@ -67,8 +68,9 @@ def measure(who: str, megabytes: int, write_size: int, keep: int) -> tuple[float
 def writes(results: Results, rounds: int, peers: list[object]) -> None:
     loggers = [who for who in LOGGERS if who in ("lastcall", "bare") or find(who)]
     for work, megabytes, write_size, keep in WORKLOADS:
-        for _ in range(rounds):
-            for who in loggers:
+        for turn in range(rounds):
+            # Memory that the last one freed is the quickest to fill, so the order changes.
+            for who in random.Random(turn).sample(loggers, len(loggers)):
                 speed, cpu = measure(who, megabytes, write_size, keep)
                 results.add(f"{work}: MB/s", who, speed)
                 results.add(f"{work}: ms of CPU for 100 MB", who, cpu)

@@ -38,7 +38,7 @@ global
 defaults
     mode http
     option forwardfor
-    http-reuse always
+    http-reuse {reuse}
     timeout connect 5s
     timeout client 1m
     timeout server 1m
@@ -46,6 +46,9 @@ listen web
     bind 127.0.0.1:{front}
     server one 127.0.0.1:{back}
 """
+
+# The first is its default. With the second, a new client gets an old connection to the server.
+HAPROXY_REUSE = {"HAProxy": "safe", "HAProxy, pool": "always"}
 
 Contenders = dict[str, tuple[int, int]]
 
@@ -89,10 +92,10 @@ def start_contenders(scratch: Scratch) -> Contenders:
     for way in ("copy", "splice"):
         front = free_port()
         contenders[f"bare, {way}"] = front, scratch.spawn(BARE_RELAY, front, back, way).pid
-    if find("haproxy"):
+    for who, reuse in HAPROXY_REUSE.items() if find("haproxy") else ():
         front = free_port()
-        config = scratch.write("haproxy.cfg", HAPROXY.format(front=front, back=back))
-        contenders["HAProxy"] = front, scratch.spawn("haproxy", "-db", "-f", config).pid
+        config = scratch.write(f"{reuse}.cfg", HAPROXY.format(front=front, back=back, reuse=reuse))
+        contenders[who] = front, scratch.spawn("haproxy", "-db", "-f", config).pid
     wait_for(lambda: all(accepts(port) for port, _ in contenders.values()))
     return contenders
 
@@ -122,7 +125,7 @@ def measure_cpu(results: Results, contenders: Contenders) -> None:
 
 
 def measure_latency(results: Results, contenders: Contenders) -> None:
-    for who in contenders.keys() - {"bare, copy", "bare, splice"}:
+    for who in contenders.keys() - {"bare, copy", "bare, splice", "HAProxy, pool"}:
         report = wrk(contenders[who][0], "/", ["-c1"])
         for percent, value, unit in re.findall(r"(50|99)% +([\d.]+)(\w+)", report):
             results.add(f"{percent}th percentile of a request, one client, us", who,

@@ -49,7 +49,8 @@ def check_installed(lc, prefix):
 
 def test_installed_under_a_prefix(lc, clone):
     prefix = lc.dir / "opt"
-    lc.run("meson", "setup", "build", f"--prefix={prefix}", "--buildtype=plain", cwd=clone)
+    lc.run("meson", "setup", "build", f"--prefix={prefix}", "--buildtype=plain",
+           "-Db_lto=false", cwd=clone)
     lc.run("meson", "install", "-C", "build", cwd=clone, env={"DESTDIR": lc.dir / "staged"},
            timeout=BUILD_TIMEOUT_S)
     assert not prefix.exists()

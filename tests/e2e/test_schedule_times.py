@@ -11,7 +11,7 @@ from zoneinfo import ZoneInfo
 import pytest
 from croniter import CroniterBadDateError, croniter
 
-from harness import scale
+from harness import SANITIZED, scale
 
 MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()
 WEEKDAYS = "sun mon tue wed thu fri sat".split()
@@ -87,7 +87,7 @@ def croniter_runs(fields, now):
 @pytest.mark.parametrize("seed", range(4))
 def test_seeded_schedules_agree_with_croniter(lc, seed):
     rng = random.Random(seed)
-    for _ in range(10):
+    for _ in range(2 if SANITIZED else 10):
         now = datetime(2024, 1, 1) + rng.randrange(12 * 366 * 24 * 60) * MINUTE
         schedules = [random_schedule(rng) for _ in range(250)]
         found = next_runs(lc, now.replace(tzinfo=timezone.utc), map(" ".join, schedules), "UTC")

@@ -22,4 +22,4 @@ sim = executable(
 	dependencies: [core],
 	link_args: sim_link_args,
 )
-test('sim', sim, args: ['1', '30000'], timeout: 300)
+test('sim', sim, args: ['1', get_option('b_sanitize') == 'none' ? '30000' : '8000'], timeout: 300)

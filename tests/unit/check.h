@@ -34,4 +34,10 @@ static inline void check_text(const char *got, const char *wanted, const char *w
 	}
 }
 
+/* `full` when LASTCALL_FULL=1. */
+static inline int scale(int usual, int full) {
+	const char *value = getenv("LASTCALL_FULL");
+	return value != nullptr && strcmp(value, "1") == 0 ? full : usual;
+}
+
 #endif

@@ -109,8 +109,7 @@ static void test_worse_releases_fail(double old_rate, double new_rate) {
 }
 
 int main(void) {
-	const char *full = getenv("LASTCALL_FULL");
-	test_equal_releases_pass(full != nullptr && strcmp(full, "1") == 0 ? 25000 : 1000);
+	test_equal_releases_pass((unsigned)scale(1000, 25000));
 	test_nothing_but_errors_fails_at_once();
 	test_what_is_not_clearly_worse_passes();
 	test_worse_releases_fail(0, 0.03);

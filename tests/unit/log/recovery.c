@@ -5,7 +5,7 @@
 
 #include "rig.h"
 
-constexpr int LINE_COUNT = 400000;
+#define LINE_COUNT scale(80000, 400000)
 #define FILLER " abcdefghijklmnopqrstuvwxyz abcdefghijklmnopqrstuvwxyz "
 
 static struct service_config web;

@@ -228,14 +228,14 @@ static void test_most_instances(void) {
 }
 
 int main(void) {
-	test_sequences("127.0.0.1", "127.0.0.1", 600);
-	test_sequences("./web.sock", "./web.sock", 300);
+	test_sequences("127.0.0.1", "127.0.0.1", scale(150, 600));
+	test_sequences("./web.sock", "./web.sock", scale(75, 300));
 	if (has_ipv6()) {
-		test_sequences("[::1]", "[::1]", 200);
-		test_sequences("[::ffff:127.0.0.1]", "127.0.0.1", 100);
+		test_sequences("[::1]", "[::1]", scale(50, 200));
+		test_sequences("[::ffff:127.0.0.1]", "127.0.0.1", scale(25, 100));
 	}
-	test_sudden_death("127.0.0.1", 600);
-	test_sudden_death("./web.sock", 200);
+	test_sudden_death("127.0.0.1", scale(150, 600));
+	test_sudden_death("./web.sock", scale(50, 200));
 	test_most_instances();
 	return 0;
 }
