@@ -38,9 +38,12 @@ container instead.
 ## Behind a load balancer
 
 Set *http*, have the balancer probe /ready, and make *drain_delay* longer than it
-takes to notice. The example _cluster_, in _/usr/share/doc/lastcall/examples_ and the
-source's _conf_, has such a config, with files for HAProxy, Docker and Kubernetes.
-Its Deployment meets the restricted Pod Security Standard.
+takes to notice. List the balancer in *trusted_proxies*.
+
+The example _cluster_, in _/usr/share/doc/lastcall/examples_ and the source's _conf_,
+has such a config, with files for HAProxy, Docker and Kubernetes. Its Deployment meets
+the restricted Pod Security Standard. The tests run the config and the HAProxy file. Of
+the Dockerfile and the Deployment they check only that times and ports agree.
 
 ## The static file
 

@@ -20,7 +20,8 @@ INSTALLED = [
     "share/man/man1/lastcall.1*", "share/man/man1/lastcall-import.1*", "share/man/man3/lastcall.3*",
     "share/man/man5/lastcall.ini.5*", "share/man/man7/lastcall.7*",
     "share/bash-completion/completions/lastcall", "share/zsh/*/_lastcall",
-    "share/fish/vendor_completions.d/lastcall.fish", "share/doc/lastcall/examples/lastcall.ini"]
+    "share/fish/vendor_completions.d/lastcall.fish", "share/doc/lastcall/examples/lastcall.ini",
+    "share/doc/lastcall/examples/deploy/lastcall.ini"]
 
 
 @pytest.fixture
