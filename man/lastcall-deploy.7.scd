@@ -119,8 +119,10 @@ its links led to, and the text of its env files. *status* names it by the folder
   A relative path needs a slash: write *--chdir ./current*.
 - Only links to folders count. A virtualenv's _python_ and busybox's commands are
   links to files, and are left alone.
-- A program gets its paths as they were written. Only once a link has moved does
-  it get the old folder's name instead.
+- A server gets the release's own folder in place of the link that names it, in
+  $PWD, its arguments and its variables. So a worker that it forks later cannot load
+  another release. Other links, and all of a oneshot's, are replaced only once they
+  have moved.
 
 # SEE ALSO
 

@@ -201,19 +201,28 @@ const char *release_env_text(const struct service_config *release, size_t index)
 	               : nullptr;
 }
 
+/*
+ * A server goes on opening files by the paths that it was given, as gunicorn does for each new
+ * worker. Through the link, it would load a release that has not passed, or has been rejected.
+ */
+static size_t always_resolved(const struct service_config *release) {
+	return !release->completes && release_name(release) != nullptr ? release->pins->main_pin
+	                                                               : SIZE_MAX;
+}
+
 const char *release_path(const struct service_config *release, const char *text,
                          struct buf *scratch) {
 	if (text == nullptr || !has_links(release) || strchr(text, '/') == nullptr) {
 		return text;
 	}
 	buf_clear(scratch);
-	bool replaced = symlinks_apply(&release->pins->contents.symlinks,
+	bool replaced = symlinks_apply(&release->pins->contents.symlinks, always_resolved(release),
 	                               release->shared->directory, text, scratch);
 	return scratch->failed ? nullptr : replaced ? scratch->data : text;
 }
 
 int release_paths(const struct service_config *release, char **list, struct strv *owned) {
-	bool moved = false;
+	bool moved = always_resolved(release) != SIZE_MAX;
 	for (size_t i = 0; has_links(release) && i < release->pins->contents.symlinks.links.count;
 	     i++) {
 		moved = moved || symlinks_moved(&release->pins->contents.symlinks, i);

@@ -55,8 +55,8 @@ const char *release_env_text(const struct service_config *release, size_t index)
 
 /*
  * `text` is a path, an argument or a "KEY=value". Returns it as it is, unless a path in it leads
- * through a link that has moved: then a copy in `scratch` that names the pinned folder. nullptr if
- * there is no memory for that.
+ * through a link that has moved, or for a server through the one that names the release: then a
+ * copy in `scratch` that names the pinned folder. nullptr if there is no memory for that.
  */
 const char *release_path(const struct service_config *release, const char *text,
                          struct buf *scratch);

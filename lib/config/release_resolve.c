@@ -143,8 +143,8 @@ static int read_env_file(struct resolver *resolver, size_t index, struct error *
 	[[gnu::cleanup(buf_finish)]] struct buf pinned = {0};
 	[[gnu::cleanup(buf_finish)]] struct buf text = {0};
 	buf_add(&pinned, file, (size_t)(envfile_path(file) - file));
-	symlinks_apply(&resolver->contents.symlinks, config->shared->directory, envfile_path(file),
-	               &pinned);
+	symlinks_apply(&resolver->contents.symlinks, SIZE_MAX, config->shared->directory,
+	               envfile_path(file), &pinned);
 	int status =
 		pinned.failed ? error_no_memory(error) : envfile_read(pinned.data, &text, error);
 	if (status < 0) {

@@ -28,6 +28,7 @@ struct scan {
 	struct symlinks *found; /* with `plain`, for symlinks_find */
 	struct buf *plain;
 	const struct symlinks *pinned; /* with `out`, for symlinks_apply */
+	size_t always;
 	struct buf *out;
 	struct buf path;
 	bool failed;
@@ -146,7 +147,7 @@ static bool replace_link(struct scan *scan, size_t settled) {
 		size_t length = strlen(symlinks->links.items[i]);
 		if (length > longest &&
 		    starts_with_folder(scan->path.data, symlinks->links.items[i]) &&
-		    symlinks_moved(symlinks, i)) {
+		    (i == scan->always || symlinks_moved(symlinks, i))) {
 			best = i;
 			longest = length;
 		}
@@ -235,9 +236,9 @@ int symlinks_find(struct symlinks *symlinks, const char *folder, const char *tex
 	return scan.failed ? -ENOMEM : 0;
 }
 
-bool symlinks_apply(const struct symlinks *symlinks, const char *folder, const char *text,
-                    struct buf *out) {
-	struct scan scan = {.folder = folder, .pinned = symlinks, .out = out};
+bool symlinks_apply(const struct symlinks *symlinks, size_t always, const char *folder,
+                    const char *text, struct buf *out) {
+	struct scan scan = {.folder = folder, .pinned = symlinks, .always = always, .out = out};
 	bool replaced = visit(&scan, text, strlen(text), 0);
 	buf_finish(&scan.path);
 	out->failed |= scan.failed;

@@ -32,8 +32,11 @@ void symlinks_finish(struct symlinks *symlinks);
 bool symlinks_ignore(const char *path);
 /* Whether the link leads elsewhere by now, while its old target still exists. */
 bool symlinks_moved(const struct symlinks *symlinks, size_t index);
-/* Adds `text` to `out` with each link that has moved replaced. Returns whether there was any. */
-bool symlinks_apply(const struct symlinks *symlinks, const char *folder, const char *text,
-                    struct buf *out);
+/*
+ * Adds `text` to `out`, with each link that has moved replaced by its target, and the one at index
+ * `always` (or SIZE_MAX) even if it has not. Returns whether there was any.
+ */
+bool symlinks_apply(const struct symlinks *symlinks, size_t always, const char *folder,
+                    const char *text, struct buf *out);
 
 #endif

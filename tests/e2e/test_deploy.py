@@ -167,6 +167,33 @@ def test_a_crash_comes_back_on_its_release_until_the_folder_is_gone(lc):
     assert re.search(r"2 recent failures.*SIGKILL", site.cli("status", "web").stdout)
 
 
+@needs_program("gunicorn")
+@pytest.mark.parametrize("keys", [
+    "directory = current\ncommand = gunicorn web:app",
+    "command = gunicorn --chdir ./current web:app",
+    "env = PYTHONPATH={}/current\ncommand = gunicorn web:app",
+], ids=["directory", "argument", "variable"])
+def test_an_old_servers_new_worker_does_not_load_a_rejected_release(lc, keys):
+    lc.write("v1/web.py", """
+        import os
+        def app(environ, start_response):
+            start_response("200 OK", [])
+            return [b"v1 %d" % os.getpid()]
+    """)
+    lc.write("v2/web.py", "raise OSError('no such table')")
+    os.symlink("v1", lc.dir / "current")
+    port = lc.port()
+    sup = lc.start(f"[service web]\nlisten = 127.0.0.1:{port}\n{keys.format(lc.dir)}\n")
+    master = sup.wait_ready("web")["pid"]
+    worker = int(http_get(port)[1].split()[1])
+    lc.run("ln", "-sfn", "v2", "current")
+    sup.cli("upgrade", "web", code=1)
+    os.kill(worker, signal.SIGKILL)
+    wait_for(lambda: not alive(worker))
+    assert http_get(port)[1].startswith("v1 ")
+    assert sup.instance("web")["pid"] == master
+
+
 def test_paths_through_the_link_and_a_rejected_env_file_stay_as_they_were(lc):
     for name in ("v1", "v2"):
         lc.script(f"{name}/bin/app", f"""

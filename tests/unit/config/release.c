@@ -102,13 +102,18 @@ static void test_an_inherited_path_names_no_release(void) {
 	inherited[0] = nullptr;
 }
 
-static void test_paths_are_mapped_only_once_the_link_has_moved(void) {
+static void test_paths_name_the_pinned_folders(void) {
 	const struct service_config *settings =
 		load("[service a]\ncommand = current/venv/python './my app/x'\n")->services[0];
 	RELEASE release = resolve(settings, true, nullptr);
 	RELEASE same = resolve(settings, true, nullptr);
 	CHECK(same == release);
-	check_mapped(release, "current/x", "current/x");
+	check_mapped(release, "current/x", "@/one/x");
+	check_mapped(release, "./my app/x", "./my app/x");
+	RELEASE task = resolve(
+		load("[service a]\ntype = oneshot\ncommand = ln -sfn two ./current\n")->services[0],
+		true, nullptr);
+	check_mapped(task, "./current", "./current");
 
 	point("current", "two");
 	point("my app", "two");
@@ -189,7 +194,7 @@ int main(void) {
 	test_plain_settings_are_their_own_release();
 	test_each_way_through_a_link_is_pinned();
 	test_an_inherited_path_names_no_release();
-	test_paths_are_mapped_only_once_the_link_has_moved();
+	test_paths_name_the_pinned_folders();
 	test_relative_words_stay_inside_a_mapped_directory();
 	test_env_files_are_read_again_unless_rejected();
 	test_a_release_is_saved_and_rebased_whole();
