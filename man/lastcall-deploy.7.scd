@@ -121,8 +121,8 @@ its links led to, and the text of its env files. *status* names it by the folder
   links to files, and are left alone.
 - A server gets the release's own folder in place of the link that names it, in
   $PWD, its arguments and its variables. So a worker that it forks later cannot load
-  another release. Other links, and all of a oneshot's, are replaced only once they
-  have moved.
+  another release. Other links are replaced only once they have moved. So are all those
+  of a oneshot, and of a wrapped command without *--listen*.
 
 # SEE ALSO
 

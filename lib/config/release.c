@@ -206,8 +206,10 @@ const char *release_env_text(const struct service_config *release, size_t index)
  * worker. Through the link, it would load a release that has not passed, or has been rejected.
  */
 static size_t always_resolved(const struct service_config *release) {
-	return !release->completes && release_name(release) != nullptr ? release->pins->main_pin
-	                                                               : SIZE_MAX;
+	bool transparent = release->argv != nullptr && release->listen_count == 0;
+	return !release->completes && !transparent && release_name(release) != nullptr
+	               ? release->pins->main_pin
+	               : SIZE_MAX;
 }
 
 const char *release_path(const struct service_config *release, const char *text,

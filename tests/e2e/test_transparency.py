@@ -87,6 +87,12 @@ def test_the_wrappers_own_descriptors_stay_its_own(lc):
     assert_transparent(lc, allowed={"fd 1", "fd 2"})
 
 
+def test_a_path_through_a_link_arrives_as_written(lc):
+    (lc.dir / "v1").mkdir()
+    (lc.dir / "current").symlink_to("v1")
+    assert lc.cli("run", "--", "echo", "./current/app").stdout == "./current/app\n"
+
+
 def test_the_manual_lists_each_difference():
     manual = (SOURCE / "man/lastcall.1.scd").read_text().replace("\\_", "_")
     assert [words for words in DELIBERATE.values() if words not in manual] == []
