@@ -104,7 +104,7 @@ static void pin(struct scan *scan, const char *link) {
 bool symlinks_ignore(const char *path) {
 	for (size_t i = 0; i < COUNT_OF(system_folders); i++) {
 		if (starts_with_folder(path, system_folders[i])) {
-			return true;
+			return !starts_with_folder(path, "/dev/shm");
 		}
 	}
 	return false;

@@ -3,11 +3,12 @@ import socket
 import time
 from collections.abc import Callable
 
-from measure import BEACON, LASTCALL, Results, Scratch, free_port, since
+from measure import BEACON, BUILD, LASTCALL, Results, Scratch, free_port, since
 from wide import Site, fetch_metrics, services, until_answer
 
 SIZES = (100, 1000)
 RATIO_MAX = 12
+SERVER = BUILD / "tests/programs/http-server"
 Add = Callable[[str, float], None]
 
 
@@ -45,7 +46,13 @@ def a_shared_log(scratch: Scratch, count: int) -> str:
     return "log = all.log\n" + services(count, "./app")
 
 
-SHAPES = (many_services, a_chain, a_fan, many_instances, an_env_file, a_shared_log)
+def many_relays(scratch: Scratch, count: int) -> str:
+    """A tenth as many, as each is a server and a relay."""
+    return "".join(f"[service s{index}]\ncommand = {SERVER}\nready = accept\n"
+                   f"listen = 127.0.0.2:{20000 + index}\n" for index in range(count // 10))
+
+
+SHAPES = (many_services, a_chain, a_fan, many_instances, an_env_file, a_shared_log, many_relays)
 
 
 def deploy(scratch: Scratch, name: str) -> None:

@@ -45,10 +45,13 @@ def services(count, command=BEACON, chained=False):
 
 
 def until_answer(site):
-    with socket.socket(socket.AF_UNIX) as control:
-        wait_for(lambda: control.connect_ex(str(site.scratch.dir / "socket")) == 0, pause=0.0005)
-        control.sendall(b"status s0\n")
-        control.recv(1)
+    def answers():
+        with socket.socket(socket.AF_UNIX) as control, contextlib.suppress(OSError):
+            control.connect(str(site.scratch.dir / "socket"))
+            control.sendall(b"status s0\n")
+            return control.recv(1)
+
+    wait_for(answers, pause=0.0005)
 
 
 def fetch_metrics(port, room=bytearray(1 << 20)):

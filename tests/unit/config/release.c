@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "config/symlinks.h"
 #include "unit/config/rig.h"
 
 static char *inherited[2];
@@ -55,6 +56,10 @@ static void test_plain_settings_are_their_own_release(void) {
 			->services[0];
 	RELEASE release = resolve(settings, true, nullptr);
 	CHECK(release == settings && release_name(release) == nullptr);
+}
+
+static void test_a_release_may_be_in_shared_memory(void) {
+	CHECK(symlinks_ignore("/dev/fd/3") && !symlinks_ignore("/dev/shm/app/current"));
 }
 
 static void test_each_way_through_a_link_is_pinned(void) {
@@ -192,6 +197,7 @@ int main(void) {
 	point("current", "one");
 	point("my app", "one");
 	test_plain_settings_are_their_own_release();
+	test_a_release_may_be_in_shared_memory();
 	test_each_way_through_a_link_is_pinned();
 	test_an_inherited_path_names_no_release();
 	test_paths_name_the_pinned_folders();
