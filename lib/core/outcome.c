@@ -174,7 +174,9 @@ static void after_unasked_end(struct slot *slot, const struct ending *ending) {
 	struct event event = event_for(slot, ending);
 	const char *why = ending->why.text;
 	if (!restart_wanted(ending, config)) {
-		enum outcome good = config->completes ? OUTCOME_DONE : OUTCOME_NONE;
+		/* In a revert, the instance may be a server although the slot's release is not. */
+		bool completes = config->completes && ending->instance->config->completes;
+		enum outcome good = completes ? OUTCOME_DONE : OUTCOME_NONE;
 		slot_give_up(slot, ending->succeeded ? good : OUTCOME_FAILED);
 		const char *run = ending->succeeded ? "its run " : "its run failed: it ";
 		report_event(event, "%s%s", record->scheduled ? run : "", why);

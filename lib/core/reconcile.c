@@ -149,17 +149,24 @@ static void retire_surplus(struct service *service, struct request *request) {
 	}
 }
 
+/* This comes first, as it may call off a deploy, and so change what other slots are moving to. */
+static void leave_deploys(struct service *service) {
+	for (size_t i = 0; i < service->slot_count; i++) {
+		struct slot *slot = service->slots[i];
+		if (i >= instances_wanted(service)) {
+			deploys_leave(slot, nullptr);
+		} else if (is_job(service->config) && !slot->config->completes) {
+			deploys_leave(slot, "has become a job");
+		}
+	}
+}
+
 void slots_reconcile(struct core *core, struct request *request, struct deploy *deploy) {
 	bool starting = !core->record.shutting_down;
 	for (size_t i = 0; i < core->service_count; i++) {
 		core->services[i]->marked = core->services[i]->named = false;
 		release_refresh(core->services[i]);
-		/* First, as it may call off a deploy, and so change what other slots are moving to.
-		 */
-		for (size_t at = instances_wanted(core->services[i]);
-		     at < core->services[i]->slot_count; at++) {
-			deploys_leave(core->services[i]->slots[at], nullptr);
-		}
+		leave_deploys(core->services[i]);
 	}
 	for (size_t i = 0; starting && i < core->service_count; i++) {
 		name_if_starting(core->services[i], request == nullptr);
