@@ -122,7 +122,11 @@ static void tell(struct service *neighbour, unsigned before, unsigned after) {
 		}
 		bool gained = (after & BIT(influence)) != 0;
 		neighbour->influenced[influence] += gained ? 1 : -1;
-		if (neighbour->influenced[influence] == gained) {
+		/* A restart overlooks oneshots, so a second missing need may be the first to count.
+		 */
+		bool missing =
+			influence == INFLUENCE_FAILS_START || influence == INFLUENCE_NEED_STOPPED;
+		if (neighbour->influenced[influence] == gained || (gained && missing)) {
 			touch_all(neighbour);
 		}
 	}

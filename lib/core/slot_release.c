@@ -43,7 +43,9 @@ void release_adopt(struct slot *slot, struct service_config *release) {
 		}
 		slot->record.track_record = RELEASE_UNTRIED;
 	}
-	if (id_of(slot->previous) == id_of(release)) {
+	/* No rollback turns a server into a oneshot, or the other way round. */
+	if (slot->previous != nullptr && (id_of(slot->previous) == id_of(release) ||
+	                                  slot->previous->completes != release->completes)) {
 		release_set(slot, &slot->previous, nullptr);
 	}
 	service_config_unref(left);
@@ -66,6 +68,10 @@ bool same_folder(const struct service_config *a, const struct service_config *b)
 /* Whether a deploy of any service has turned that folder down, or has yet to accept it. */
 static bool folder_in_doubt(const struct core *core, const struct service_config *release) {
 	for (size_t i = 0; release_folder(release) != nullptr && i < core->service_count; i++) {
+		/* A removed service has no slot left, after a reload that ran out of memory. */
+		if (core->services[i]->slot_count == 0) {
+			continue;
+		}
 		const struct slot *slot = core->services[i]->slots[0];
 		const struct service_config *doubted[] = {slot->rejected, slot->pending};
 		for (size_t at = 0; at < COUNT_OF(doubted); at++) {

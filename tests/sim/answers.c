@@ -10,7 +10,7 @@ static bool has_run_from_before(struct model *model, const struct call *call) {
 	return model->abandoned_tick > call->tick && model->killed_born_tick < call->tick;
 }
 
-static bool has_processes(struct model *model) {
+bool has_processes(struct model *model) {
 	bool any = false;
 	for_each_run_of (run, model) {
 		any |= run_has_processes(run);

@@ -23,7 +23,12 @@ sim = executable(
 	link_args: sim_link_args,
 )
 test('sim', sim, args: ['1', get_option('b_sanitize') == 'none' ? '30000' : '8000'], timeout: 300)
-# A server of a rejected release exits 0 while its slot goes back to a oneshot.
-test('sim-revert-to-oneshot', sim, args: ['391653', '1'])
-# A reload makes a server a job, and so calls off a deploy that another service is in.
-test('sim-server-becomes-job', sim, args: ['541012', '1'])
+foreach story, seed : {
+	'a-rejected-server-exits-0-while-its-slot-goes-back-to-a-oneshot': '391653',
+	'a-reload-makes-a-job-of-a-server-in-a-deploy': '541012',
+	'a-second-need-fails-during-a-recycle': '1093527',
+	'the-previous-release-is-a-oneshot': '1165336',
+	'a-launch-follows-a-reload-that-ran-out-of-memory': '1481438',
+}
+	test('sim-' + story, sim, args: [seed, '1'])
+endforeach

@@ -239,6 +239,13 @@ static void note_edit(const struct config_file *file, bool takeover) {
 				!refused && config->fingerprint != run->config.fingerprint;
 		}
 	}
+	/* A new instance may start on its siblings' release, and then move on with them. */
+	for_each_model(model) {
+		for_each_model(sibling) {
+			model->may_upgrade |= sibling->service == model->service &&
+			                      sibling->may_upgrade && !has_processes(model);
+		}
+	}
 }
 
 int request_apply(const struct config_file *file, struct call *call) {

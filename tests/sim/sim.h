@@ -284,6 +284,7 @@ void check_answer(struct request *request, const struct answer *answer);
 /* checks.c */
 bool run_serves(const struct run *run);
 bool model_up(struct model *model);
+bool has_processes(struct model *model);
 void check_save(struct model *model, const struct slot *slot);
 void check_signal(struct run *run, int signal);
 void check_sweep(struct run *run, int signal);
