@@ -29,7 +29,11 @@ bool slot_outdated(const struct slot *slot, const struct service_config *config)
 	bool oneshot = config->completes && (newest->completes || is_job(config));
 	bool meant_to_run = slot_wanted(slot) || slot->record.outcome == OUTCOME_FAILED ||
 	                    (slot->record.upgrade_queued && !slot_reverting(slot));
-	return meant_to_run && !oneshot && release_fingerprint(newest) != config->fingerprint;
+	/* After a revert that could not go back, it runs one release and would restart another. */
+	bool restarts_older = slot->record.deploy == 0 &&
+	                      release_fingerprint(slot->config) != config->fingerprint;
+	return meant_to_run && !oneshot &&
+	       (restarts_older || release_fingerprint(newest) != config->fingerprint);
 }
 
 /* New instances join their siblings, running or stopped. A new service follows `autostart`. */

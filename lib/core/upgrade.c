@@ -153,7 +153,10 @@ void upgrade_fail(struct slot *slot, struct instance *culprit, const char *why) 
 /* One that has passed already: it may end cleanly, as a worker does, but not fail. */
 static bool passed_and_failed(const struct slot *slot, const struct instance *instance) {
 	const struct slot_record *record = &slot->record;
-	return stopping_unasked(instance) && instance->record->generation == record->generation &&
+	/* A promoted canary may be older than the instance that it has replaced. */
+	return stopping_unasked(instance) &&
+	       (instance == slot_current(slot) ||
+	        instance->record->generation == record->generation) &&
 	       !record->upgrade_queued && !instance->config->completes && !slot_reverting(slot) &&
 	       (record->upgrade == UPGRADE_NONE || record->upgrade == UPGRADE_RETIRING) &&
 	       instance->config->release == slot->pending->release &&

@@ -29,6 +29,8 @@ foreach story, seed : {
 	'a-second-need-fails-during-a-recycle': '1093527',
 	'the-previous-release-is-a-oneshot': '1165336',
 	'a-launch-follows-a-reload-that-ran-out-of-memory': '1481438',
+	'a-reload-follows-a-revert-that-could-not-go-back': '1942489',
+	'a-promoted-canary-is-older-than-the-old-instance': '2269896',
 }
 	test('sim-' + story, sim, args: [seed, '1'])
 endforeach
