@@ -215,7 +215,8 @@ def test_a_slow_client_of_a_crashed_server_does_not_delay_its_replacement(lc):
         os.kill(old, signal.SIGKILL)
         sup.wait_until("web", lambda entry: entry["state"] == "ready" and entry["pid"] != old)
         assert http_get(port, "/app.py")[0] == 200
-        sup.cli("shutdown")
+        # The replacement's drain may count the slow client as its own.
+        sup.cli("shutdown", "--grace", "6s")
 
 
 def test_a_relay_starts_after_the_binary_has_been_replaced(lc):

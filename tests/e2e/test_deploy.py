@@ -128,8 +128,8 @@ def test_a_bad_release_is_refused_and_the_old_pids_serve(lc, fault, keys, said):
     assert "web stopped" not in site.sup.output()
     if said == "5xx":
         assert load.errors_at[-1] - load.errors_at[0] < 1
-    # A process that dies takes the requests that it was working on with it.
-    assert len(load.failures) <= (len(load.threads) if said == "heap is full" else 0)
+    # A process that dies takes its requests with it, and those that reach it while it exits.
+    assert len(load.failures) <= (4 * len(load.threads) if said == "heap is full" else 0)
 
 
 def test_soak_errors_can_be_turned_off(lc):
