@@ -64,9 +64,10 @@ static void check_success(struct model *model, const struct call *call, enum res
 static void check_reloaded(struct model *model, const struct call *call) {
 	for_each_run_of (run, model) {
 		bool stale = run->config.fingerprint < call->fingerprints[model->service];
-		REQUIRE(!stale || run->stop_us != 0 || run->maybe_ordered ||
-		                run->config.type == TYPE_ONESHOT,
-		        model, "after a reload nothing runs with older settings");
+		bool leaving = run->stop_us != 0 || run->maybe_ordered ||
+		               (run->started_by_deploy && model->record.stop_reason != STOP_NONE);
+		REQUIRE(!stale || leaving || run->config.type == TYPE_ONESHOT, model,
+		        "after a reload nothing runs with older settings");
 	}
 }
 

@@ -31,6 +31,8 @@ foreach story, seed : {
 	'a-launch-follows-a-reload-that-ran-out-of-memory': '1481438',
 	'a-reload-follows-a-revert-that-could-not-go-back': '1942489',
 	'a-promoted-canary-is-older-than-the-old-instance': '2269896',
+	'a-reload-finds-an-instance-that-a-revert-has-told-to-stop': '3804516',
+	'a-oneshot-is-a-job-only-while-its-upgrade-begins': '3860960',
 }
 	test('sim-' + story, sim, args: [seed, '1'])
 endforeach

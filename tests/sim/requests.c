@@ -224,6 +224,11 @@ static void note_edit(const struct config_file *file, bool takeover) {
 			!has(file->present, model->service) || model->index >= config->instances;
 		bool retyped = model->saved && config->type != model->latest.config.type;
 		model->asked |= removed || retyped;
+		for (struct call *call = world.calls; call < world.calls + CALLS_MAX; call++) {
+			call->jobs |= (unsigned)(call->open && config->shared != nullptr &&
+			                         config->shared->schedule != nullptr)
+			              << model->service;
+		}
 		bool refused =
 			takeover && model->rejected.config.fingerprint == config->fingerprint;
 		model->may_upgrade |=

@@ -117,7 +117,7 @@ struct call {
 	struct request request;
 	bool open, must_succeed;
 	uint64_t tick;
-	unsigned jobs;   /* the services that had a schedule by then */
+	unsigned jobs;   /* the services that have had a schedule since then */
 	unsigned models; /* one bit for each that it names */
 	uint64_t fingerprints[SERVICES_MAX];
 	enum result result;
