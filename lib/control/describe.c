@@ -32,8 +32,8 @@ void describe_state(struct buf *text, enum state state, bool color) {
 }
 
 static bool at_fault(const struct slot *slot, const struct instance *instance) {
-	return instance == nullptr &&
-	       (slot->record.outcome == OUTCOME_BACKOFF || slot->record.outcome == OUTCOME_FAILED);
+	return instance == nullptr && (slot->record->outcome == OUTCOME_BACKOFF ||
+	                               slot->record->outcome == OUTCOME_FAILED);
 }
 
 const struct service_config *release_of(const struct slot *slot, const struct instance *instance) {
@@ -50,7 +50,7 @@ void describe_share(struct buf *text, unsigned share) {
 }
 
 usec_t next_run_of(const struct slot *slot) {
-	return slot->record.scheduled ? slot->record.due_us : 0;
+	return slot->record->scheduled ? slot->record->due_us : 0;
 }
 
 const char *failure_of(const struct slot *slot, const struct instance *instance) {
@@ -68,7 +68,7 @@ usec_t time_left(const struct slot *slot, const struct instance *instance, usec_
 			return USEC_UNSET;
 		}
 	} else if (instance == nullptr && slot_state(slot) == STATE_BACKOFF) {
-		until_us = slot->record.retry_at_us;
+		until_us = slot->record->retry_at_us;
 	} else {
 		return USEC_UNSET;
 	}
@@ -134,18 +134,18 @@ static void describe_job(struct buf *text, size_t start, const struct slot *slot
 		buf_printf(part(text, start), "next run in %s",
 		           format_elapsed(next_run_of(slot) - wall_us).text);
 	}
-	if (slot->record.outcome == OUTCOME_FAILED) {
+	if (slot->record->outcome == OUTCOME_FAILED) {
 		buf_add_text(part(text, start), "last run failed");
-	} else if (slot->record.succeeded_us != 0) {
+	} else if (slot->record->succeeded_us != 0) {
 		buf_printf(part(text, start), "succeeded %s ago",
-		           format_elapsed(wall_us - slot->record.succeeded_us).text);
+		           format_elapsed(wall_us - slot->record->succeeded_us).text);
 	}
 }
 
 static void describe_failures(struct buf *text, size_t start, const struct slot *slot,
                               const struct instance *instance, usec_t now_us) {
 	const char *failure = failure_of(slot, instance);
-	struct exit_status exit = slot->record.last_exit;
+	struct exit_status exit = slot->record->last_exit;
 	if (failure != nullptr) {
 		describe_text(part(text, start), failure);
 	} else if (at_fault(slot, instance) && exit.kind != EXIT_KIND_NONE) {
@@ -154,7 +154,7 @@ static void describe_failures(struct buf *text, size_t start, const struct slot 
 	} else if (instance == nullptr && exit.overdue) {
 		buf_add_text(part(text, start), "killed at the deadline");
 	}
-	bool own = instance == nullptr || instance == slot->instances[slot->record.current];
+	bool own = instance == nullptr || instance == slot->instances[slot->record->current];
 	unsigned count = own ? slot_recent_failures(slot, now_us) : 0;
 	if (instance != nullptr && count > 0) {
 		buf_printf(part(text, start), "%u recent failure%s (%s%s)", count,
@@ -179,10 +179,10 @@ void describe_detail(struct buf *text, const struct slot *slot, const struct ins
 	if (stopping) {
 		describe_stop(part(text, start), instance, left_us);
 	} else if (blocker != nullptr) {
-		buf_add_text(part(text, start), slot->record.stop_reason != STOP_NONE
+		buf_add_text(part(text, start), slot->record->stop_reason != STOP_NONE
 		                                        ? "stops after "
-		                                : slot->record.upgrade_queued ? "upgrades after "
-		                                                              : "starts after ");
+		                                : slot->record->upgrade_queued ? "upgrades after "
+		                                                               : "starts after ");
 		buf_add_text(text, blocker->config->name);
 	} else if (left_us != USEC_UNSET) {
 		buf_printf(part(text, start), "next try in %s", format_elapsed(left_us).text);
@@ -199,10 +199,10 @@ void describe_identity(struct buf *json, const struct slot *slot, const struct i
 	buf_add_text(json, "\"name\": ");
 	buf_add_json(json, name, strlen(name));
 	buf_add_text(json, ", \"instance\": ");
-	buf_add_number(json, slot->record.index);
+	buf_add_number(json, slot->record->index);
 	buf_add_text(json, ", \"generation\": ");
 	buf_add_number(json, instance != nullptr ? instance->record->generation
-	                                         : slot->record.generation);
+	                                         : slot->record->generation);
 	buf_add_text(json, ", \"state\": \"");
 	buf_add_text(json, state_name(state));
 	buf_add_text(json, "\", \"pid\": ");

@@ -50,7 +50,7 @@ static void answer_ready(struct response *response, const struct core *core, con
 	if (target.instance >= 0) {
 		const struct slot *slot = target.service->slots[target.instance];
 		enum state state = slot_state(slot);
-		ready = ready && slot->record.stop_reason == STOP_NONE &&
+		ready = ready && slot->record->stop_reason == STOP_NONE &&
 		        (state == STATE_READY || state == STATE_DONE || state == STATE_SCHEDULED);
 	}
 	set_readiness(response, ready);

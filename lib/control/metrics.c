@@ -56,7 +56,7 @@ static void add_states(const struct series *series) {
 static void add_restarts(const struct series *series) {
 	int64_t restarts = 0;
 	for (size_t i = 0; i < series->service->slot_count; i++) {
-		restarts += series->service->slots[i]->record.restarts;
+		restarts += series->service->slots[i]->record->restarts;
 	}
 	add_sample(series, "", "", restarts);
 }
@@ -99,7 +99,7 @@ static void add_last_success(const struct series *series) {
 	const struct service *service = series->service;
 	usec_t last_us = 0;
 	for (size_t i = 0; service->config->completes && i < service->slot_count; i++) {
-		usec_t succeeded_us = service->slots[i]->record.succeeded_us;
+		usec_t succeeded_us = service->slots[i]->record->succeeded_us;
 		last_us = succeeded_us > last_us ? succeeded_us : last_us;
 	}
 	if (service->config->completes) {
@@ -162,7 +162,7 @@ static const char *track_of(const struct instance *instance) {
 	if (candidate != nullptr || !paired) {
 		return instance == candidate ? "canary" : "stable";
 	}
-	return instance == slot->instances[slot->record.current] ? "stable" : "leaving";
+	return instance == slot->instances[slot->record->current] ? "stable" : "leaving";
 }
 
 static void add_label_value(struct buf *labels, const char *value) {
@@ -192,7 +192,7 @@ static void add_instance(struct buf *texts, const struct instance *instance) {
 	[[gnu::cleanup(buf_finish)]] struct buf labels = {0};
 	const char *release = release_name(instance->config);
 	buf_printf(&labels, "{service=\"%s\",index=\"%u\",release=\"", instance->config->name,
-	           instance->slot->record.index);
+	           instance->slot->record->index);
 	add_label_value(&labels, release != nullptr ? release : "");
 	buf_printf(&labels, "\",track=\"%s\"} ", track_of(instance));
 	struct traffic traffic;

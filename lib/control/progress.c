@@ -33,7 +33,7 @@ static const struct instance *busy_instance(const struct slot *slot) {
 
 static void add_slot(struct progress *progress, const struct slot *slot) {
 	const struct instance *instance = busy_instance(slot);
-	bool candidate = slot->record.upgrade == UPGRADE_STARTING;
+	bool candidate = slot->record->upgrade == UPGRADE_STARTING;
 	if ((instance != nullptr || candidate) != progress->under_way ||
 	    progress->count++ >= SHOWN_MAX) {
 		return;
@@ -45,9 +45,10 @@ static void add_slot(struct progress *progress, const struct slot *slot) {
 		return;
 	}
 	enum state state = instance != nullptr ? instance_state(instance) : slot_state(slot);
-	if (instance != nullptr && slot->record.upgrade != UPGRADE_NONE) {
+	if (instance != nullptr && slot->record->upgrade != UPGRADE_NONE) {
 		buf_printf(text, " (%s)",
-		           instance->record->generation == slot->record.generation ? "new" : "old");
+		           instance->record->generation == slot->record->generation ? "new"
+		                                                                    : "old");
 	}
 	buf_printf(text, " is %s%s", state == STATE_BACKOFF ? "in " : "", state_name(state));
 
@@ -57,7 +58,7 @@ static void add_slot(struct progress *progress, const struct slot *slot) {
 		           format_elapsed(progress->now_us - instance->record->started_us).text);
 	}
 	describe_detail(&detail, slot,
-	                instance != nullptr ? instance : slot->instances[slot->record.current],
+	                instance != nullptr ? instance : slot->instances[slot->record->current],
 	                progress->now_us);
 	buf_printf(text, "%s%s", detail.length > 0 ? ": " : "", buf_text(&detail));
 }

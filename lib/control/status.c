@@ -59,12 +59,12 @@ static void add_right_number(struct buf *text, uint32_t number, size_t width) {
 }
 
 static bool numbered(const struct slot *slot) {
-	return slot->service->config->instances > 1 || slot->record.index > 0;
+	return slot->service->config->instances > 1 || slot->record->index > 0;
 }
 
 /* In characters, so that names with accents align. */
 static size_t label_width(const struct slot *slot) {
-	size_t width = numbered(slot) ? 1 + digit_count(slot->record.index) : 0;
+	size_t width = numbered(slot) ? 1 + digit_count(slot->record->index) : 0;
 	for (const char *c = slot->service->config->name; *c != '\0'; c++) {
 		width += (*c & 0xc0) != 0x80;
 	}
@@ -110,7 +110,7 @@ static void add_text_row(struct listing *listing, const struct slot *slot,
 	buf_add_text(text, slot->service->config->name);
 	if (numbered(slot)) {
 		buf_add_char(text, ':');
-		buf_add_number(text, slot->record.index);
+		buf_add_number(text, slot->record->index);
 	}
 	add_spaces(text, listing->name_width - label_width(slot) + GAP);
 	enum state state = row_state(slot, instance);
@@ -122,7 +122,7 @@ static void add_text_row(struct listing *listing, const struct slot *slot,
 		add_right(text, "-", pid_width);
 	}
 	add_right(text, instance != nullptr ? uptime_text(listing, instance) : "-", UPTIME_WIDTH);
-	add_right_number(text, slot->record.restarts, RESTARTS_WIDTH);
+	add_right_number(text, slot->record->restarts, RESTARTS_WIDTH);
 	if (listing->usage) {
 		add_usage(text, instance);
 	}
@@ -157,8 +157,8 @@ static void add_slot(struct listing *listing, const struct slot *slot) {
 	}
 	enum state state = slot_state(slot);
 	bool well = state == STATE_READY || state == STATE_DONE ||
-	            (state == STATE_SCHEDULED && slot->record.outcome != OUTCOME_FAILED);
-	if (listing->unready == nullptr && !slot->record.retired && !well) {
+	            (state == STATE_SCHEDULED && slot->record->outcome != OUTCOME_FAILED);
+	if (listing->unready == nullptr && !slot->record->retired && !well) {
 		listing->unready = slot;
 	}
 }

@@ -93,12 +93,12 @@ static void add_serving(struct buf *json, const struct instance *instance, usec_
 }
 
 static void add_job(struct buf *json, const struct slot *slot) {
-	enum outcome outcome = slot->record.outcome;
+	enum outcome outcome = slot->record->outcome;
 	buf_add_text(json, ", \"last_result\": ");
 	buf_add_text(json, outcome == OUTCOME_DONE     ? "\"done\""
 	                   : outcome == OUTCOME_FAILED ? "\"failed\""
 	                                               : "null");
-	add_time(json, ", \"last_success\": ", slot->record.succeeded_us);
+	add_time(json, ", \"last_success\": ", slot->record->succeeded_us);
 	add_time(json, ", \"next_run\": ", next_run_of(slot));
 }
 
@@ -124,9 +124,9 @@ void status_add_json(struct buf *json, const struct slot *slot, const struct ins
 	} else {
 		buf_add_text(json, "null");
 	}
-	add_count(json, ", \"restarts\": ", slot->record.restarts);
+	add_count(json, ", \"restarts\": ", slot->record->restarts);
 	buf_add_text(json, ", \"last_exit\": ");
-	add_exit(json, slot->record.last_exit);
+	add_exit(json, slot->record->last_exit);
 	const struct service_config *release = release_of(slot, instance);
 	if (release_name(release) != nullptr) {
 		add_member(json, ", \"release\": ", release_name(release));

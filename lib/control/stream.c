@@ -41,7 +41,7 @@ static bool wants(const struct session *session, const struct slot *slot) {
 		return true;
 	}
 	struct label label;
-	snprintf(label.text, sizeof(label.text), "%s:%u", name, slot->record.index);
+	snprintf(label.text, sizeof(label.text), "%s:%u", name, slot->record->index);
 	return subscribes_to(session, label.text);
 }
 

@@ -18,7 +18,7 @@ struct plan {
 
 /* A slot that the config no longer has is kept, out of sight, until the next config. */
 static bool slot_finished(const struct slot *slot) {
-	return slot->record.retired && !slot_alive(slot) && list_empty(&slot->watches) &&
+	return slot->record->retired && !slot_alive(slot) && list_empty(&slot->watches) &&
 	       slot->deploy_count == 0;
 }
 
@@ -128,8 +128,9 @@ static void adopt(struct core *core, struct service *service, struct service_con
 	for (; service->stocked > 0; service->stocked--) {
 		struct slot *slot = service->slots[service->slot_count];
 		slot_init(slot, service);
+		slot->record = host_slot_added(slot);
+		host_edit_slot(slot)->index = service->slot_count - 1;
 		slot_renew(slot);
-		host_slot_added(slot);
 	}
 }
 

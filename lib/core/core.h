@@ -41,7 +41,7 @@ enum state {
 /* Exists while its record's phase is not PHASE_NONE. */
 struct instance {
 	struct slot *slot;
-	struct instance_record *record;
+	const struct instance_record *record;
 	struct service_config *config; /* the release that it was started from */
 	void *host;                    /* the host's own */
 	char *failure;                 /* why it is being stopped or has ended, if that is known */
@@ -68,7 +68,7 @@ struct slot {
 	struct service *service;
 	/* The releases that its record names. All but `config`, its own, may be nullptr. */
 	struct service_config *config, *previous, *pending, *rejected;
-	struct slot_record record;
+	const struct slot_record *record; /* in saved state itself; see host_edit_slot */
 	struct instance *instances[2];
 	char *failure; /* why it is in backoff or has failed */
 	struct list dirty, watches;
@@ -82,7 +82,6 @@ struct slot {
 	bool selected; /* by the request being set up */
 	bool was_up;   /* when its last upgrade began */
 	bool upgraded; /* its last deploy has launched an instance */
-	bool fresh;    /* nothing is wanted of it yet, and it is not saved */
 };
 
 enum fact {
@@ -174,8 +173,8 @@ void core_init(struct core *core, void *host);
 void core_finish(struct core *core);
 
 struct saved_slot {
-	const struct slot_record *record;
-	struct service_config *latest; /* the service's settings */
+	const struct slot_record *record; /* which the slot goes on using */
+	struct service_config *latest;    /* the service's settings */
 	/* The releases that the record names. All but `own` may be nullptr. */
 	struct service_config *own, *instances[2], *previous, *pending, *rejected;
 };

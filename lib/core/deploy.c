@@ -62,7 +62,7 @@ void deploy_submit(struct core *core, struct deploy *deploy) {
 }
 
 static void let_go(struct slot *slot) {
-	struct slot_record *record = &slot->record;
+	struct slot_record *record = host_edit_slot(slot);
 	record->deploy = record->soak_ms = record->share = 0;
 	record->deploy_stage = DEPLOY_WAITING;
 	record->deploy_kind = DEPLOY_UPGRADE;
@@ -76,13 +76,13 @@ static void take_pending(struct slot *slot) {
 	struct service_config *left = service_config_ref(slot->config);
 	bool moves = left->release != slot->pending->release;
 	release_adopt(slot, slot->pending);
-	if (slot->record.deploy_kind == DEPLOY_ROLLBACK && moves) {
+	if (slot->record->deploy_kind == DEPLOY_ROLLBACK && moves) {
 		release_set(slot, &slot->rejected, left);
 		release_set(slot, &slot->previous, nullptr);
-	} else if (slot->record.deploy_kind != DEPLOY_RECYCLE) {
+	} else if (slot->record->deploy_kind != DEPLOY_RECYCLE) {
 		release_set(slot, &slot->rejected, nullptr);
 	}
-	slot->record.track_record = RELEASE_GOOD;
+	host_edit_slot(slot)->track_record = RELEASE_GOOD;
 	service_config_unref(left);
 }
 
@@ -91,12 +91,12 @@ void deploy_set_stage(struct deploy *deploy, enum deploy_stage stage) {
 	deploy->paused = false;
 	for (size_t i = 0; i < deploy->member_count; i++) {
 		struct slot *slot = deploy->members[i];
-		if (!takes_part(slot, deploy) || slot->record.deploy_stage >= stage) {
+		if (!takes_part(slot, deploy) || slot->record->deploy_stage >= stage) {
 			continue;
 		}
-		slot->record.deploy_stage = stage;
+		host_edit_slot(slot)->deploy_stage = stage;
 		if (stage == DEPLOY_SERVERS) {
-			slot->record.share = 0;
+			host_edit_slot(slot)->share = 0;
 		} else if (stage == DEPLOY_ACCEPTED) {
 			take_pending(slot);
 		} else if (stage == DEPLOY_REJECTED) {
@@ -107,7 +107,7 @@ void deploy_set_stage(struct deploy *deploy, enum deploy_stage stage) {
 }
 
 void deploy_enlist(struct deploy *deploy, struct slot *slot, struct service_config *release) {
-	struct slot_record *record = &slot->record;
+	struct slot_record *record = host_edit_slot(slot);
 	if (record->follow == FOLLOW_SIBLINGS) {
 		release_join_siblings(slot);
 	}
@@ -139,7 +139,7 @@ static struct service_config *target_for(const struct deploy *deploy, struct slo
 	bool known = release_fingerprint(slot->config) == settings->fingerprint;
 	const struct instance *current = slot_current(slot);
 	bool stale = instance_running(current) && current->config->release != slot->config->release;
-	if (slot->record.retired || (deploy->kind == DEPLOY_RELOAD && known && !stale)) {
+	if (slot->record->retired || (deploy->kind == DEPLOY_RELOAD && known && !stale)) {
 		return nullptr;
 	}
 	if (deploy->kind == DEPLOY_ROLLBACK || deploy->kind == DEPLOY_RECYCLE) {
@@ -182,7 +182,7 @@ bool deploy_begin(struct core *core, struct deploy *deploy) {
 
 /* Whether it has work left in the deploy's present stage. */
 static bool busy(const struct slot *slot, const struct deploy *deploy) {
-	const struct slot_record *record = &slot->record;
+	const struct slot_record *record = slot->record;
 	if (!takes_part(slot, deploy)) {
 		return false;
 	}
@@ -212,7 +212,7 @@ static bool any_busy(struct deploy *deploy) {
 static bool has_canary(const struct deploy *deploy) {
 	for (size_t i = 0; i < deploy->member_count; i++) {
 		if (takes_part(deploy->members[i], deploy) &&
-		    deploy->members[i]->record.share > 0) {
+		    deploy->members[i]->record->share > 0) {
 			return true;
 		}
 	}
@@ -291,7 +291,7 @@ static struct deploy *deploy_with_id(const struct core *core, uint32_t id) {
 
 int deploy_restore(struct slot *slot) {
 	struct core *core = slot_core(slot);
-	const struct slot_record *record = &slot->record;
+	const struct slot_record *record = slot->record;
 	if (slot->pending == nullptr) {
 		const struct instance *candidate = slot_candidate(slot);
 		release_set(slot, &slot->pending,
@@ -344,7 +344,7 @@ static void cancel_waiting(struct slot *slot, const char *why) {
 
 void deploys_leave(struct slot *slot, const char *why) {
 	struct deploy *deploy = slot->service->deploy;
-	bool taking_part = slot->record.deploy != 0;
+	bool taking_part = slot->record->deploy != 0;
 	if (why != nullptr && slot->deploy_count > taking_part) {
 		cancel_waiting(slot, why);
 	}
@@ -352,7 +352,8 @@ void deploys_leave(struct slot *slot, const char *why) {
 		return;
 	}
 	/* The others must not go on without a oneshot, or without their canary. */
-	bool relied_on = slot->record.share > 0 || (slot->pending->completes && busy(slot, deploy));
+	bool relied_on =
+		slot->record->share > 0 || (slot->pending->completes && busy(slot, deploy));
 	if (deploy->stage < DEPLOY_ACCEPTED && (why != nullptr || relied_on)) {
 		deploy->called_off = true;
 		deploy_reject(slot, nullptr, why != nullptr ? why : "was removed from the config");

@@ -31,7 +31,7 @@ struct deploy {
 };
 
 static inline bool takes_part(const struct slot *slot, const struct deploy *deploy) {
-	return deploy->id != 0 && slot->record.deploy == deploy->id;
+	return deploy->id != 0 && slot->record->deploy == deploy->id;
 }
 
 /* deploy.c */

@@ -15,7 +15,7 @@ static const char *const kind_names[DEPLOY_KIND_COUNT] = {
 };
 
 const char *deploy_name(const struct slot *slot) {
-	return slot_reverting(slot) ? "revert" : kind_names[slot->record.deploy_kind];
+	return slot_reverting(slot) ? "revert" : kind_names[slot->record->deploy_kind];
 }
 
 /* Whether this member speaks for its service. */
@@ -54,9 +54,9 @@ void deploy_reject(struct slot *slot, struct instance *culprit, const char *why)
 	bool server = culprit != nullptr && !culprit->config->completes;
 	deploy->blamed = slot;
 	text_format(&deploy->failure, "%s%s",
-	            !server                  ? ""
-	            : slot->record.share > 0 ? "failed, as its canary "
-	                                     : "failed, as its new instance ",
+	            !server                   ? ""
+	            : slot->record->share > 0 ? "failed, as its canary "
+	                                      : "failed, as its new instance ",
 	            why);
 	if (culprit != nullptr) {
 		deploy_note_output(culprit);
@@ -92,7 +92,7 @@ static void add_now(struct buf *text, const struct slot *slot) {
 	bool differs = slot->pending->release != slot->config->release;
 	buf_add_text(text, slot->service->config->name);
 	if (slot->config->completes) {
-		bool ran = slot->upgraded && slot->record.outcome == OUTCOME_DONE;
+		bool ran = slot->upgraded && slot->record->outcome == OUTCOME_DONE;
 		buf_add_text(text, ran              ? " has run and is not undone"
 		                   : slot->upgraded ? " has failed"
 		                                    : " was not run");
@@ -107,8 +107,8 @@ static void add_now(struct buf *text, const struct slot *slot) {
 		if (release_name(current->config) == nullptr && differs) {
 			buf_add_text(text, old ? " on its old settings" : " on its new settings");
 		}
-		if (!differs && current->record->generation == slot->record.generation &&
-		    slot->upgraded && slot->record.deploy_kind != DEPLOY_RECYCLE) {
+		if (!differs && current->record->generation == slot->record->generation &&
+		    slot->upgraded && slot->record->deploy_kind != DEPLOY_RECYCLE) {
 			buf_add_text(text, " as upgraded, with no older release to go back to");
 		}
 		if (current->pid > 0 && slot->service->slot_count == 1) {

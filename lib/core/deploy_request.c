@@ -29,7 +29,7 @@ static int check_canary(const struct slot *slot, struct error *error) {
 		                 "canary cannot be given a share",
 		                 config->name);
 	}
-	return in_phase(current, PHASE_READY) && slot->record.stop_reason == STOP_NONE
+	return in_phase(current, PHASE_READY) && slot->record->stop_reason == STOP_NONE
 	               ? 0
 	               : error_set(error, EINVAL,
 	                           "%s is not ready, so a canary has nothing to run beside",
@@ -111,11 +111,11 @@ static void enlist_newcomers(struct deploy *deploy) {
 	for (size_t i = 0; i < count; i++) {
 		const struct slot *canary = deploy->members[i];
 		struct service *service = canary->service;
-		for (size_t at = 0; takes_part(canary, deploy) && canary->record.share > 0 &&
+		for (size_t at = 0; takes_part(canary, deploy) && canary->record->share > 0 &&
 		                    at < service->slot_count;
 		     at++) {
 			struct slot *slot = service->slots[at];
-			if (slot->record.deploy == 0 && slot_wanted(slot) &&
+			if (slot->record->deploy == 0 && slot_wanted(slot) &&
 			    deploy->member_count < deploy->member_capacity) {
 				deploy_add(deploy, slot);
 				deploy_enlist(deploy, slot, canary->pending);

@@ -10,8 +10,8 @@ void core_started(struct instance *instance, int pid) {
 void core_exited(struct instance *instance, enum exit_kind kind, int value) {
 	instance->pid = 0;
 	if (!instance_exited(instance)) {
-		instance->record->exit.kind = (uint8_t)kind;
-		instance->record->exit.value = (uint8_t)value;
+		instance_edit(instance)->exit.kind = (uint8_t)kind;
+		instance_edit(instance)->exit.value = (uint8_t)value;
 		host_save_slot(instance->slot);
 		slot_touch(instance->slot);
 	}
@@ -25,7 +25,7 @@ void core_launch_failed(struct instance *instance, int exit_code, const char *wh
 
 void core_ready(struct instance *instance) {
 	if (in_phase(instance, PHASE_STARTING) && !instance->record->announced) {
-		instance->record->announced = true;
+		instance_edit(instance)->announced = true;
 		host_save_slot(instance->slot);
 		slot_touch(instance->slot);
 	}
@@ -84,7 +84,7 @@ void core_stopping(struct instance *instance) {
 void core_extend_start(struct instance *instance, usec_t by_us) {
 	usec_t until = host_now(slot_core(instance->slot)) + usec_min(by_us, USEC_NEVER / 4);
 	if (in_phase(instance, PHASE_STARTING) && until > instance->record->deadline_us) {
-		instance->record->deadline_us = until;
+		instance_edit(instance)->deadline_us = until;
 		host_save_slot(instance->slot);
 	}
 }

@@ -16,8 +16,14 @@ usec_t host_wall_time(struct core *core);
 
 /* Finds room in saved state for `count` more slots, so that host_slot_added cannot fail. */
 [[nodiscard]] int host_reserve(struct core *core, size_t count, struct error *error);
-void host_slot_added(struct slot *slot);
+/* Returns the zeroed record of the last of its service's slots. */
+const struct slot_record *host_slot_added(struct slot *slot);
 void host_slot_removed(struct slot *slot);
+/*
+ * A slot's record is changed where it is saved. This returns it for that: a crash undoes the
+ * changes, until host_save_slot or an edit of another slot saves them and ends the edit.
+ */
+struct slot_record *host_edit_slot(struct slot *slot);
 /* Each saves a record whole or not at all. */
 void host_save_slot(struct slot *slot);
 void host_save_core(struct core *core);

@@ -11,7 +11,7 @@ struct instance *instance_create(struct slot *slot, unsigned position,
 	if (instance != nullptr) {
 		*instance = (struct instance){
 			.slot = slot,
-			.record = &slot->record.instances[position],
+			.record = &slot->record->instances[position],
 			.config = service_config_ref(config),
 		};
 		slot->instances[position] = instance;
@@ -30,7 +30,7 @@ void instance_enter(struct instance *instance, enum phase phase) {
 	if (instance->probing || instance->record->phase == PHASE_DRAIN) {
 		host_cancel(instance);
 	}
-	instance->record->phase = (uint8_t)phase;
+	instance_edit(instance)->phase = (uint8_t)phase;
 	instance->acted = instance->probing = false;
 	instance->probe_us = instance->watchdog_at_us = 0;
 	instance->probe_failures = 0;

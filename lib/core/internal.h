@@ -14,12 +14,17 @@ static inline struct core *slot_core(const struct slot *slot) {
 	return slot->service->core;
 }
 
+static inline struct instance_record *instance_edit(struct instance *instance) {
+	struct slot *slot = instance->slot;
+	return &host_edit_slot(slot)->instances[instance->record - slot->record->instances];
+}
+
 static inline struct instance *slot_current(const struct slot *slot) {
-	return slot->instances[slot->record.current];
+	return slot->instances[slot->record->current];
 }
 
 static inline struct instance *slot_other(const struct slot *slot) {
-	return slot->instances[!slot->record.current];
+	return slot->instances[!slot->record->current];
 }
 
 static inline bool slot_alive(const struct slot *slot) {
@@ -27,16 +32,16 @@ static inline bool slot_alive(const struct slot *slot) {
 }
 
 static inline bool slot_wanted(const struct slot *slot) {
-	return slot->record.wanted;
+	return slot->record->wanted;
 }
 
 /* It is not wanted up, and has neither done its work nor failed. */
 static inline bool slot_stopped(const struct slot *slot) {
-	return !slot->record.wanted && slot->record.outcome == OUTCOME_NONE;
+	return !slot->record->wanted && slot->record->outcome == OUTCOME_NONE;
 }
 
 static inline bool slot_reverting(const struct slot *slot) {
-	return slot->record.deploy_stage == DEPLOY_REJECTED;
+	return slot->record->deploy_stage == DEPLOY_REJECTED;
 }
 
 static inline bool is_job(const struct service_config *config) {
@@ -46,7 +51,7 @@ static inline bool is_job(const struct service_config *config) {
 /* Whether an order to stop would change anything. */
 static inline bool slot_active(const struct slot *slot) {
 	return slot_wanted(slot) || slot_alive(slot) || slot->deploy_count > 0 ||
-	       slot->record.scheduled;
+	       slot->record->scheduled;
 }
 
 static inline bool slot_has(const struct slot *slot, enum fact fact) {

@@ -2,23 +2,23 @@
 #include "core/internal.h"
 
 void job_schedule(struct slot *slot, bool on) {
-	if (on != slot->record.scheduled) {
-		slot->record.scheduled = on;
-		slot->record.due_us = 0;
+	if (on != slot->record->scheduled) {
+		host_edit_slot(slot)->scheduled = on;
+		host_edit_slot(slot)->due_us = 0;
 	}
 	host_schedule_changed(slot);
 }
 
 void core_set_due(struct slot *slot, usec_t due_us) {
-	slot->record.due_us = due_us;
+	host_edit_slot(slot)->due_us = due_us;
 	host_save_slot(slot);
 }
 
 void core_run_job(struct slot *slot, usec_t next_due_us) {
 	struct core *core = slot_core(slot);
 	core_tick(core);
-	slot->record.due_us = next_due_us;
-	if (!slot->record.scheduled || core->record.shutting_down) {
+	host_edit_slot(slot)->due_us = next_due_us;
+	if (!slot->record->scheduled || core->record.shutting_down) {
 		host_save_slot(slot);
 	} else if (slot_wanted(slot) || slot_alive(slot)) {
 		host_save_slot(slot);
@@ -26,8 +26,8 @@ void core_run_job(struct slot *slot, usec_t next_due_us) {
 		             "skipping a run, as the last one %s",
 		             slot_alive(slot) ? "is still going" : "is still waiting");
 	} else {
-		slot->record.restarting = false;
-		slot->record.follow = FOLLOW_SCHEDULE;
+		host_edit_slot(slot)->restarting = false;
+		host_edit_slot(slot)->follow = FOLLOW_SCHEDULE;
 		slot_want_up(slot);
 		slot_changed(slot);
 	}

@@ -3,7 +3,7 @@
 #include "core/internal.h"
 
 void slot_want_up(struct slot *slot) {
-	struct slot_record *record = &slot->record;
+	struct slot_record *record = host_edit_slot(slot);
 	record->wanted = true;
 	record->outcome = OUTCOME_NONE;
 	record->retry_at_us = 0;
@@ -15,27 +15,27 @@ static void want_latest(struct slot *slot) {
 	if (slot_reverting(slot) && !slot_wanted(slot)) {
 		deploys_leave(slot, nullptr);
 	}
-	if (slot->record.deploy == 0) {
+	if (slot->record->deploy == 0) {
 		release_note_running(slot);
 		if (slot->config->fingerprint != slot->service->config->fingerprint) {
 			release_adopt(slot, slot->service->config);
 		}
-		slot->record.follow = FOLLOW_LINKS;
+		host_edit_slot(slot)->follow = FOLLOW_LINKS;
 	}
 	slot_want_up(slot);
 }
 
 bool slot_starts_unnamed(const struct slot *slot) {
 	/* One that failed only for want of a need has not had its run. */
-	bool has_run = slot->record.outcome == OUTCOME_DONE ||
-	               (slot->record.outcome == OUTCOME_FAILED && slot->record.generation > 0);
-	return !slot->record.retired && !(slot->service->config->completes && has_run);
+	bool has_run = slot->record->outcome == OUTCOME_DONE ||
+	               (slot->record->outcome == OUTCOME_FAILED && slot->record->generation > 0);
+	return !slot->record->retired && !(slot->service->config->completes && has_run);
 }
 
 void order_start(struct slot *slot) {
-	if (!slot_wanted(slot) || slot->record.outcome == OUTCOME_BACKOFF) {
-		slot->record.restarting &= slot_wanted(slot);
-		slot->record.was_stopped = false;
+	if (!slot_wanted(slot) || slot->record->outcome == OUTCOME_BACKOFF) {
+		host_edit_slot(slot)->restarting &= slot_wanted(slot);
+		host_edit_slot(slot)->was_stopped = false;
 		want_latest(slot);
 		slot_changed(slot);
 		report(slot, nullptr, WEIGHT_DETAIL, "it is to start");
@@ -43,7 +43,7 @@ void order_start(struct slot *slot) {
 }
 
 static void place_order(struct slot *slot, enum stop_reason reason, usec_t grace_us) {
-	struct slot_record *record = &slot->record;
+	struct slot_record *record = host_edit_slot(slot);
 	if (reason > record->stop_reason) {
 		record->stop_reason = reason;
 	}
@@ -66,19 +66,20 @@ static bool follows_pending_oneshot(const struct service *service) {
 
 void order_restart(struct slot *slot) {
 	deploys_leave(slot, "was restarted");
-	slot->record.restarting &= slot_wanted(slot) && !follows_pending_oneshot(slot->service);
+	host_edit_slot(slot)->restarting &=
+		slot_wanted(slot) && !follows_pending_oneshot(slot->service);
 	want_latest(slot);
 	place_order(slot, STOP_RESTART, USEC_UNSET);
 }
 
 void order_stop(struct slot *slot, enum stop_reason reason, usec_t grace_us) {
-	deploys_leave(slot, slot->record.retired ? nullptr : "was told to stop");
+	deploys_leave(slot, slot->record->retired ? nullptr : "was told to stop");
 	bool was_waiting = slot_wanted(slot) && !slot_alive(slot);
-	if (slot->record.outcome != OUTCOME_DONE) {
+	if (slot->record->outcome != OUTCOME_DONE) {
 		slot_give_up(slot, OUTCOME_NONE);
 		text_replace(&slot->failure, nullptr);
 	}
-	if (slot->record.scheduled) {
+	if (slot->record->scheduled) {
 		job_schedule(slot, false);
 	}
 	if (was_waiting) {
@@ -91,13 +92,13 @@ void order_stop(struct slot *slot, enum stop_reason reason, usec_t grace_us) {
 
 void order_kill(struct slot *slot, enum stop_reason reason) {
 	deploys_leave(slot, "was killed");
-	slot->record.stop_now = true;
+	host_edit_slot(slot)->stop_now = true;
 	order_stop(slot, reason, USEC_UNSET);
 }
 
 static bool carry_out(struct instance *instance) {
 	const struct slot *slot = instance->slot;
-	const struct slot_record *order = &slot->record;
+	const struct slot_record *order = slot->record;
 	if (order->stop_now) {
 		if (in_phase(instance, PHASE_KILL)) {
 			return false;
@@ -122,7 +123,7 @@ static bool carry_out(struct instance *instance) {
 }
 
 bool order_advance(struct slot *slot) {
-	struct slot_record *record = &slot->record;
+	const struct slot_record *record = slot->record;
 	if (record->stop_reason == STOP_NONE) {
 		if (slot_has(slot, FACT_STRANDED) && instance_running(slot_current(slot))) {
 			deploys_leave(slot, "lost its listeners or its output");
@@ -132,9 +133,9 @@ bool order_advance(struct slot *slot) {
 		return false;
 	}
 	if (!slot_alive(slot)) {
-		record->stop_reason = STOP_NONE;
-		record->stop_grace_us = USEC_UNSET;
-		record->stop_now = false;
+		host_edit_slot(slot)->stop_reason = STOP_NONE;
+		host_edit_slot(slot)->stop_grace_us = USEC_UNSET;
+		host_edit_slot(slot)->stop_now = false;
 		return true;
 	}
 	return (slot_other(slot) != nullptr && carry_out(slot_other(slot))) ||

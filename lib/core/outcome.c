@@ -45,9 +45,9 @@ bool instance_succeeded(const struct instance *instance) {
 }
 
 int slot_exit_code(const struct slot *slot) {
-	struct exit_status exit = slot->record.last_exit;
+	struct exit_status exit = slot->record->last_exit;
 	int code = exit.kind == EXIT_KIND_SIGNAL ? 128 + exit.value : exit.value;
-	if (slot->record.outcome == OUTCOME_FAILED || exit.kind == EXIT_KIND_UNKNOWN) {
+	if (slot->record->outcome == OUTCOME_FAILED || exit.kind == EXIT_KIND_UNKNOWN) {
 		return code != 0 ? code : RESULT_FAILED;
 	}
 	return is_success_code(slot->config, exit) ? RESULT_OK : code;
@@ -82,9 +82,9 @@ void instance_explain(const struct instance *instance, struct error *why) {
 }
 
 void slot_give_up(struct slot *slot, enum outcome outcome) {
-	slot->record.wanted = false;
-	slot->record.outcome = outcome;
-	slot->record.retry_at_us = 0;
+	host_edit_slot(slot)->wanted = false;
+	host_edit_slot(slot)->outcome = outcome;
+	host_edit_slot(slot)->retry_at_us = 0;
 }
 
 static usec_t retry_delay(const struct service_config *config, unsigned short_runs) {
@@ -124,7 +124,7 @@ static bool count_run(struct slot_record *record, const struct ending *ending) {
 }
 
 static void judge_release(struct slot *slot, const struct ending *ending) {
-	struct slot_record *record = &slot->record;
+	struct slot_record *record = host_edit_slot(slot);
 	if (ending->record.fingerprint != record->fingerprint) {
 		return;
 	}
@@ -168,7 +168,7 @@ static bool exhausted(const struct service_config *config, uint32_t failures) {
 }
 
 static void after_unasked_end(struct slot *slot, const struct ending *ending) {
-	struct slot_record *record = &slot->record;
+	struct slot_record *record = host_edit_slot(slot);
 	const struct service_config *config = slot_release(slot);
 	bool at_once = count_run(record, ending);
 	struct event event = event_for(slot, ending);
@@ -198,7 +198,7 @@ static void after_unasked_end(struct slot *slot, const struct ending *ending) {
 
 /* Whether an order, an upgrade, a retry or a successor already says what comes next. */
 static bool next_is_decided(const struct slot *slot) {
-	const struct slot_record *record = &slot->record;
+	const struct slot_record *record = slot->record;
 	return record->stop_reason != STOP_NONE || !slot_wanted(slot) || record->retry_at_us != 0 ||
 	       (record->upgrade == UPGRADE_STARTING && record->share == 0) ||
 	       slot_current(slot) != nullptr;
@@ -208,17 +208,18 @@ void instance_condemn(struct instance *instance) {
 	struct slot *slot = instance->slot;
 	const struct service_config *config = slot->config;
 	stop_begin(instance, STOP_UNHEALTHY, USEC_UNSET);
-	if (next_is_decided(slot) || slot->record.deploy != 0 || !config->overlap ||
+	if (next_is_decided(slot) || slot->record->deploy != 0 || !config->overlap ||
 	    !instance->config->overlap || config->restart == RESTART_NEVER || instance->refused ||
-	    exhausted(config, slot->record.failures + 1)) {
+	    exhausted(config, slot->record->failures + 1)) {
 		return;
 	}
 	struct ending ending = {.instance = instance, .record = *instance->record};
 	judge_release(slot, &ending);
-	bool at_once = count_run(&slot->record, &ending);
-	slot->record.outcome = at_once ? OUTCOME_NONE : OUTCOME_BACKOFF;
-	slot->record.retry_at_us = slot_core(slot)->now_us +
-	                           (at_once ? 0 : retry_delay(config, slot->record.short_runs));
+	bool at_once = count_run(host_edit_slot(slot), &ending);
+	host_edit_slot(slot)->outcome = at_once ? OUTCOME_NONE : OUTCOME_BACKOFF;
+	host_edit_slot(slot)->retry_at_us =
+		slot_core(slot)->now_us +
+		(at_once ? 0 : retry_delay(config, slot->record->short_runs));
 	text_replace(&slot->failure, instance->failure);
 }
 
@@ -259,10 +260,10 @@ static void conclude(struct slot *slot, struct ending *ending) {
 	bool work_done = ending->succeeded && instance->config->completes;
 	judge_release(slot, ending);
 	if (work_done) {
-		slot->record.succeeded_us = host_wall_time(slot_core(slot));
+		host_edit_slot(slot)->succeeded_us = host_wall_time(slot_core(slot));
 	}
 	if (work_done && ending->record.candidate) {
-		slot->record.upgrade = UPGRADE_RETIRING;
+		host_edit_slot(slot)->upgrade = UPGRADE_RETIRING;
 	}
 	if (instance->abandoned) {
 		abandon(slot, ending);
@@ -284,9 +285,9 @@ static void conclude(struct slot *slot, struct ending *ending) {
 void instance_end(struct instance *instance) {
 	struct slot *slot = instance->slot;
 	struct core *core = slot_core(slot);
-	struct instance_record *record = instance->record;
+	const struct instance_record *record = instance->record;
 	if (record->exit.kind == EXIT_KIND_NONE) {
-		record->exit.kind = EXIT_KIND_UNKNOWN;
+		instance_edit(instance)->exit.kind = EXIT_KIND_UNKNOWN;
 	}
 	struct ending ending = {.instance = instance, .succeeded = instance_succeeded(instance)};
 	instance_explain(instance, &ending.why);
@@ -299,9 +300,9 @@ void instance_end(struct instance *instance) {
 		deploy_note_output(instance);
 	}
 	ending.record = *record;
-	slot->instances[record - slot->record.instances] = nullptr;
-	slot->record.last_exit = record->exit;
-	*record = (struct instance_record){.listen_state = record->listen_state};
+	slot->instances[record - host_edit_slot(slot)->instances] = nullptr;
+	host_edit_slot(slot)->last_exit = record->exit;
+	*instance_edit(instance) = (struct instance_record){.listen_state = record->listen_state};
 	if (ending.record.exit.killed) {
 		watches_note_kill(slot);
 		if (core->record.shutting_down && !core->record.killed) {

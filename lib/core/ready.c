@@ -71,8 +71,8 @@ static bool start_overdue(struct instance *instance) {
 
 static void become_ready(struct instance *instance, const char *sign) {
 	instance_enter(instance, PHASE_READY);
-	instance->record->was_ready = true;
-	instance->record->ready_us = slot_core(instance->slot)->now_us;
+	instance_edit(instance)->was_ready = true;
+	instance_edit(instance)->ready_us = slot_core(instance->slot)->now_us;
 	text_replace(&instance->failure, nullptr);
 	core_start_hint(instance, nullptr);
 	report(instance->slot, instance, WEIGHT_ROUTINE, "%s", sign);

@@ -4,22 +4,23 @@
 #include "core/internal.h"
 
 void slot_renew(struct slot *slot) {
-	slot->record =
-		(struct slot_record){.index = slot->record.index, .stop_grace_us = USEC_UNSET};
+	struct slot_record *record = host_edit_slot(slot);
+	*record = (struct slot_record){
+		.index = record->index, .stop_grace_us = USEC_UNSET, .fresh = true};
 	config_replace(&slot->previous, nullptr);
 	config_replace(&slot->rejected, nullptr);
 	release_set(slot, &slot->config, slot->service->config);
 	text_replace(&slot->failure, nullptr);
-	slot->fresh = true;
+
 	slot_recount(slot);
 }
 
 /* The settings that it is moving to, or runs, or else would start with. */
 static const struct service_config *newest_config(const struct slot *slot) {
-	if (slot->record.deploy != 0) {
+	if (slot->record->deploy != 0) {
 		return slot_reverting(slot) ? slot->config : slot->pending;
 	}
-	return instance_running(slot_current(slot)) && slot->record.stop_reason == STOP_NONE
+	return instance_running(slot_current(slot)) && slot->record->stop_reason == STOP_NONE
 	               ? slot_current(slot)->config
 	               : slot->config;
 }
@@ -27,10 +28,10 @@ static const struct service_config *newest_config(const struct slot *slot) {
 bool slot_outdated(const struct slot *slot, const struct service_config *config) {
 	const struct service_config *newest = newest_config(slot);
 	bool oneshot = config->completes && (newest->completes || is_job(config));
-	bool meant_to_run = slot_wanted(slot) || slot->record.outcome == OUTCOME_FAILED ||
-	                    (slot->record.upgrade_queued && !slot_reverting(slot));
+	bool meant_to_run = slot_wanted(slot) || slot->record->outcome == OUTCOME_FAILED ||
+	                    (slot->record->upgrade_queued && !slot_reverting(slot));
 	/* After a revert that could not go back, it runs one release and would restart another. */
-	bool restarts_older = slot->record.deploy == 0 &&
+	bool restarts_older = slot->record->deploy == 0 &&
 	                      release_fingerprint(slot->config) != config->fingerprint;
 	return meant_to_run && !oneshot &&
 	       (restarts_older || release_fingerprint(newest) != config->fingerprint);
@@ -41,8 +42,8 @@ static bool new_slots_start(const struct service *service) {
 	bool siblings = false;
 	for (size_t i = 0; i < service->slot_count; i++) {
 		const struct slot *slot = service->slots[i];
-		if (!slot->fresh && !slot->record.retired) {
-			if (!slot_stopped(slot) || slot->record.scheduled) {
+		if (!slot->record->fresh && !slot->record->retired) {
+			if (!slot_stopped(slot) || slot->record->scheduled) {
 				return true;
 			}
 			siblings = true;
@@ -60,7 +61,7 @@ static void name_if_starting(struct service *service, bool takeover) {
 	service->named = false;
 	for (size_t i = 0; i < instances_wanted(service); i++) {
 		struct slot *slot = service->slots[i];
-		bool added = slot->fresh || slot->record.retired;
+		bool added = slot->record->fresh || slot->record->retired;
 		/* Only a user's reload tries again what has been turned down. */
 		bool refused = takeover && slot->rejected != nullptr &&
 		               release_fingerprint(slot->rejected) == service->config->fingerprint;
@@ -70,7 +71,7 @@ static void name_if_starting(struct service *service, bool takeover) {
 	/* A running service may have come to need a new one that would not start by itself. */
 	for (size_t i = 0; i < service->before_count && service->tally[FACT_ALIVE] > 0; i++) {
 		struct edge *edge = &service->edges[i];
-		if (edge->needs && !service->removed && edge->service->slots[0]->fresh) {
+		if (edge->needs && !service->removed && edge->service->slots[0]->record->fresh) {
 			edge->service->marked = true;
 		}
 	}
@@ -84,7 +85,7 @@ static bool has_siblings_up(const struct service *service) {
 /* A job's settings are taken up by its next run. */
 static void reconcile_job(struct slot *slot, bool added) {
 	bool was_job = is_job(slot->config);
-	bool on = added ? slot->selected : was_job ? slot->record.scheduled : !slot_stopped(slot);
+	bool on = added ? slot->selected : was_job ? slot->record->scheduled : !slot_stopped(slot);
 	if (!slot->config->completes && slot_active(slot)) {
 		order_stop(slot, STOP_TERMINATE, USEC_UNSET);
 	}
@@ -96,7 +97,7 @@ static void reconcile_job(struct slot *slot, bool added) {
 
 /* A deploy under way is already doing what this config asks. */
 static bool moving_to_latest(const struct slot *slot) {
-	return slot->record.deploy != 0 && !slot_reverting(slot) &&
+	return slot->record->deploy != 0 && !slot_reverting(slot) &&
 	       !slot->service->deploy->paused &&
 	       release_fingerprint(slot->config) != slot->service->config->fingerprint;
 }
@@ -104,9 +105,9 @@ static bool moving_to_latest(const struct slot *slot) {
 static void reconcile_slot(struct slot *slot, struct request *request, struct deploy *deploy) {
 	struct service *service = slot->service;
 	struct service_config *config = service->config;
-	struct slot_record *record = &slot->record;
-	bool added = slot->fresh || record->retired;
-	record->retired = false;
+	struct slot_record *record = host_edit_slot(slot);
+	bool added = slot->record->fresh || record->retired;
+	record->retired = record->fresh = false;
 	if (record->retry_at_us != 0) {
 		record->retry_at_us = usec_min(record->retry_at_us,
 		                               service->core->now_us +
@@ -130,7 +131,7 @@ static void reconcile_slot(struct slot *slot, struct request *request, struct de
 		if (!joins) {
 			return;
 		}
-		record->follow = FOLLOW_SIBLINGS;
+		host_edit_slot(slot)->follow = FOLLOW_SIBLINGS;
 	} else if (slot->selected) {
 		deploy_add(deploy, slot);
 		request_watch_deploy(request, slot, AWAITS_DEPLOY, deploy);
@@ -146,8 +147,8 @@ static void reconcile_slot(struct slot *slot, struct request *request, struct de
 static void retire_surplus(struct service *service, struct request *request) {
 	for (size_t i = service->slot_count; i-- > instances_wanted(service);) {
 		struct slot *slot = service->slots[i];
-		slot->record.retired = true;
-		slot->fresh = false;
+		host_edit_slot(slot)->retired = true;
+		host_edit_slot(slot)->fresh = false;
 		order_stop(slot, STOP_TERMINATE, USEC_UNSET);
 		request_watch(request, slot, AWAITS_STOP);
 	}
@@ -184,7 +185,7 @@ void slots_reconcile(struct core *core, struct request *request, struct deploy *
 		for (size_t at = 0; at < instances_wanted(service); at++) {
 			struct slot *slot = service->slots[at];
 			reconcile_slot(slot, request, deploy);
-			slot->selected = slot->fresh = false;
+			slot->selected = false;
 		}
 		release_share(service);
 	}

@@ -53,7 +53,7 @@ static void mark_service(struct service *service, const struct request *request)
 		if (request->all) {
 			slot->selected = among_all(slot, request->verb);
 		}
-		if (slot->record.retired &&
+		if (slot->record->retired &&
 		    (brings_up(request->verb) || request->verb == VERB_WAIT_READY)) {
 			slot->selected = false;
 		}

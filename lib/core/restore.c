@@ -35,11 +35,11 @@ bool slot_record_valid(const struct slot_record *record) {
 	bool outcome_fits = record->wanted ? record->outcome <= OUTCOME_BACKOFF && !record->retired
 	                                   : record->outcome != OUTCOME_BACKOFF;
 	return outcome_fits && record->outcome < OUTCOME_COUNT && record->wanted <= 1 &&
-	       record->follow < FOLLOW_COUNT && record->track_record < RELEASE_TRACK_COUNT &&
-	       deploy_valid(record) && record->index < CONFIG_INSTANCES_MAX &&
-	       record->current <= 1 && record->stop_reason < STOP_REASON_COUNT &&
-	       record->upgrade < UPGRADE_STAGE_COUNT && record->last_exit.kind < EXIT_KIND_COUNT &&
-	       instant_valid(record->retry_at_us) &&
+	       record->fresh <= 1 && record->follow < FOLLOW_COUNT &&
+	       record->track_record < RELEASE_TRACK_COUNT && deploy_valid(record) &&
+	       record->index < CONFIG_INSTANCES_MAX && record->current <= 1 &&
+	       record->stop_reason < STOP_REASON_COUNT && record->upgrade < UPGRADE_STAGE_COUNT &&
+	       record->last_exit.kind < EXIT_KIND_COUNT && instant_valid(record->retry_at_us) &&
 	       (record->stop_grace_us == USEC_UNSET || instant_valid(record->stop_grace_us)) &&
 	       instance_valid(&record->instances[0]) && instance_valid(&record->instances[1]);
 }
@@ -73,7 +73,7 @@ static struct service *service_for(struct core *core, struct service_config *con
 static int restore_instances(struct slot *slot, const struct saved_slot *saved) {
 	for (unsigned position = 0; position < 2; position++) {
 		slot->listen_states_sent[position] = LISTEN_UNTOLD;
-		const struct instance_record *record = &slot->record.instances[position];
+		const struct instance_record *record = &slot->record->instances[position];
 		if (record->phase == PHASE_NONE) {
 			continue;
 		}
@@ -106,7 +106,7 @@ int core_restore(struct core *core, const struct saved_slot *saved, struct slot 
 		return -ENOMEM;
 	}
 	slot_init(*slot, service);
-	(*slot)->record = *saved->record;
+	(*slot)->record = saved->record;
 	(*slot)->config = service_config_ref(saved->own);
 	config_replace(&(*slot)->previous, saved->previous);
 	config_replace(&(*slot)->pending, saved->pending);

@@ -114,14 +114,14 @@ void core_kill_all(struct core *core) {
 void shutdown_for_essential(struct slot *slot) {
 	struct service *service = slot->service;
 	struct core *core = service->core;
-	if (!service->config->essential || core->record.shutting_down || slot->record.retired ||
-	    slot_wanted(slot) || slot_alive(slot) || slot->record.scheduled) {
+	if (!service->config->essential || core->record.shutting_down || slot->record->retired ||
+	    slot_wanted(slot) || slot_alive(slot) || slot->record->scheduled) {
 		return;
 	}
 	slot_recount(slot);
 	const uint16_t *tally = service->tally;
 	bool last = tally[FACT_ALIVE] + tally[FACT_PENDING] + tally[FACT_BACKOFF] == 0;
-	if (!last && slot->record.outcome != OUTCOME_FAILED) {
+	if (!last && slot->record->outcome != OUTCOME_FAILED) {
 		return;
 	}
 	core->record.ended_itself = true;

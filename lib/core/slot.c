@@ -6,7 +6,7 @@ constexpr uint8_t WITH_A_SHARE = 0x10;
 void slot_init(struct slot *slot, struct service *service) {
 	*slot = (struct slot){
 		.service = service,
-		.record = {.index = service->slot_count, .stop_grace_us = USEC_UNSET},
+
 		.wake_us = USEC_NEVER,
 	};
 	list_init(&slot->watches);
@@ -15,7 +15,7 @@ void slot_init(struct slot *slot, struct service *service) {
 }
 
 static unsigned facts_of(const struct slot *slot) {
-	const struct slot_record *record = &slot->record;
+	const struct slot_record *record = slot->record;
 	bool alive = slot_alive(slot);
 	bool ordered = record->stop_reason != STOP_NONE;
 	/* How one ended that the config no longer has means nothing to what needs its siblings. */
@@ -53,8 +53,8 @@ void slot_recount(struct slot *slot) {
 		service->core->tally[fact] += change;
 	}
 	slot->facts = (uint16_t)facts;
-	if (slot_has(slot, FACT_QUEUED) && service->next_upgrade > slot->record.index) {
-		service->next_upgrade = slot->record.index;
+	if (slot_has(slot, FACT_QUEUED) && service->next_upgrade > slot->record->index) {
+		service->next_upgrade = slot->record->index;
 	}
 	service_touch(service);
 	if (was_stranded && service->tally[FACT_STRANDED] == 0) {
@@ -65,9 +65,9 @@ void slot_recount(struct slot *slot) {
 }
 
 static enum listen_state listen_state_for(const struct slot *slot, unsigned position) {
-	const struct instance_record *record = &slot->record.instances[position];
+	const struct instance_record *record = &slot->record->instances[position];
 	/* A replacement will start here, and inherit the queue. */
-	bool kept = position == slot->record.current && slot_wanted(slot);
+	bool kept = position == slot->record->current && slot_wanted(slot);
 	switch (record->phase) {
 	case PHASE_NONE:
 		return kept && record->listen_state == LISTEN_STANDBY ? LISTEN_STANDBY
@@ -87,13 +87,13 @@ static enum listen_state listen_state_for(const struct slot *slot, unsigned posi
 }
 
 void slot_commit(struct slot *slot) {
-	struct instance_record *records = slot->record.instances;
+	struct instance_record *records = host_edit_slot(slot)->instances;
 	for (unsigned position = 0; position < 2; position++) {
 		records[position].listen_state = (uint8_t)listen_state_for(slot, position);
 	}
 	host_save_slot(slot);
 	/* One listener opens before the other closes. */
-	unsigned first = slot->record.current;
+	unsigned first = slot->record->current;
 	first ^= records[!first].listen_state == LISTEN_SERVING &&
 	         records[first].listen_state != LISTEN_SERVING;
 	for (unsigned i = 0; i < 2; i++) {
@@ -107,7 +107,7 @@ void slot_commit(struct slot *slot) {
 		}
 	}
 	slot_recount(slot);
-	slot_core(slot)->deploys_changed |= slot->record.deploy != 0;
+	slot_core(slot)->deploys_changed |= slot->record->deploy != 0;
 }
 
 void slot_changed(struct slot *slot) {

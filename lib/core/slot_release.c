@@ -28,20 +28,20 @@ static uint64_t id_of(const struct service_config *release) {
 
 void release_set(struct slot *slot, struct service_config **field, struct service_config *release) {
 	config_replace(field, release);
-	slot->record.fingerprint = id_of(slot->config);
-	slot->record.previous = id_of(slot->previous);
-	slot->record.pending = id_of(slot->pending);
-	slot->record.rejected = id_of(slot->rejected);
+	host_edit_slot(slot)->fingerprint = id_of(slot->config);
+	host_edit_slot(slot)->previous = id_of(slot->previous);
+	host_edit_slot(slot)->pending = id_of(slot->pending);
+	host_edit_slot(slot)->rejected = id_of(slot->rejected);
 }
 
 void release_adopt(struct slot *slot, struct service_config *release) {
 	struct service_config *left = service_config_ref(slot->config);
 	release_set(slot, &slot->config, release);
 	if (id_of(release) != id_of(left)) {
-		if (slot->record.track_record == RELEASE_GOOD) {
+		if (slot->record->track_record == RELEASE_GOOD) {
 			release_set(slot, &slot->previous, left);
 		}
-		slot->record.track_record = RELEASE_UNTRIED;
+		host_edit_slot(slot)->track_record = RELEASE_UNTRIED;
 	}
 	/* No rollback turns a server into a oneshot, or the other way round. */
 	if (slot->previous != nullptr && (id_of(slot->previous) == id_of(release) ||
@@ -55,7 +55,7 @@ void release_note_running(struct slot *slot) {
 	const struct instance *current = slot_current(slot);
 	if (in_phase(current, PHASE_READY) && id_of(current->config) == id_of(slot->config) &&
 	    slot_recent_failures(slot, slot_core(slot)->now_us) == 0) {
-		slot->record.track_record = RELEASE_GOOD;
+		host_edit_slot(slot)->track_record = RELEASE_GOOD;
 	}
 }
 
@@ -100,12 +100,12 @@ static struct service_config *follow_links(struct slot *slot) {
 	struct service_config *latest = host_resolve(core, slot->service->config, true, nullptr);
 	struct service_config *chosen = latest;
 	/* No one has asked for a scheduled run, so it must not be what a deploy has refused. */
-	if (slot->record.follow == FOLLOW_SCHEDULE && slot->record.deploy == 0 &&
+	if (slot->record->follow == FOLLOW_SCHEDULE && slot->record->deploy == 0 &&
 	    folder_in_doubt(core, latest)) {
 		bool own_too = slot->previous != nullptr && folder_in_doubt(core, slot->config);
 		chosen = own_too ? slot->previous : slot->config;
-	} else if (slot->record.follow == FOLLOW_SCHEDULE &&
-	           (slot->record.deploy != 0 || id_of(latest) == id_of(slot->rejected))) {
+	} else if (slot->record->follow == FOLLOW_SCHEDULE &&
+	           (slot->record->deploy != 0 || id_of(latest) == id_of(slot->rejected))) {
 		chosen = slot->config;
 	} else {
 		release_set(slot, &slot->rejected, nullptr);
@@ -118,7 +118,7 @@ static struct service_config *follow_links(struct slot *slot) {
 
 /* Its part of a deploy is done, though the deploy may yet be rejected. */
 static bool has_moved(const struct slot *slot) {
-	const struct slot_record *record = &slot->record;
+	const struct slot_record *record = slot->record;
 	return record->deploy != 0 && !slot_reverting(slot) && !record->upgrade_queued &&
 	       !is_job(slot->pending) &&
 	       (record->upgrade == UPGRADE_NONE || record->upgrade == UPGRADE_RETIRING);
@@ -129,7 +129,7 @@ struct service_config *slot_release(const struct slot *slot) {
 }
 
 struct service_config *release_for_launch(struct slot *slot, bool candidate) {
-	struct slot_record *record = &slot->record;
+	struct slot_record *record = host_edit_slot(slot);
 	bool forward = record->deploy != 0 && !slot_reverting(slot);
 	struct service_config *release = nullptr;
 	if ((forward && candidate) || has_moved(slot)) {
@@ -155,15 +155,15 @@ struct service_config *release_for_launch(struct slot *slot, bool candidate) {
 
 void release_join_siblings(struct slot *slot) {
 	const struct service *service = slot->service;
-	slot->record.follow = FOLLOW_LINKS;
+	host_edit_slot(slot)->follow = FOLLOW_LINKS;
 	for (size_t i = 0; i < service->slot_count; i++) {
 		const struct slot *model = service->slots[i];
-		if (model->record.follow == FOLLOW_NOTHING && slot_wanted(model)) {
+		if (model->record->follow == FOLLOW_NOTHING && slot_wanted(model)) {
 			release_set(slot, &slot->config, model->config);
 			release_set(slot, &slot->previous, model->previous);
 			release_set(slot, &slot->rejected, model->rejected);
-			slot->record.track_record = model->record.track_record;
-			slot->record.follow = FOLLOW_NOTHING;
+			host_edit_slot(slot)->track_record = model->record->track_record;
+			host_edit_slot(slot)->follow = FOLLOW_NOTHING;
 			return;
 		}
 	}
@@ -177,7 +177,7 @@ void release_share(struct service *service) {
 		}
 	}
 	for (size_t i = 0; i < service->slot_count; i++) {
-		if (service->slots[i]->record.follow == FOLLOW_SIBLINGS) {
+		if (service->slots[i]->record->follow == FOLLOW_SIBLINGS) {
 			release_join_siblings(service->slots[i]);
 			slot_changed(service->slots[i]);
 		}
@@ -213,7 +213,7 @@ void release_refresh(struct service *service) {
 			if (instance != nullptr) {
 				bool own = id_of(instance->config) == id_of(slot->config);
 				refresh(&instance->config, service->config, &last[own ? 0 : 1]);
-				instance->record->fingerprint = id_of(instance->config);
+				instance_edit(instance)->fingerprint = id_of(instance->config);
 			}
 		}
 		refresh(&slot->pending, service->config, &last[1]);

@@ -41,7 +41,7 @@ bool soak_advance(struct instance *candidate) {
 		text_replace(&candidate->failure, nullptr);
 		return true;
 	}
-	if (slot->record.share > 0 || !slot_due(slot, end) || !healthy_since(candidate, end)) {
+	if (slot->record->share > 0 || !slot_due(slot, end) || !healthy_since(candidate, end)) {
 		return false;
 	}
 	upgrade_pass(candidate);

@@ -28,7 +28,7 @@ static const struct service *missing_need(const struct service *service, bool re
 
 /* It only brings back what has run already, and so takes no notice of oneshots. */
 static bool is_restart(const struct slot *slot, bool candidate) {
-	const struct slot_record *record = &slot->record;
+	const struct slot_record *record = slot->record;
 	return record->restarting && !slot->config->completes &&
 	       (!candidate || slot_reverting(slot) || record->deploy_kind >= DEPLOY_ROLLBACK);
 }
@@ -49,7 +49,7 @@ bool launch_give_up(struct slot *slot, bool candidate) {
 	error_set(&why, 0, "needs %s, which %s", need->config->name,
 	          failed ? "has failed" : "is not running");
 	watches_fail(slot, AWAITS_START, nullptr, why.text);
-	if (slot->record.upgrade != UPGRADE_NONE) {
+	if (slot->record->upgrade != UPGRADE_NONE) {
 		upgrade_fail(slot, nullptr, why.text);
 		return true;
 	}
@@ -68,18 +68,18 @@ bool launch_give_up(struct slot *slot, bool candidate) {
 static const char *why_launched(const struct slot *slot, bool candidate) {
 	if (candidate) {
 		return slot_reverting(slot) ? "to go back to its old release"
-		       : slot->record.deploy_kind == DEPLOY_RECYCLE  ? "to recycle it"
-		       : slot->record.deploy_kind == DEPLOY_ROLLBACK ? "for a rollback"
-		       : slot->record.share > 0                      ? "as a canary"
-		                                                     : "for an upgrade";
+		       : slot->record->deploy_kind == DEPLOY_RECYCLE  ? "to recycle it"
+		       : slot->record->deploy_kind == DEPLOY_ROLLBACK ? "for a rollback"
+		       : slot->record->share > 0                      ? "as a canary"
+		                                                      : "for an upgrade";
 	}
-	return slot->record.retry_at_us != 0            ? "again, as its restart setting asks"
-	       : slot->record.follow == FOLLOW_SCHEDULE ? "on schedule"
-	                                                : "as asked";
+	return slot->record->retry_at_us != 0            ? "again, as its restart setting asks"
+	       : slot->record->follow == FOLLOW_SCHEDULE ? "on schedule"
+	                                                 : "as asked";
 }
 
 static bool launch(struct slot *slot, unsigned position, bool candidate) {
-	struct slot_record *record = &slot->record;
+	struct slot_record *record = host_edit_slot(slot);
 	struct instance *instance = instance_create(slot, position, slot->config);
 	if (instance == nullptr) {
 		return slot_due(slot, slot_core(slot)->now_us + OUT_OF_MEMORY_RETRY_US);
@@ -95,7 +95,7 @@ static bool launch(struct slot *slot, unsigned position, bool candidate) {
 	record->outcome = OUTCOME_NONE;
 	record->restarting = true;
 	slot->upgraded |= candidate;
-	*instance->record = (struct instance_record){
+	*instance_edit(instance) = (struct instance_record){
 		.fingerprint = instance->config->release,
 		.started_us = slot_core(slot)->now_us,
 		.generation = ++record->generation,
@@ -110,14 +110,14 @@ static bool launch(struct slot *slot, unsigned position, bool candidate) {
 /* Whether the current position may be filled although the other is taken. */
 static bool may_join(const struct slot *slot) {
 	const struct instance *other = slot_other(slot);
-	bool canary = other->record->candidate && slot->record.share > 0;
-	bool condemned = other->record->reason == STOP_UNHEALTHY && slot->record.retry_at_us != 0;
+	bool canary = other->record->candidate && slot->record->share > 0;
+	bool condemned = other->record->reason == STOP_UNHEALTHY && slot->record->retry_at_us != 0;
 	return (canary || condemned) && other->config->overlap && slot->config->overlap &&
-	       slot->record.follow == FOLLOW_NOTHING && slot->record.stop_reason == STOP_NONE;
+	       slot->record->follow == FOLLOW_NOTHING && slot->record->stop_reason == STOP_NONE;
 }
 
 bool launch_advance(struct slot *slot) {
-	const struct slot_record *record = &slot->record;
+	const struct slot_record *record = slot->record;
 	const struct service *service = slot->service;
 	bool upgrading = record->upgrade == UPGRADE_STARTING && slot_candidate(slot) == nullptr;
 	bool beside = upgrading && slot_other(slot) == nullptr &&

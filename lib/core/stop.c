@@ -50,17 +50,18 @@ static bool make_way(struct instance *instance) {
 		return false;
 	}
 	bool vacant = other != nullptr ? other->record->candidate && !instance_stopping(other) &&
-	                                         slot->record.share == 0
+	                                         slot->record->share == 0
 	                               : stop_drains(instance->record);
 	if (vacant) {
-		slot->record.current ^= 1;
-		slot->record.instances[slot->record.current].listen_state = LISTEN_STANDBY;
+		host_edit_slot(slot)->current ^= 1;
+		host_edit_slot(slot)->instances[host_edit_slot(slot)->current].listen_state =
+			LISTEN_STANDBY;
 	}
 	return vacant;
 }
 
 void stop_begin(struct instance *instance, enum stop_reason reason, usec_t grace_us) {
-	struct instance_record *record = instance->record;
+	struct instance_record *record = instance_edit(instance);
 	struct schedule schedule = schedule_from_now(instance, grace_us);
 	record->reason = reason;
 	make_way(instance);
@@ -94,7 +95,7 @@ void stop_begin(struct instance *instance, enum stop_reason reason, usec_t grace
 }
 
 bool stop_hasten(struct instance *instance, usec_t grace_us) {
-	struct instance_record *record = instance->record;
+	struct instance_record *record = instance_edit(instance);
 	struct schedule schedule = schedule_from_now(instance, grace_us);
 	if (record->phase == PHASE_KILL || schedule.deadline_us >= record->deadline_us) {
 		return false;
@@ -128,7 +129,7 @@ static bool stop_accepting(struct instance *instance) {
 
 /* Step 2. */
 static bool drain(struct instance *instance) {
-	struct instance_record *record = instance->record;
+	const struct instance_record *record = instance->record;
 	const struct service_config *config = instance->config;
 	bool counting = config->listen_count > 0 && record->was_ready;
 	if (counting && instance_act(instance)) {
@@ -139,7 +140,7 @@ static bool drain(struct instance *instance) {
 	/* A server that closes its listener on this signal would strand the queue. */
 	if (signals && !record->drain_signalled && (!counting || instance->queue_empty || late)) {
 		host_signal(instance, config->drain_signal);
-		record->drain_signalled = true;
+		instance_edit(instance)->drain_signalled = true;
 		return true;
 	}
 	bool busy = counting ? !instance->counted || instance->connections > 0 : signals;
@@ -167,9 +168,9 @@ static bool run_hook(struct instance *instance) {
 
 /* Step 4, for the main process. */
 static bool signal_main(struct instance *instance) {
-	struct instance_record *record = instance->record;
+	const struct instance_record *record = instance->record;
 	bool leaves_unasked =
-		record->reason == STOP_EXITED && instance->slot->record.stop_reason == STOP_NONE;
+		record->reason == STOP_EXITED && instance->slot->record->stop_reason == STOP_NONE;
 	if (record->stop_signalled || leaves_unasked) {
 		return false;
 	}
@@ -179,7 +180,7 @@ static bool signal_main(struct instance *instance) {
 	                          ? stand_in
 	                          : instance->config->stop_signal);
 	deliver(instance, SIGCONT);
-	record->stop_signalled = true;
+	instance_edit(instance)->stop_signalled = true;
 	return true;
 }
 
@@ -193,8 +194,8 @@ static bool signal_leftovers(struct instance *instance) {
 
 void stop_kill(struct instance *instance) {
 	instance_enter(instance, PHASE_KILL);
-	instance->record->exit.killed = true;
-	instance->record->deadline_us =
+	instance_edit(instance)->exit.killed = true;
+	instance_edit(instance)->deadline_us =
 		usec_min(instance->record->deadline_us, slot_core(instance->slot)->now_us);
 }
 
@@ -207,13 +208,13 @@ static bool deadline_passed(struct instance *instance) {
 		[PHASE_SIGNAL] = "it had not exited",
 		[PHASE_SWEEP] = "processes that it left behind had not exited",
 	};
-	struct instance_record *record = instance->record;
+	const struct instance_record *record = instance->record;
 	if (!slot_due(instance->slot, record->deadline_us)) {
 		return false;
 	}
 	const char *what = doing[record->phase];
 	stop_kill(instance);
-	record->exit.overdue = true;
+	instance_edit(instance)->exit.overdue = true;
 	instance->slot->service->stats.deadline_kills++;
 	struct event event = {.slot = instance->slot,
 	                      .instance = instance,

@@ -12,7 +12,7 @@ bool upgrade_overlaps(const struct slot *slot) {
 }
 
 bool upgrade_due(const struct slot *slot) {
-	const struct slot_record *record = &slot->record;
+	const struct slot_record *record = slot->record;
 	return record->upgrade_queued &&
 	       record->deploy_stage >= (slot->pending->completes ? DEPLOY_ONESHOTS
 	                                : record->share > 0      ? DEPLOY_CANARY
@@ -36,7 +36,7 @@ void upgrade_schedule(struct service *service) {
 }
 
 static void begin(struct slot *slot) {
-	struct slot_record *record = &slot->record;
+	struct slot_record *record = host_edit_slot(slot);
 	slot->was_up = slot_has(slot, FACT_UP);
 	record->upgrade_queued = false;
 	record->upgrade = UPGRADE_STARTING;
@@ -53,7 +53,7 @@ static void begin(struct slot *slot) {
 /* An old instance stays until its successor has passed, if it is ready and the two may overlap. */
 static bool make_room(struct slot *slot) {
 	struct instance *old = slot_current(slot);
-	if (!instance_running(old) || old->record->candidate || slot->record.share > 0 ||
+	if (!instance_running(old) || old->record->candidate || slot->record->share > 0 ||
 	    (in_phase(old, PHASE_READY) && upgrade_overlaps(slot)) ||
 	    starting_may_be_serving(old)) {
 		return false;
@@ -71,15 +71,15 @@ static bool runs_own_release(const struct slot *slot) {
 }
 
 bool upgrade_advance(struct slot *slot) {
-	struct slot_record *record = &slot->record;
+	const struct slot_record *record = slot->record;
 	struct instance *current = slot_current(slot);
 	if (slot_other(slot) != nullptr || record->stop_reason != STOP_NONE) {
 		return false;
 	}
 	if (record->upgrade == UPGRADE_RETIRING &&
 	    (current == nullptr || instance_running(current))) {
-		record->upgrade = UPGRADE_NONE;
-		record->instances[record->current].candidate = false;
+		host_edit_slot(slot)->upgrade = UPGRADE_NONE;
+		host_edit_slot(slot)->instances[record->current].candidate = false;
 		return true;
 	}
 	if (record->upgrade == UPGRADE_STARTING) {
@@ -87,7 +87,7 @@ bool upgrade_advance(struct slot *slot) {
 	}
 	/* A crash has already taken it back. */
 	if (record->upgrade_queued && slot_reverting(slot) && runs_own_release(slot)) {
-		record->upgrade_queued = false;
+		host_edit_slot(slot)->upgrade_queued = false;
 		return true;
 	}
 	if (slot_has(slot, FACT_QUEUED) && slot->service->next_upgrade == record->index &&
@@ -100,13 +100,13 @@ bool upgrade_advance(struct slot *slot) {
 
 void upgrade_ready(struct instance *instance) {
 	struct slot *slot = instance->slot;
-	const struct slot_record *record = &slot->record;
+	const struct slot_record *record = slot->record;
 	struct event event = {.slot = slot, .weight = WEIGHT_ROUTINE, .deploy = true};
 	if (record->share == 0 && record->soak_ms == 0) {
 		upgrade_pass(instance);
 		return;
 	}
-	slot->record.upgrade = UPGRADE_SOAKING;
+	host_edit_slot(slot)->upgrade = UPGRADE_SOAKING;
 	if (record->share > 0) {
 		report_event(event, "the canary gets %g%% of new connections",
 		             record->share * 100.0 / SHARE_WHOLE);
@@ -119,10 +119,10 @@ void upgrade_ready(struct instance *instance) {
 
 void upgrade_pass(struct instance *instance) {
 	struct slot *slot = instance->slot;
-	instance->record->candidate = false;
-	slot->record.upgrade = UPGRADE_RETIRING;
-	slot->record.soak_ms = 0;
-	slot->record.current = instance->record != slot->record.instances;
+	instance_edit(instance)->candidate = false;
+	host_edit_slot(slot)->upgrade = UPGRADE_RETIRING;
+	host_edit_slot(slot)->soak_ms = 0;
+	host_edit_slot(slot)->current = instance->record != slot->record->instances;
 	slot_want_up(slot);
 	if (instance_running(slot_other(slot)) && !instance_exited(slot_other(slot))) {
 		stop_begin(slot_other(slot), STOP_UPGRADE, USEC_UNSET);
@@ -130,8 +130,9 @@ void upgrade_pass(struct instance *instance) {
 }
 
 static void drop_candidate(struct slot *slot) {
-	slot->record.upgrade = UPGRADE_NONE;
-	slot->record.instances[0].candidate = slot->record.instances[1].candidate = false;
+	host_edit_slot(slot)->upgrade = UPGRADE_NONE;
+	host_edit_slot(slot)->instances[0].candidate =
+		host_edit_slot(slot)->instances[1].candidate = false;
 }
 
 void upgrade_fail(struct slot *slot, struct instance *culprit, const char *why) {
@@ -152,7 +153,7 @@ void upgrade_fail(struct slot *slot, struct instance *culprit, const char *why) 
 
 /* One that has passed already: it may end cleanly, as a worker does, but not fail. */
 static bool passed_and_failed(const struct slot *slot, const struct instance *instance) {
-	const struct slot_record *record = &slot->record;
+	const struct slot_record *record = slot->record;
 	/* A promoted canary may be older than the instance that it has replaced. */
 	return stopping_unasked(instance) &&
 	       (instance == slot_current(slot) ||
@@ -165,7 +166,7 @@ static bool passed_and_failed(const struct slot *slot, const struct instance *in
 }
 
 bool upgrade_check(struct slot *slot) {
-	enum deploy_stage stage = slot->record.deploy_stage;
+	enum deploy_stage stage = slot->record->deploy_stage;
 	if (stage < DEPLOY_ONESHOTS || stage == DEPLOY_ACCEPTED) {
 		return false;
 	}
@@ -181,7 +182,7 @@ bool upgrade_check(struct slot *slot) {
 			return true;
 		}
 	}
-	if (slot->record.share > 0 && !slot_wanted(slot)) {
+	if (slot->record->share > 0 && !slot_wanted(slot)) {
 		deploy_reject(slot, nullptr, "lost the old instance beside its canary");
 		return true;
 	}
@@ -189,7 +190,7 @@ bool upgrade_check(struct slot *slot) {
 }
 
 void upgrade_revert(struct slot *slot) {
-	struct slot_record *record = &slot->record;
+	struct slot_record *record = host_edit_slot(slot);
 	bool begun = !record->upgrade_queued;
 	bool canary = record->share > 0;
 	record->upgrade_queued = false;

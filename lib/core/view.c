@@ -40,8 +40,8 @@ struct label slot_label(const struct slot *slot) {
 	const struct service_config *config = slot->service->config;
 	struct label label;
 	char *end = stpcpy(label.text, config->name);
-	if (config->instances > 1 || slot->record.index > 0) {
-		snprintf(end, sizeof(label.text) - SERVICE_NAME_MAX, ":%u", slot->record.index);
+	if (config->instances > 1 || slot->record->index > 0) {
+		snprintf(end, sizeof(label.text) - SERVICE_NAME_MAX, ":%u", slot->record->index);
 	}
 	return label;
 }
@@ -76,7 +76,7 @@ struct service *core_find(const struct core *core, const char *name) {
 }
 
 bool slot_visible(const struct slot *slot) {
-	return !slot->record.retired || slot_alive(slot);
+	return !slot->record->retired || slot_alive(slot);
 }
 
 enum state instance_state(const struct instance *instance) {
@@ -106,25 +106,25 @@ enum state slot_state(const struct slot *slot) {
 		return instance_state(instance);
 	}
 	if (slot_wanted(slot)) {
-		return slot->record.outcome == OUTCOME_BACKOFF ? STATE_BACKOFF : STATE_WAITING;
+		return slot->record->outcome == OUTCOME_BACKOFF ? STATE_BACKOFF : STATE_WAITING;
 	}
-	return slot->record.scheduled                   ? STATE_SCHEDULED
-	       : slot->record.outcome == OUTCOME_DONE   ? STATE_DONE
-	       : slot->record.outcome == OUTCOME_FAILED ? STATE_FAILED
-	                                                : STATE_STOPPED;
+	return slot->record->scheduled                   ? STATE_SCHEDULED
+	       : slot->record->outcome == OUTCOME_DONE   ? STATE_DONE
+	       : slot->record->outcome == OUTCOME_FAILED ? STATE_FAILED
+	                                                 : STATE_STOPPED;
 }
 
 unsigned slot_recent_failures(const struct slot *slot, usec_t now_us) {
 	const struct instance *current = slot_current(slot);
 	bool recovered = in_phase(current, PHASE_READY) &&
 	                 now_us - current->record->started_us >= LONG_RUN_US;
-	return recovered ? 0 : slot->record.failures;
+	return recovered ? 0 : slot->record->failures;
 }
 
 struct instance *slot_candidate(const struct slot *slot) {
 	for (unsigned position = 0; position < 2; position++) {
 		if (slot->instances[position] != nullptr &&
-		    slot->record.instances[position].candidate) {
+		    slot->record->instances[position].candidate) {
 			return slot->instances[position];
 		}
 	}
@@ -138,17 +138,17 @@ static bool soaking(const struct instance *instance) {
 bool instance_standing_by(const struct instance *instance) {
 	const struct slot *slot = instance->slot;
 	return instance == slot_current(slot) && in_phase(instance, PHASE_READY) &&
-	       soaking(slot_other(slot)) && slot->record.share == 0;
+	       soaking(slot_other(slot)) && slot->record->share == 0;
 }
 
 usec_t instance_soak_end(const struct instance *instance) {
 	return soaking(instance)
-	               ? instance->record->ready_us + instance->slot->record.soak_ms * USEC_PER_MS
+	               ? instance->record->ready_us + instance->slot->record->soak_ms * USEC_PER_MS
 	               : 0;
 }
 
 unsigned instance_share(const struct instance *instance) {
-	return soaking(instance) ? instance->slot->record.share : 0;
+	return soaking(instance) ? instance->slot->record->share : 0;
 }
 
 int instance_step(const struct instance *instance) {
@@ -162,7 +162,7 @@ int instance_step(const struct instance *instance) {
 const struct service *slot_blocker(const struct slot *slot) {
 	const struct instance *current = slot_current(slot);
 	bool running = instance_running(current);
-	if (slot->record.stop_reason != STOP_NONE) {
+	if (slot->record->stop_reason != STOP_NONE) {
 		return running ? service_influencer(slot->service, INFLUENCE_DELAYS_STOP) : nullptr;
 	}
 	if (slot_has(slot, FACT_QUEUED) &&
@@ -173,7 +173,7 @@ const struct service *slot_blocker(const struct slot *slot) {
 	}
 	bool launching = slot_other(slot) == nullptr &&
 	                 (current == nullptr ? slot_wanted(slot)
-	                                     : slot->record.upgrade == UPGRADE_STARTING &&
+	                                     : slot->record->upgrade == UPGRADE_STARTING &&
 	                                               in_phase(current, PHASE_READY));
 	return launching ? service_influencer(slot->service, INFLUENCE_DELAYS_START) : nullptr;
 }

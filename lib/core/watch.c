@@ -121,7 +121,7 @@ static const char *why_down(const struct slot *slot) {
 
 static void review(struct watch *watch) {
 	const struct slot *slot = watch->slot;
-	const struct slot_record *record = &slot->record;
+	const struct slot_record *record = slot->record;
 	switch ((enum awaits)watch->awaits) {
 	case AWAITS_START:
 	case AWAITS_READY:

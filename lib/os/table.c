@@ -19,9 +19,10 @@ static size_t bytes_for(const struct table *table, size_t rows) {
 	return sizeof(struct table_header) + rows * table->row_size;
 }
 
-static void finish_write(struct table_header *head) {
-	memcpy((char *)head + head->pending_offset, head->pending, head->pending_size);
-	__atomic_store_n(&head->pending_size, 0, __ATOMIC_RELEASE);
+static void set_pending_size(struct table_header *head, size_t size) {
+	atomic_signal_fence(memory_order_seq_cst);
+	__atomic_store_n(&head->pending_size, (uint32_t)size, __ATOMIC_RELEASE);
+	atomic_signal_fence(memory_order_seq_cst);
 }
 
 /* Takes over `fd`, if it is not negative, in place of the file that the table had. */
@@ -54,9 +55,11 @@ int table_open_as(struct table *table, int folder, const struct table_format *fo
 	if (table->head == nullptr) {
 		return result;
 	}
-	table->row_count = table->head->row_count;
-	if (table->head->pending_size > 0) {
-		finish_write(table->head);
+	struct table_header *head = table->head;
+	table->row_count = head->row_count;
+	if (head->pending_size > 0) {
+		memcpy((char *)head + head->pending_offset, head->pending, head->pending_size);
+		table_commit(table);
 	}
 	if (folder >= 0) {
 		table->next = open_tables;
@@ -121,14 +124,25 @@ void *table_row(const struct table *table, size_t index) {
 	return (char *)table->head + bytes_for(table, index);
 }
 
-void table_write(struct table *table, void *destination, const void *bytes, size_t size) {
+void table_edit(struct table *table, void *bytes, size_t size) {
 	struct table_header *head = table->head;
-	memcpy(head->pending, bytes, size);
-	head->pending_offset = (uint64_t)((char *)destination - (char *)head);
-	__atomic_store_n(&head->pending_size, (uint32_t)size, __ATOMIC_RELEASE);
-	atomic_signal_fence(memory_order_seq_cst);
-	finish_write(head);
-	atomic_signal_fence(memory_order_seq_cst);
+	uint64_t offset = (uint64_t)((char *)bytes - (char *)head);
+	if (head->pending_size != size || head->pending_offset != offset) {
+		table_commit(table);
+		memcpy(head->pending, bytes, size);
+		head->pending_offset = offset;
+		set_pending_size(head, size);
+	}
+}
+
+void table_commit(struct table *table) {
+	set_pending_size(table->head, 0);
+}
+
+void table_write(struct table *table, void *destination, const void *bytes, size_t size) {
+	table_edit(table, destination, size);
+	memcpy(destination, bytes, size);
+	table_commit(table);
 }
 
 bool tables_are_in(int folder) {

@@ -35,7 +35,13 @@ void table_close(struct table *table);
 /* For a process that shares the mapping: sees the rows that were added since it was forked. */
 void table_refresh(struct table *table);
 void *table_row(const struct table *table, size_t index);
-/* Copies up to TABLE_WRITE_MAX bytes into a row: whole or not at all, whenever SIGKILL comes. */
+/*
+ * Lets up to TABLE_WRITE_MAX bytes of a row be changed in place. If SIGKILL comes before
+ * table_commit or an edit of other bytes, whoever opens the table next undoes the changes.
+ */
+void table_edit(struct table *table, void *bytes, size_t size);
+void table_commit(struct table *table);
+/* An edit and its commit: whole or not at all. */
 void table_write(struct table *table, void *destination, const void *bytes, size_t size);
 
 /* Whether every open table is the file of its name in `folder`. */

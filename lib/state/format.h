@@ -42,7 +42,7 @@ struct table_header {
 	[[gnu::nonstring]] char magic[8];
 	uint32_t version, row_size;
 	uint32_t row_count;
-	/* A write under way, which whoever opens the table next finishes. */
+	/* Bytes that whoever opens the table next copies to that offset, to undo an edit. */
 	uint32_t pending_size;
 	uint64_t pending_offset;
 	uint8_t pending[TABLE_WRITE_MAX];

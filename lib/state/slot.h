@@ -172,7 +172,8 @@ struct slot_record {
 	enum deploy_kind deploy_kind;
 	uint8_t was_stopped; /* when its deploy began */
 	uint8_t scheduled;   /* it is a job, and has not been terminated */
-	uint8_t unused[2];
+	uint8_t fresh;       /* it is new, and nothing is wanted of it yet */
+	uint8_t unused;
 	struct instance_record instances[2];
 };
 
@@ -207,6 +208,7 @@ FIELD_AT(slot_record, deploy_stage, 106);
 FIELD_AT(slot_record, deploy_kind, 107);
 FIELD_AT(slot_record, was_stopped, 108);
 FIELD_AT(slot_record, scheduled, 109);
+FIELD_AT(slot_record, fresh, 110);
 
 struct core_record {
 	usec_t shutdown_grace_us; /* USEC_UNSET: each service's own */

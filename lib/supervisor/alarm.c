@@ -81,7 +81,7 @@ static void start(struct alarm *alarm, const struct slot *slot) {
 			: nullptr;
 	if (process != nullptr) {
 		process->alarm = alarm;
-		process->instance = slot->record.index;
+		process->instance = slot->record->index;
 		helper_init(&process->helper, alarm->supervisor, on_ended, process);
 		list_append(&running, &process->link);
 		running_count++;
@@ -190,7 +190,7 @@ void alarm_note_event(const struct event *event) {
 	}
 	struct alarm_facts *facts = &alarm->facts;
 	facts->count++;
-	facts->instance = event->slot->record.index;
+	facts->instance = event->slot->record->index;
 	facts->exit = event->exit;
 	buf_clear(&facts->message);
 	buf_add_text(&facts->message, event->reason);

@@ -32,7 +32,7 @@ static bool has_limits(const struct run *run) {
 static struct cgroup_name name_of(const struct run *run) {
 	struct cgroup_name name;
 	snprintf(name.text, sizeof(name.text), "%.200s:%u@%" PRIx64, run->instance->config->name,
-	         run->instance->slot->record.index, run->record->marker);
+	         run->instance->slot->record->index, run->record->marker);
 	return name;
 }
 

@@ -23,7 +23,7 @@ static ev_timer recovery_check;
 
 /* Returns when to look at the slot again. */
 static usec_t check_recovery(struct supervisor *supervisor, struct slot *slot) {
-	const struct instance *instance = slot->instances[slot->record.current];
+	const struct instance *instance = slot->instances[slot->record->current];
 	if (slot->host_noise < ENDINGS_IN_FULL || instance == nullptr ||
 	    instance_state(instance) != STATE_READY) {
 		return USEC_NEVER;
@@ -65,7 +65,7 @@ static void await_recovery(struct supervisor *supervisor) {
 
 /* Whether it is an ending after which the slot starts again, or a skipped run of a job. */
 static bool may_recur(const struct event *event) {
-	const struct slot_record *record = &event->slot->record;
+	const struct slot_record *record = event->slot->record;
 	bool skipped = record->scheduled && event->weight == WEIGHT_TROUBLE &&
 	               event->failure == FAILURE_NONE;
 	return event->instance == nullptr && !event->deploy &&
@@ -81,11 +81,11 @@ static bool repetitive(struct supervisor *supervisor, const struct event *event)
 		slot->host_noise = (uint16_t)count;
 		return count > ENDINGS_IN_FULL && (count & (count - 1)) != 0;
 	}
-	if (event->instance == nullptr || slot->record.stop_reason != STOP_NONE ||
-	    slot->record.upgrade != UPGRADE_NONE) {
+	if (event->instance == nullptr || slot->record->stop_reason != STOP_NONE ||
+	    slot->record->upgrade != UPGRADE_NONE) {
 		slot->host_noise = 0;
 	}
-	if (slot->host_noise < ENDINGS_IN_FULL || slot->record.scheduled) {
+	if (slot->host_noise < ENDINGS_IN_FULL || slot->record->scheduled) {
 		return false;
 	}
 	if (event->state == STATE_READY) {
@@ -97,7 +97,7 @@ static bool repetitive(struct supervisor *supervisor, const struct event *event)
 /* A quiet supervisor says only what the command's own status cannot. */
 static bool adds_to_exit_status(const struct event *event) {
 	bool plain_exit =
-		strcmp(event->reason, exit_describe(event->slot->record.last_exit).text) == 0;
+		strcmp(event->reason, exit_describe(event->slot->record->last_exit).text) == 0;
 	return event->weight == WEIGHT_TROUBLE && !plain_exit;
 }
 

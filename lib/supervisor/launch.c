@@ -32,7 +32,7 @@ struct capture_spec capture_spec_of(const struct instance *instance) {
 	return (struct capture_spec){
 		.instance_id = instance_id_of(instance),
 		.service = instance->config,
-		.instance = instance->slot->record.index,
+		.instance = instance->slot->record->index,
 		.generation = instance->record->generation,
 		.uid = known ? account->uid : (uid_t)-1,
 	};

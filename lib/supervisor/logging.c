@@ -57,17 +57,17 @@ struct history_entry history_entry_for(const struct slot *slot, const struct ins
 	return (struct history_entry){
 		.kind = kind,
 		.name = slot->service->config->name,
-		.instance = (int)slot->record.index,
-		.numbered = slot->service->config->instances > 1 || slot->record.index > 0,
+		.instance = (int)slot->record->index,
+		.numbered = slot->service->config->instances > 1 || slot->record->index > 0,
 		.generation = instance != nullptr ? instance->record->generation
-	                                          : slot->record.generation,
+	                                          : slot->record->generation,
 		.pid = instance != nullptr ? instance->pid : 0,
 		.reason = reason,
 	};
 }
 
 struct note note_for(const struct slot *slot, int priority) {
-	return (struct note){priority, slot->service->config->name, slot->record.index};
+	return (struct note){priority, slot->service->config->name, slot->record->index};
 }
 
 [[gnu::format(printf, 3, 0)]] static void

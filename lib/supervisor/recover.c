@@ -77,7 +77,7 @@ static struct service_config *resolve_exactly(struct saved_settings *settings, u
 static int restore_slot(struct supervisor *supervisor, struct saved_settings *settings,
                         const struct found_row *found, struct error *error) {
 	struct slot_record record = *found->record;
-	struct saved_slot saved = {.record = &record};
+	struct saved_slot saved = {.record = found->record};
 	int result = settings_resolve(settings, found->service, error);
 	saved.latest = found->service->config;
 	found->service->in_config |= !record.retired;
@@ -262,7 +262,7 @@ static bool has_listeners(void *data, uint32_t instance_id) {
 	                                  ? supervisor->slots[instance_id / 2]
 	                                  : nullptr;
 	return slot != nullptr &&
-	       slot->record.instances[instance_id % 2].listen_state != LISTEN_CLOSED;
+	       slot->record->instances[instance_id % 2].listen_state != LISTEN_CLOSED;
 }
 
 int recover(struct supervisor *supervisor, struct saved_settings *settings, struct error *error) {

@@ -73,7 +73,7 @@ static struct instance *subject_of(const struct slot *slot) {
 	                        slot->service->config->shared->recycle_age_us == 0)) {
 		return nullptr;
 	}
-	struct instance *instance = slot->instances[slot->record.current];
+	struct instance *instance = slot->instances[slot->record->current];
 	return instance != nullptr && instance->record->phase == PHASE_READY ? instance : nullptr;
 }
 

@@ -33,7 +33,7 @@ int host_reserve(struct core *core, size_t count, struct error *error) {
 	return rows_reserve(supervisor, supervisor->slot_count + count, error);
 }
 
-void host_slot_added(struct slot *slot) {
+const struct slot_record *host_slot_added(struct slot *slot) {
 	struct supervisor *supervisor = slot->service->core->host;
 	while (supervisor->slots[supervisor->next_row] != nullptr) {
 		supervisor->next_row++;
@@ -41,16 +41,23 @@ void host_slot_added(struct slot *slot) {
 	slot->host_row = (uint32_t)supervisor->next_row;
 	supervisor->slots[slot->host_row] = slot;
 	supervisor->slot_count++;
+	return &saved_row(&supervisor->saved, slot->host_row)->slot;
 }
 
-static void write_slot(struct slot *slot, const struct slot_record *record) {
-	struct saved *saved = &((struct supervisor *)slot->service->core->host)->saved;
-	table_write(&saved->rows, &saved_row(saved, slot->host_row)->slot, record, sizeof(*record));
+static struct table *rows_of(const struct slot *slot) {
+	return &((struct supervisor *)slot->service->core->host)->saved.rows;
+}
+
+struct slot_record *host_edit_slot(struct slot *slot) {
+	struct slot_record *record = (struct slot_record *)slot->record;
+	table_edit(rows_of(slot), record, sizeof(*record));
+	return record;
 }
 
 void host_slot_removed(struct slot *slot) {
 	struct supervisor *supervisor = slot->service->core->host;
-	write_slot(slot, &(struct slot_record){0});
+	*host_edit_slot(slot) = (struct slot_record){};
+	table_commit(rows_of(slot));
 	supervisor->slots[slot->host_row] = nullptr;
 	supervisor->slot_count--;
 	if (slot->host_row < supervisor->next_row) {
@@ -59,9 +66,9 @@ void host_slot_removed(struct slot *slot) {
 }
 
 void host_save_slot(struct slot *slot) {
-	const struct supervisor *supervisor = slot->service->core->host;
-	saved_row(&supervisor->saved, slot->host_row)->listens = slot->config->listen_count > 0;
-	write_slot(slot, &slot->record);
+	CONTAINER_OF(slot->record, struct saved_row, slot)->listens =
+		slot->config->listen_count > 0;
+	table_commit(rows_of(slot));
 }
 
 void host_save_core(struct core *core) {

@@ -11,7 +11,8 @@ static inline uint32_t instance_id_at(const struct slot *slot, unsigned position
 }
 
 static inline uint32_t instance_id_of(const struct instance *instance) {
-	return instance_id_at(instance->slot, instance->record != instance->slot->record.instances);
+	return instance_id_at(instance->slot,
+	                      instance->record != instance->slot->record->instances);
 }
 
 [[nodiscard]] int rows_reserve(struct supervisor *supervisor, size_t count, struct error *error);

@@ -57,7 +57,7 @@ struct job {
 static bool job_of(struct slot *slot, struct job *job) {
 	const struct service_config *config = slot != nullptr ? slot->service->config : nullptr;
 	struct error checked_by_the_config;
-	if (config == nullptr || config->shared->schedule == nullptr || !slot->record.scheduled) {
+	if (config == nullptr || config->shared->schedule == nullptr || !slot->record->scheduled) {
 		return false;
 	}
 	job->zone = config->shared->timezone;
@@ -98,7 +98,7 @@ static usec_t next_after_takeover(const struct job *job, usec_t due_us) {
 static void wait_until(struct job_timer *timer, struct slot *slot, const struct job *job,
                        usec_t due_us) {
 	usec_t saved_us = due_us != USEC_NEVER ? due_us : 0;
-	if (slot->record.due_us != saved_us) {
+	if (slot->record->due_us != saved_us) {
 		core_set_due(slot, saved_us);
 	}
 	if (due_us != USEC_NEVER) {
@@ -114,7 +114,7 @@ static void on_timer(struct ev_loop *loop, ev_periodic *periodic, int events) {
 	if (!job_of(slot, &job)) {
 		return;
 	}
-	usec_t due_us = slot->record.due_us;
+	usec_t due_us = slot->record->due_us;
 	if (due_us > job.now_us) {
 		due_us = next_after_step(&job, due_us);
 	} else if (job.now_us - due_us > LATE_MAX_US) {
@@ -159,7 +159,7 @@ void host_schedule_changed(struct slot *slot) {
 		if (timer != nullptr) {
 			ev_periodic_stop(supervisor->loop, &timer->periodic);
 		}
-		if (slot->record.due_us != 0) {
+		if (slot->record->due_us != 0) {
 			core_set_due(slot, 0);
 		}
 		return;
@@ -172,7 +172,7 @@ void host_schedule_changed(struct slot *slot) {
 		return;
 	}
 	uint64_t settings = hash_settings(slot->service->config);
-	usec_t due_us = slot->record.due_us;
+	usec_t due_us = slot->record->due_us;
 	if (due_us != 0 && timer->settings == 0) {
 		due_us = next_after_takeover(&job, due_us);
 	} else if (due_us == 0 || timer->settings != settings) {

@@ -60,7 +60,7 @@ static void obey(struct supervisor *supervisor, const struct signalfd_siginfo *i
 /* The first process of the wrapped command, which leads its process group; or 0. */
 static pid_t wrapped_leader(const struct supervisor *supervisor) {
 	const struct slot *slot = supervisor->core.services[0]->slots[0];
-	const struct instance *instance = slot->instances[slot->record.current];
+	const struct instance *instance = slot->instances[slot->record->current];
 	const struct run *run = instance != nullptr ? instance->host : nullptr;
 	return run != nullptr ? run->first.child.pid : 0;
 }

@@ -29,7 +29,7 @@ void program_setenv(struct program *program, const char *format, ...) {
 
 /* For a detached one: that of the slot's current instance, and 0 if that is yet to get one. */
 static void add_port(struct program *program) {
-	const struct instance *current = program->slot->instances[program->slot->record.current];
+	const struct instance *current = program->slot->instances[program->slot->record->current];
 	const struct run *run = program->run != nullptr ? program->run
 	                        : current != nullptr    ? current->host
 	                                                : nullptr;
@@ -42,7 +42,7 @@ static void add_port(struct program *program) {
 
 static void add_common_variables(struct program *program) {
 	struct run *run = program->run;
-	const struct slot_record *slot = &program->slot->record;
+	const struct slot_record *slot = program->slot->record;
 	program_setenv(program, "LASTCALL_SERVICE=%s", program->config->name);
 	program_setenv(program, "LASTCALL_INSTANCE=%u", slot->index);
 	program_setenv(program, "LASTCALL_GENERATION=%u",

@@ -53,7 +53,7 @@ static void extend(struct systemd *systemd) {
 		for (size_t at = 0; at < (size_t)2 * core->services[i]->slot_count; at++) {
 			usec_t deadline = core->services[i]
 			                          ->slots[at / 2]
-			                          ->record.instances[at % 2]
+			                          ->record->instances[at % 2]
 			                          .deadline_us;
 			last = deadline > last ? deadline : last;
 		}
@@ -190,7 +190,7 @@ void systemd_pass_on(struct systemd *systemd, const struct service_config *confi
 /* One that waits for a neighbour does not count: the neighbour does, unless it has failed. */
 static bool on_first_start(const struct slot *slot) {
 	enum state state = slot_state(slot);
-	return slot->record.failures == 0 && slot->config->shared->schedule == nullptr &&
+	return slot->record->failures == 0 && slot->config->shared->schedule == nullptr &&
 	       (state == STATE_STARTING ||
 	        (state == STATE_WAITING && slot_blocker(slot) == nullptr));
 }
@@ -228,7 +228,7 @@ static bool in_trouble(const struct service *service) {
 	bool trouble = service->tally[FACT_BACKOFF] + service->tally[FACT_FAILED] > 0;
 	for (size_t i = 0; !trouble && service->tally[FACT_PENDING] > 0 && i < service->slot_count;
 	     i++) {
-		trouble = service->slots[i]->record.failures > 0;
+		trouble = service->slots[i]->record->failures > 0;
 	}
 	return trouble && !service->removed;
 }
@@ -260,7 +260,7 @@ static const char *own_status(const struct core *core) {
 		return nullptr;
 	}
 	const struct slot *slot = core->services[0]->slots[0];
-	const struct instance *instance = slot->instances[slot->record.current];
+	const struct instance *instance = slot->instances[slot->record->current];
 	return instance != nullptr ? instance->status : nullptr;
 }
 

@@ -53,7 +53,7 @@ static void check_success(struct model *model, const struct call *call, enum res
 		break;
 	default:
 		/* --all passes over what is not meant to run. */
-		if (!call->request.all && model->slot != nullptr && !model->slot->record.retired &&
+		if (!call->request.all && model->slot != nullptr && !model->slot->record->retired &&
 		    model->retired_tick < call->tick) {
 			check_brought_up(model, call);
 		}

@@ -93,7 +93,7 @@ static void run_begins(struct model *model, struct run *run, struct instance *in
 	                     always_returns(&world.applied.services[model->service]);
 	model->must_return &= !model->record.was_stopped;
 	model->asked &= instance->slot->deploy_count > instance->record->candidate ||
-	                instance->slot->record.scheduled;
+	                instance->slot->record->scheduled;
 }
 
 static void check_stop_order(const struct run *stopping) {
@@ -207,7 +207,7 @@ static void run_goes_on(struct run *run, const struct instance_record *before,
 }
 
 void check_save(struct model *model, const struct slot *slot) {
-	const struct slot_record *record = &slot->record;
+	const struct slot_record *record = slot->record;
 	REQUIRE(slot_record_valid(record), model, "a saved record is valid");
 	REQUIRE(model->may_upgrade || !upgrading(record), model, "nothing is upgraded unasked");
 	model->doomed &= record->deploy != 0;

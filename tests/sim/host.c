@@ -14,14 +14,13 @@ static void enter(void) {
 }
 
 static struct model *model_of(const struct slot *slot) {
-	unsigned service = service_number(slot->service);
-	return &world.models[service * INSTANCES_MAX + slot->record.index];
+	return CONTAINER_OF(slot->record, struct model, in_place);
 }
 
 static struct run *enter_for(struct instance *instance, const char *action) {
 	enter();
 	struct model *model = model_of(instance->slot);
-	struct run *run = &model->runs[instance->record - instance->slot->record.instances];
+	struct run *run = &model->runs[instance->record - instance->slot->record->instances];
 	REQUIRE(run->model != nullptr && run->generation == instance->record->generation, model,
 	        "a record is saved before its action");
 	TRACE("%c:%u #%u <- %s", SLOT_NAME(model), run->generation, action);
@@ -55,9 +54,13 @@ int host_reserve(struct core *core, size_t count, struct error *error) {
 	return count > 0 && trouble() && chance(10) ? error_set(error, ENOSPC, "no room") : 0;
 }
 
-void host_slot_added(struct slot *slot) {
+const struct slot_record *host_slot_added(struct slot *slot) {
 	enter();
-	model_of(slot)->slot = slot;
+	struct service *service = slot->service;
+	struct model *model =
+		&world.models[service_number(service) * INSTANCES_MAX + service->slot_count - 1];
+	model->slot = slot;
+	return &model->in_place;
 }
 
 void host_slot_removed(struct slot *slot) {
@@ -66,13 +69,12 @@ void host_slot_removed(struct slot *slot) {
 	REQUIRE(run_from(model, 0) == nullptr, model, "no process is forgotten");
 	model->slot = nullptr;
 	model->saved = false;
-	model->record = (struct slot_record){0};
+	model->record = model->in_place = (struct slot_record){};
 }
 
-void host_save_slot(struct slot *slot) {
-	enter();
-	struct model *model = model_of(slot);
-	const struct slot_record *record = &slot->record;
+static void save(struct model *model) {
+	const struct slot *slot = model->slot;
+	const struct slot_record *record = slot->record;
 	TRACE("%c:%u saved: wanted=%d outcome=%d deploy=%u/%d order=%d upgrade=%d queued=%d "
 	      "current=%d, #%u phase %d, #%u phase "
 	      "%d",
@@ -96,6 +98,32 @@ void host_save_slot(struct slot *slot) {
 		model->started_with[run - model->runs] =
 			*settings_of(run->contact.instance->config);
 	}
+}
+
+static bool changed(const struct model *model) {
+	return memcmp(&model->in_place, &model->record, sizeof(model->record)) != 0;
+}
+
+static void check_unchanged(struct model *model) {
+	REQUIRE(model == world.edited || !changed(model), model,
+	        "a record changes only in an edit");
+}
+
+struct slot_record *host_edit_slot(struct slot *slot) {
+	struct model *model = model_of(slot);
+	check_unchanged(model);
+	if (world.edited != nullptr && world.edited != model && changed(world.edited)) {
+		save(world.edited);
+	}
+	world.edited = model;
+	return &model->in_place;
+}
+
+void host_save_slot(struct slot *slot) {
+	enter();
+	host_edit_slot(slot);
+	save(world.edited);
+	world.edited = nullptr;
 }
 
 void host_save_core(struct core *core) {
@@ -200,7 +228,7 @@ bool host_traffic(const struct instance *instance, struct traffic *counts) {
 	enter();
 	const struct run *run =
 		&model_of(instance->slot)
-			 ->runs[instance->record - instance->slot->record.instances];
+			 ->runs[instance->record - instance->slot->record->instances];
 	counts->requests =
 		run->counted_ready ? (uint64_t)((world.now_us - run->ready_us) / MS(1)) : 0;
 	counts->errors = flaw_of(run) == FLAW_ERRORS ? counts->requests : 0;
@@ -242,7 +270,7 @@ static struct service_config *restore_release(struct model *model, const struct 
 static void restore_slot(struct model *model, struct service_config *latest) {
 	const struct slot_record *record = &model->record;
 	struct saved_slot saved = {
-		.record = record,
+		.record = &model->in_place,
 		.latest = latest,
 		.own = restore_release(model, &model->own, record->fingerprint),
 		.previous = restore_release(model, &model->previous, record->previous),
@@ -287,6 +315,11 @@ void host_recover(void) {
 	bool keeper_lost = !world.calm && chance(10);
 	TRACE("a supervisor starts%s", keeper_lost ? ", without the keeper" : "");
 	core_init(&world.core, nullptr);
+	for_each_model(model) {
+		check_unchanged(model);
+		model->in_place = model->record;
+	}
+	world.edited = nullptr;
 	for_each_model(model) {
 		model->slot = nullptr;
 		if (model->saved) {

@@ -101,7 +101,8 @@ struct model {
 	enum listen_state listen_states[2];
 
 	bool saved;
-	struct slot_record record;
+	struct slot_record record;   /* as a crash would leave it */
+	struct slot_record in_place; /* as the core sees it */
 	struct settings latest, own, previous, pending, rejected, started_with[2];
 
 	/* The checks' account. Each tick is the last at which this was so. */
@@ -142,6 +143,7 @@ struct world {
 	bool torn; /* a crash has left saved settings from more than one config */
 	struct core core;
 	struct core_record record;
+	struct model *edited; /* whose record may change now */
 	jmp_buf crash;
 	unsigned calls_until_crash, allocations_until_failure; /* 0: never */
 	unsigned calls_this_turn;

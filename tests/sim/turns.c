@@ -42,6 +42,7 @@ static void exit_cleanly(void) {
 		*model = (struct model){.service = model->service, .index = model->index};
 	}
 	world.record = (struct core_record){0};
+	world.edited = nullptr;
 	world.shutdown_asked = world.killed_in_shutdown = world.torn = false;
 	supervisor_ends();
 }
