@@ -43,6 +43,7 @@ add_project_arguments(
 		'-fcf-protection',
 		'-ffunction-sections',
 		'-fdata-sections',
+		'-fno-plt',
 		# With -Os, GCC would copy short strings by a slow instruction.
 		'-mstringop-strategy=libcall',
 	),
@@ -63,6 +64,7 @@ endif
 add_project_link_arguments(
 	'-Wl,-z,relro,-z,now,-z,noexecstack',
 	'-Wl,--gc-sections',
+	cc.get_supported_link_arguments('-Wl,-z,pack-relative-relocs', '-Wl,--hash-style=gnu'),
 	language: 'c',
 )
 

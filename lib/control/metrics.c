@@ -62,7 +62,7 @@ static void add_restarts(const struct series *series) {
 }
 
 static void add_stops(const struct series *series) {
-	const struct service_stats *stats = &series->service->stats;
+	const struct service_stats *stats = service_stats(series->service);
 	int64_t within = 0;
 	for (size_t i = 0; i < STOP_BUCKET_COUNT; i++) {
 		within += stats->stops_within[i];
@@ -81,12 +81,13 @@ static void add_stops(const struct series *series) {
 }
 
 static void add_kills(const struct series *series) {
-	add_sample(series, "", "", series->service->stats.deadline_kills);
+	add_sample(series, "", "", service_stats(series->service)->deadline_kills);
 }
 
 static void add_upgrades(const struct series *series) {
-	add_sample(series, "", ",result=\"ok\"", series->service->stats.upgrades);
-	add_sample(series, "", ",result=\"failed\"", series->service->stats.failed_upgrades);
+	add_sample(series, "", ",result=\"ok\"", service_stats(series->service)->upgrades);
+	add_sample(series, "", ",result=\"failed\"",
+	           service_stats(series->service)->failed_upgrades);
 }
 
 static void add_timestamp(const struct series *series, usec_t wall_us) {

@@ -41,11 +41,10 @@ static bool stock_slots(struct service *service, size_t wanted, struct plan *pla
 	if (wanted <= count) {
 		return true;
 	}
-	struct slot **slots = reallocarray(service->slots, wanted, sizeof(struct slot *));
-	if (slots == nullptr) {
+	if (!service_reserve_slots(service, wanted)) {
 		return false;
 	}
-	service->slots = slots;
+	struct slot **slots = service->slots;
 	for (; count + service->stocked < wanted; service->stocked++) {
 		if ((slots[count + service->stocked] = malloc(sizeof(struct slot))) == nullptr) {
 			return false;
@@ -95,7 +94,7 @@ static bool prepare(struct core *core, struct config *config, struct plan *plan)
 	}
 	for (size_t i = 0; i < config->service_count; i++) {
 		if (plan->services[i] == nullptr) {
-			plan->services[i] = calloc(1, sizeof(struct service));
+			plan->services[i] = service_create(core);
 		}
 		if (plan->services[i] == nullptr ||
 		    !stock_slots(plan->services[i], config->services[i]->instances, plan)) {
@@ -121,8 +120,7 @@ static bool prepare(struct core *core, struct config *config, struct plan *plan)
 	return plan->edges != nullptr;
 }
 
-static void adopt(struct core *core, struct service *service, struct service_config *config) {
-	service->core = core;
+static void adopt(struct service *service, struct service_config *config) {
 	service->removed = false;
 	config_replace(&service->config, config);
 	for (; service->stocked > 0; service->stocked--) {
@@ -145,7 +143,7 @@ static void commit(struct core *core, struct config *config, struct plan *plan) 
 		core->services[i]->removed = true;
 	}
 	for (size_t i = 0; i < count; i++) {
-		adopt(core, plan->services[i], config->services[i]);
+		adopt(plan->services[i], config->services[i]);
 		plan->ordered[i] = plan->services[config->start_order[i]];
 	}
 	for (size_t i = 0; i < core->service_count; i++) {

@@ -31,13 +31,47 @@ void slot_free(struct slot *slot) {
 	free(slot);
 }
 
+struct service *service_create(struct core *core) {
+	struct service *service = malloc(sizeof(*service));
+	if (service != nullptr) {
+		*service = (struct service){.core = core, .slots = &service->only_slot};
+	}
+	return service;
+}
+
+static struct slot **allocated_slots(const struct service *service) {
+	return service->slots != &service->only_slot ? service->slots : nullptr;
+}
+
+bool service_reserve_slots(struct service *service, size_t count) {
+	if (count <= 1) {
+		return true;
+	}
+	bool inline_so_far = allocated_slots(service) == nullptr;
+	struct slot **slots = reallocarray(allocated_slots(service), count, sizeof(struct slot *));
+	if (slots != nullptr) {
+		slots[0] = inline_so_far ? service->only_slot : slots[0];
+		service->slots = slots;
+	}
+	return slots != nullptr;
+}
+
+struct service_stats *stats_to_update(struct service *service) {
+	static struct service_stats lost;
+	if (service->stats == nullptr) {
+		service->stats = calloc(1, sizeof(*service->stats));
+	}
+	return service->stats != nullptr ? service->stats : &lost;
+}
+
 void service_free(struct service *service) {
 	for (size_t i = 0; i < service->slot_count; i++) {
 		slot_free(service->slots[i]);
 	}
 	list_remove(&service->dirty);
 	service_config_unref(service->config);
-	free(service->slots);
+	free(allocated_slots(service));
+	free(service->stats);
 	free(service);
 }
 

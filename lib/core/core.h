@@ -53,15 +53,16 @@ struct instance {
 	int pid;           /* of the main process; 0 when there is none */
 	unsigned connections;
 	uint16_t probe_failures;
-	bool acted; /* this supervisor has done what the phase begins with */
-	bool started, probing, hook_done, lingering, gone;
-	bool counted, queue_empty; /* `connections` is known; none of them awaits accept() */
-	bool launch_failed, stranded, abandoned;
-	bool relayed, out_of_memory, signal_denied;
-	bool hinted;                         /* `status` says why it is not becoming ready */
-	bool refused;                        /* it must not be started again as it is */
-	bool probe_timed_out, probe_skipped; /* the last one */
-	bool blamed;                         /* for the failure of its deploy */
+	bool acted : 1; /* this supervisor has done what the phase begins with */
+	bool started : 1, probing : 1, hook_done : 1, lingering : 1, gone : 1;
+	bool counted : 1,
+		queue_empty : 1; /* `connections` is known; none of them awaits accept() */
+	bool launch_failed : 1, stranded : 1, abandoned : 1;
+	bool relayed : 1, out_of_memory : 1, signal_denied : 1;
+	bool hinted : 1;  /* `status` says why it is not becoming ready */
+	bool refused : 1; /* it must not be started again as it is */
+	bool probe_timed_out : 1, probe_skipped : 1; /* the last one */
+	bool blamed : 1;                             /* for the failure of its deploy */
 };
 
 struct slot {
@@ -131,6 +132,7 @@ struct service {
 	struct core *core;
 	struct service_config *config; /* as the config has it now, or last had it */
 	struct slot **slots;           /* by index, retired ones included */
+	struct slot *only_slot;        /* `slots` points here until there are more */
 	struct edge *edges;            /* what it follows, then what follows it */
 	struct deploy *deploy;         /* under way; there is one at most */
 	struct traffic baseline;       /* of the instance that a soak compares with */
@@ -143,7 +145,7 @@ struct service {
 	bool removed;
 	bool named, marked; /* by the request being set up: itself, or through its edges */
 	struct list dirty;
-	struct service_stats stats;
+	struct service_stats *stats; /* nullptr until there is something to count */
 };
 
 struct core {

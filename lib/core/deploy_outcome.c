@@ -164,7 +164,7 @@ void deploy_conclude(struct deploy *deploy) {
 	}
 	for (size_t i = 0; i < deploy->member_count; i++) {
 		struct slot *slot = deploy->members[i];
-		struct service_stats *stats = &slot->service->stats;
+		struct service_stats *stats = stats_to_update(slot->service);
 		bool accepted = deploy->stage == DEPLOY_ACCEPTED && takes_part(slot, deploy);
 		stats->upgrades += accepted && slot->upgraded && deploy->kind != DEPLOY_RECYCLE;
 		if (rejected && is_first(deploy, i)) {

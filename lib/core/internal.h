@@ -92,6 +92,11 @@ void slot_touch(struct slot *slot);
 void service_touch(struct service *service);
 /* Whether `when` has come. If not, the slot is advanced again then. */
 bool slot_due(struct slot *slot, usec_t when);
+/* nullptr without memory. */
+struct service *service_create(struct core *core);
+[[nodiscard]] bool service_reserve_slots(struct service *service, size_t count);
+/* To count something in. Without memory the count is lost, and nothing else. */
+struct service_stats *stats_to_update(struct service *service);
 void service_free(struct service *service);
 void slot_free(struct slot *slot);
 /* `config` may be nullptr. */

@@ -225,7 +225,7 @@ void instance_condemn(struct instance *instance) {
 
 static void after_stop(struct slot *slot, const struct ending *ending) {
 	usec_t took = slot_core(slot)->now_us - ending->record.stop_began_us;
-	count_stop(&slot->service->stats, took);
+	count_stop(stats_to_update(slot->service), took);
 	/* The slot may already have a successor, so the state is this instance's own. */
 	struct instance gone = *ending->instance;
 	gone.record = &(struct instance_record){.generation = ending->record.generation};

@@ -44,10 +44,9 @@ bool slot_record_valid(const struct slot_record *record) {
 	       instance_valid(&record->instances[0]) && instance_valid(&record->instances[1]);
 }
 
-/* Grows an array that is full whenever its count is a power of two. */
-static void *room_for_one_more(void *array, size_t count) {
-	bool full = (count & (count - 1)) == 0;
-	return full ? reallocarray(array, count > 0 ? 2 * count : 1, sizeof(void *)) : array;
+/* Arrays here grow by doubling. */
+static bool is_full(size_t count) {
+	return (count & (count - 1)) == 0;
 }
 
 static struct service *service_for(struct core *core, struct service_config *config) {
@@ -56,14 +55,17 @@ static struct service *service_for(struct core *core, struct service_config *con
 	if (last != nullptr && strcmp(last->config->name, config->name) == 0) {
 		return last;
 	}
-	struct service **services = room_for_one_more(core->services, core->service_count);
+	size_t count = core->service_count;
+	struct service **services =
+		is_full(count) ? reallocarray(core->services, 2 * count + 1, sizeof(void *))
+			       : core->services;
 	if (services == nullptr) {
 		return nullptr;
 	}
 	core->services = services;
-	struct service *service = calloc(1, sizeof(*service));
+	struct service *service = service_create(core);
 	if (service != nullptr) {
-		service->core = core;
+
 		service->config = service_config_ref(config);
 		services[core->service_count++] = service;
 	}
@@ -97,12 +99,9 @@ int core_restore(struct core *core, const struct saved_slot *saved, struct slot 
 	if (saved->record->index != service->slot_count) {
 		return -EBADMSG;
 	}
-	struct slot **slots = room_for_one_more(service->slots, service->slot_count);
-	if (slots == nullptr) {
-		return -ENOMEM;
-	}
-	service->slots = slots;
-	if ((*slot = malloc(sizeof(**slot))) == nullptr) {
+	if ((is_full(service->slot_count) &&
+	     !service_reserve_slots(service, 2 * (size_t)service->slot_count)) ||
+	    (*slot = malloc(sizeof(**slot))) == nullptr) {
 		return -ENOMEM;
 	}
 	slot_init(*slot, service);

@@ -215,7 +215,7 @@ static bool deadline_passed(struct instance *instance) {
 	const char *what = doing[record->phase];
 	stop_kill(instance);
 	instance_edit(instance)->exit.overdue = true;
-	instance->slot->service->stats.deadline_kills++;
+	stats_to_update(instance->slot->service)->deadline_kills++;
 	struct event event = {.slot = instance->slot,
 	                      .instance = instance,
 	                      .weight = WEIGHT_TROUBLE,

@@ -75,6 +75,11 @@ struct service *core_find(const struct core *core, const char *name) {
 	return removed != nullptr && (*removed)->tally[FACT_ALIVE] > 0 ? *removed : nullptr;
 }
 
+const struct service_stats *service_stats(const struct service *service) {
+	static const struct service_stats none;
+	return service->stats != nullptr ? service->stats : &none;
+}
+
 bool slot_visible(const struct slot *slot) {
 	return !slot->record->retired || slot_alive(slot);
 }

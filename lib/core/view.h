@@ -22,6 +22,7 @@ struct exit_text exit_describe(struct exit_status exit);
 
 /* nullptr if there is none, or if it was removed and has stopped. */
 struct service *core_find(const struct core *core, const char *name);
+const struct service_stats *service_stats(const struct service *service);
 /* False for a slot that the config no longer has, once it has stopped. */
 bool slot_visible(const struct slot *slot);
 /* That of its current instance; else of the one that is leaving; else its state at rest. */

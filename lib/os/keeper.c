@@ -1,6 +1,7 @@
 #include "os/keeper.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <linux/close_range.h>
 #include <poll.h>
 #include <sched.h>
@@ -117,14 +118,12 @@ static void spill(void *data, int fd, int folder_fd) {
 	}
 }
 
-static void take_name(char **argv) {
-	prctl(PR_SET_NAME, KEEPER_NAME);
+static size_t room_for_name(char **argv) {
 	size_t room = 0;
 	for (char **word = argv; *word == argv[0] + room; word++) {
 		room += strlen(*word) + 1;
 	}
-	memset(argv[0], 0, room);
-	snprintf(argv[0], room, KEEPER_NAME);
+	return room;
 }
 
 static char *heap_start;
@@ -133,22 +132,42 @@ static char *heap_start;
 	heap_start = sbrk(0);
 }
 
-/* Or it would be left with the old copy of every page that the supervisor writes to. */
-static void drop_heap(void) {
-	char *first_page = heap_start + -(uintptr_t)heap_start % (uintptr_t)getpagesize();
-	char *end = sbrk(0);
-	if (end > first_page) {
-		madvise(first_page, (size_t)(end - first_page), MADV_DONTNEED);
-	}
+/* What the keeper does before it sleeps, worked out beforehand. */
+struct prelude {
+	sigset_t all, wake;
+	size_t name_room;
+	char *heap, *heap_end;
+};
+
+static struct prelude prelude_for(char **argv) {
+	struct prelude prelude = {
+		.name_room = room_for_name(argv),
+		.heap = heap_start + -(uintptr_t)heap_start % (uintptr_t)getpagesize(),
+		.heap_end = sbrk(0),
+	};
+	sigfillset(&prelude.all);
+	sigemptyset(&prelude.wake);
+	sigaddset(&prelude.wake, SIGUSR2);
+	return prelude;
 }
 
-static void outlive_supervisor(const struct keeper *keeper) {
-	sigset_t wake;
-	sigemptyset(&wake);
-	sigaddset(&wake, SIGUSR2);
-	prctl(PR_SET_PDEATHSIG, SIGUSR2);
-	while (getppid() == keeper->supervisor) {
-		sigwaitinfo(&wake, nullptr);
+/* It makes only system calls: each function of libc that it ran would map 64 KiB more of that. */
+static void outlive_supervisor(const struct keeper *keeper, const struct prelude *prelude) {
+	syscall(SYS_rt_sigprocmask, SIG_SETMASK, &prelude->all, nullptr, NSIG / CHAR_BIT);
+	syscall(SYS_setsid);
+	syscall(SYS_prctl, PR_SET_NAME, KEEPER_NAME);
+	for (size_t i = 0; i < prelude->name_room; i++) {
+		bool named = i < strlen(KEEPER_NAME) && i + 1 < prelude->name_room;
+		keeper->spec.argv[0][i] = named ? KEEPER_NAME[i] : '\0';
+	}
+	/* Or it would be left with the old copy of every page that the supervisor writes to. */
+	if (prelude->heap_end > prelude->heap) {
+		syscall(SYS_madvise, prelude->heap, prelude->heap_end - prelude->heap,
+		        MADV_DONTNEED);
+	}
+	syscall(SYS_prctl, PR_SET_PDEATHSIG, SIGUSR2);
+	while (syscall(SYS_getppid) == keeper->supervisor) {
+		syscall(SYS_rt_sigtimedwait, &prelude->wake, nullptr, nullptr, NSIG / CHAR_BIT);
 	}
 }
 
@@ -157,13 +176,7 @@ static bool is_current(const struct keeper *keeper) {
 }
 
 [[noreturn]] static void keep(struct keeper *keeper) {
-	sigset_t all;
-	sigfillset(&all);
-	sigprocmask(SIG_SETMASK, &all, nullptr);
-	setsid();
-	take_name(keeper->spec.argv);
-	drop_heap();
-	outlive_supervisor(keeper);
+
 	/* Children that have yet to exec keep the old table, and with it the state's lock. */
 	syscall(SYS_close_range, ~0U, ~0U, CLOSE_RANGE_UNSHARE);
 	close(STDIN_FILENO); /* room to list the rest in, even if the table was full */
@@ -202,12 +215,14 @@ pid_t keeper_start(const struct keeper_spec *spec, int *socket_fd, struct error 
 	    unix_bind(fd, name_for(keeper.token).text) < 0 || listen(fd, 8) < 0) {
 		return error_system(error, errno, "cannot make the keeper's socket");
 	}
+	struct prelude prelude = prelude_for(spec->argv);
 	pid_t pid = (pid_t)syscall(SYS_clone, CLONE_FILES | SIGCHLD, nullptr, nullptr, nullptr,
 	                           nullptr);
 	if (pid < 0) {
 		return error_system(error, errno, "cannot start the keeper");
 	}
 	if (pid == 0) {
+		outlive_supervisor(&keeper, &prelude);
 		keep(&keeper);
 	}
 	__atomic_store_n(spec->token, keeper.token, __ATOMIC_RELEASE);

@@ -164,7 +164,7 @@ static int spawn_main(struct run *run, struct error *error) {
 	program_expand(&program, config->command);
 	program.spec.done = on_spawned;
 	program.spec.data = run;
-	int result = program_spawn(&program, &run->first.child);
+	int result = program_spawn(&program, &run->first);
 	if (result < 0) {
 		*error = program.error;
 	}

@@ -28,7 +28,7 @@
 #include "supervisor/terminal.h"
 
 bool run_owns(struct run *run, pid_t pid) {
-	return pid == run->first.child.pid ||
+	return pid == run->first.pid ||
 	       run_of_process(supervisor_of(run->instance), pid,
 	                      run->record->processes[ROLE_FIRST].born_from) == run;
 }
@@ -39,12 +39,12 @@ struct helper *run_helper(struct run *run, enum role role) {
 
 struct child *run_child(struct run *run, enum role role) {
 	if (role == ROLE_FIRST) {
-		return &run->first.child;
+		return &run->first;
 	}
 	if (run->extras == nullptr) {
 		return nullptr;
 	}
-	return role == ROLE_NAMED ? &run->extras->named.child : &run_helper(run, role)->child;
+	return role == ROLE_NAMED ? &run->extras->named : &run_helper(run, role)->child;
 }
 
 static enum role main_role(const struct run *run) {
@@ -100,11 +100,11 @@ static void exited_as(struct run *run, enum role role, int wait_status) {
 }
 
 static void first_exited(struct child *child, int wait_status) {
-	exited_as(CONTAINER_OF(child, struct watched, child)->run, ROLE_FIRST, wait_status);
+	exited_as(CONTAINER_OF(child, struct run, first), ROLE_FIRST, wait_status);
 }
 
 static void named_exited(struct child *child, int wait_status) {
-	exited_as(CONTAINER_OF(child, struct watched, child)->run, ROLE_NAMED, wait_status);
+	exited_as(CONTAINER_OF(child, struct run_extras, named)->run, ROLE_NAMED, wait_status);
 }
 
 static bool needs_extras(const struct service_config *config) {
@@ -123,7 +123,8 @@ int run_add_extras(struct run *run) {
 		return -ENOMEM;
 	}
 	struct supervisor *supervisor = supervisor_of(run->instance);
-	run->extras->named = (struct watched){{.exited = named_exited}, run};
+	run->extras->run = run;
+	run->extras->named.exited = named_exited;
 	helper_init(run_helper(run, ROLE_HOOK), supervisor, hook_ended, run);
 	helper_init(run_helper(run, ROLE_PROBE), supervisor, probe_ended, run);
 	helper_init(run_helper(run, ROLE_RELAY), supervisor, relay_ended, run);
@@ -137,7 +138,7 @@ int run_create(struct instance *instance, struct error *error) {
 	}
 	uint32_t instance_id = instance_id_of(instance);
 	*run = (struct run){
-		.first = {{.exited = first_exited}, run},
+		.first.exited = first_exited,
 		.instance = instance,
 		.adopted = !supervisor_of(instance)->sweep.gets_orphans,
 		.record = &saved_row(&supervisor_of(instance)->saved, instance_id / 2)
@@ -155,10 +156,10 @@ void run_free(struct run *run) {
 	struct run_extras *extras = run->extras;
 	struct ev_loop *loop = supervisor_of(run->instance)->loop;
 	spawn_disown(run);
-	child_forget(&run->first.child);
+	child_forget(&run->first);
 	if (extras != nullptr) {
 		checks_stop(run);
-		child_forget(&extras->named.child);
+		child_forget(&extras->named);
 		for (size_t i = 0; i < COUNT_OF(extras->helpers); i++) {
 			helper_forget(&extras->helpers[i]);
 		}

@@ -16,15 +16,10 @@
 
 struct supervisor;
 
-/* A process of a run that is, or may become, its main one. */
-struct watched {
-	struct child child;
-	struct run *run;
-};
-
 /* What a run needs only for listeners, probes, hooks, notifications or forking. */
 struct run_extras {
-	struct watched named;
+	struct run *run;
+	struct child named;
 	struct helper helpers[ROLE_COUNT - ROLE_HOOK];
 	struct notify notify;
 	struct forking forking;
@@ -35,7 +30,7 @@ struct run_extras {
 
 /* The supervisor's side of an instance: its processes and descriptors. */
 struct run {
-	struct watched first;
+	struct child first;
 	struct instance *instance;
 	struct run_record *record;
 	struct capture *capture;

@@ -62,7 +62,7 @@ static pid_t wrapped_leader(const struct supervisor *supervisor) {
 	const struct slot *slot = supervisor->core.services[0]->slots[0];
 	const struct instance *instance = slot->instances[slot->record->current];
 	const struct run *run = instance != nullptr ? instance->host : nullptr;
-	return run != nullptr ? run->first.child.pid : 0;
+	return run != nullptr ? run->first.pid : 0;
 }
 
 static void forward(struct supervisor *supervisor, const struct signalfd_siginfo *info) {

@@ -87,9 +87,8 @@ void host_signal_all(struct instance *instance, int signal) {
 		if (member != nullptr) {
 			signal_member(run, member, signal);
 			member->signalled |= signal == SIGTERM;
-		} else if (pids_at(&pids, i) == run->first.child.pid &&
-		           run_main(run) != &run->first.child) {
-			child_signal(&run->first.child, signal, run_grace_left_ms(run));
+		} else if (pids_at(&pids, i) == run->first.pid && run_main(run) != &run->first) {
+			child_signal(&run->first, signal, run_grace_left_ms(run));
 		}
 	}
 }

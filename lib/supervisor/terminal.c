@@ -57,7 +57,7 @@ static bool may_restart(const struct run *run) {
 }
 
 void terminal_command_started(const struct run *run) {
-	pid_t group = run->first.child.pid;
+	pid_t group = run->first.pid;
 	if (!may_restart(run) || witness.pid != 0 || tcgetpgrp(STDIN_FILENO) < 0) {
 		return;
 	}
