@@ -1,5 +1,8 @@
 lib_inc = include_directories('.')
 
+# For the libraries that cmd/lastcall/layout.ld names.
+kept_apart = ['b_lto=false']
+
 # In dependency order: a folder includes only from those above it.
 subdir('base')
 subdir('config')

@@ -16,6 +16,13 @@
 #include "relay/relay.h"
 #include "supervisor/supervisor.h"
 
+static int convert_by_name(const char *path, struct buf *config, struct buf *notes,
+                           struct error *error) {
+	return strcasestr(basename(path), "procfile") != nullptr
+	               ? import_to_run(path, config, notes, error)
+	               : 0;
+}
+
 static int refuse_without_config(const char *advice) {
 	return complain(RESULT_USAGE,
 	                "there is no ./lastcall.ini or /etc/lastcall/lastcall.ini; name a config "
@@ -140,7 +147,7 @@ int main(int argc, char **argv) {
 		return relay_main(argc, argv);
 	}
 	machine_init(argv);
-	config_set_converter(import_to_run);
+	config_set_converter(convert_by_name);
 	if (argc < 2) {
 		[[gnu::cleanup(buf_finish)]] struct buf text = {0};
 		help_overview(&text);

@@ -1,5 +1,8 @@
 sources = ['client.c', 'exec.c', 'main.c', 'output.c']
 link_args = []
+if cc.get_linker_id() in ['ld.bfd', 'ld.lld']
+	link_args += '-Wl,-T,' + meson.current_source_dir() / 'layout.ld'
+endif
 if get_option('static')
 	link_args += get_option('b_pie') ? '-static-pie' : '-static'
 endif
@@ -15,5 +18,6 @@ executable(
 	sources,
 	dependencies: [control, supervisor, importer, relay],
 	link_args: link_args,
+	link_depends: 'layout.ld',
 	install: true,
 )

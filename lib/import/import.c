@@ -124,9 +124,7 @@ int import_bytes(const char *path, const char *bytes, size_t size, const char *f
 }
 
 int import_to_run(const char *path, struct buf *config, struct buf *notes, struct error *error) {
-	if (strcasestr(basename(path), "procfile") == nullptr) {
-		return 0;
-	}
+
 	[[gnu::cleanup(job_finish)]] struct job job = {
 		.path = path, .error = error, .for_terminal = true};
 	char *text = job_read(&job, path);

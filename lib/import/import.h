@@ -18,8 +18,7 @@
                                const char *format_or_null, struct buf *config, struct buf *notes,
                                struct error *error);
 
-/* A config_converter: a file that is named as a Procfile becomes a config that runs it as foreman
- * does. */
+/* A config_converter for a Procfile: it becomes a config that runs it as foreman does. */
 [[nodiscard]] int import_to_run(const char *path, struct buf *config, struct buf *notes,
                                 struct error *error);
 

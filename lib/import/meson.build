@@ -25,5 +25,6 @@ importer = declare_dependency(
 		'systemd-timer.c',
 		'systemd-unit.c',
 		dependencies: [base, config],
+		override_options: kept_apart,
 	),
 )

@@ -24,5 +24,6 @@ net = declare_dependency(
 		'tcp_open.c',
 		'tcp_settle.c',
 		dependencies: net_deps,
+		override_options: kept_apart,
 	),
 )

@@ -14,6 +14,7 @@ if not llhttp.found()
 			llhttp_sources / 'http.c',
 			llhttp_sources / 'llhttp.c',
 			c_args: ['-w', '-DLLHTTP_STRICT_MODE=1'],
+			override_options: kept_apart,
 			include_directories: llhttp_inc,
 		),
 	)
@@ -45,5 +46,6 @@ relay = declare_dependency(
 		'timeout.c',
 		'tunnel.c',
 		dependencies: relay_deps,
+		override_options: kept_apart,
 	),
 )
