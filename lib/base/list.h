@@ -37,6 +37,17 @@ static inline void list_remove(struct list *link) {
 	}
 }
 
+/* Moves all of `from` to the end of `head`. */
+static inline void list_splice(struct list *head, struct list *from) {
+	if (!list_empty(from)) {
+		from->next->prev = head->prev;
+		head->prev->next = from->next;
+		from->prev->next = head;
+		head->prev = from->prev;
+		list_init(from);
+	}
+}
+
 /* Removes and returns the first link, or nullptr. */
 static inline struct list *list_shift(struct list *head) {
 	struct list *link = head->next;

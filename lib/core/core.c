@@ -12,6 +12,7 @@ void core_init(struct core *core, void *host) {
 	list_init(&core->dirty_slots);
 	list_init(&core->dirty_services);
 	list_init(&core->launch_queue);
+	list_init(&core->backlog);
 	list_init(&core->requests);
 	list_init(&core->deploys);
 }
@@ -145,13 +146,14 @@ static struct slot *next_slot(struct core *core, usec_t began_us) {
 		list_remove(&core->timers[0]->dirty);
 		return core->timers[0];
 	}
+	link = link != nullptr ? link : list_shift(&core->backlog);
 	if (link == nullptr && !list_empty(&core->launch_queue) && host_can_launch(core)) {
 		link = list_shift(&core->launch_queue);
 	}
 	return link != nullptr ? CONTAINER_OF(link, struct slot, dirty) : nullptr;
 }
 
-usec_t core_run(struct core *core) {
+usec_t core_run(struct core *core, size_t batch) {
 	/* Later timers wait for the next run, or launches that fail at once could keep it for ever.
 	 */
 	usec_t began_us = host_now(core);
@@ -162,9 +164,14 @@ usec_t core_run(struct core *core) {
 			service_advance(CONTAINER_OF(link, struct service, dirty));
 			continue;
 		}
+		if (batch == 0 && !(list_empty(&core->dirty_slots) && list_empty(&core->backlog))) {
+			list_splice(&core->backlog, &core->dirty_slots);
+			return began_us;
+		}
 		core_tick(core);
 		struct slot *slot = next_slot(core, began_us);
 		if (slot != nullptr) {
+			batch -= batch > 0;
 			slot_settle(slot);
 		} else if (!deploys_advance(core) && !shutdown_advance(core)) {
 			break;

@@ -159,6 +159,7 @@ struct core {
 	size_t service_count;
 	unsigned tally[FACT_COUNT];
 	struct list dirty_slots, dirty_services, launch_queue, requests;
+	struct list backlog; /* dirty slots that earlier runs left; they come after the others */
 	struct list deploys; /* in the order asked for */
 	uint32_t last_deploy;
 	struct slot **timers;
@@ -195,9 +196,11 @@ void core_restore_record(struct core *core, const struct core_record *record);
 /* Whether a record from outside is one that the core could have written. */
 bool slot_record_valid(const struct slot_record *record);
 
-/* Acts on all that has happened, and on all that is due. Returns when to run again at the latest.
+/*
+ * Acts on all that has happened, and on all that is due. Returns when to run again at the latest.
+ * After `batch` slots it leaves the rest in the backlog, so that a host can bring news in between.
  */
-usec_t core_run(struct core *core);
+usec_t core_run(struct core *core, size_t batch);
 /* A shutdown has ended. */
 bool core_finished(const struct core *core);
 int core_exit_code(const struct core *core);

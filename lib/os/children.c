@@ -28,6 +28,11 @@ struct non_child {
 };
 
 static struct child *buckets[BUCKET_COUNT];
+/* The last children to be signalled. */
+static struct {
+	pid_t pids[UINT8_MAX + 1];
+	uint8_t first, end;
+} signalled;
 
 static struct child **link_to(pid_t pid) {
 	struct child **link = &buckets[(unsigned)pid % BUCKET_COUNT];
@@ -90,6 +95,23 @@ size_t children_reap(pid_t pid) {
 		}
 	}
 	return count;
+}
+
+static void note_signalled(pid_t pid) {
+	if (signalled.first == signalled.end ||
+	    signalled.pids[(uint8_t)(signalled.end - 1)] != pid) {
+		signalled.pids[signalled.end++] = pid;
+		signalled.first += signalled.first == signalled.end;
+	}
+}
+
+void children_reap_signalled(void) {
+	for (; signalled.first != signalled.end; signalled.first++) {
+		pid_t pid = signalled.pids[signalled.first];
+		if (child_watched(pid) && children_reap(pid) == 0) {
+			return;
+		}
+	}
 }
 
 bool children_exist(void) {
@@ -174,7 +196,11 @@ int child_signal(const struct child *child, int signal, int value) {
 	struct process_facts facts;
 	/* Our own child keeps its pid until we reap it. */
 	if (non_child == nullptr) {
-		return child->pid > 0 ? process_signal(child->pid, -1, signal, value) : -ESRCH;
+		if (child->pid <= 0) {
+			return -ESRCH;
+		}
+		note_signalled(child->pid);
+		return process_signal(child->pid, -1, signal, value);
 	}
 	if (non_child->pidfd < 0) {
 		non_child->poll.repeat = POLL_FIRST_S;

@@ -29,6 +29,8 @@ int child_signal(const struct child *child, int signal, int value);
 
 /* Reaps that child, or every child with -1. Returns how many there were. */
 size_t children_reap(pid_t pid);
+/* Reaps those that child_signal has lately ended, at a cost that other children do not add to. */
+void children_reap_signalled(void);
 /* Whether the kernel knows of any, zombies included. */
 bool children_exist(void);
 

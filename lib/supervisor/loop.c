@@ -15,6 +15,9 @@
 #include "supervisor/supervisor.h"
 #include "supervisor/sweep.h"
 
+/* When many stop, the first are cleared away while the other cores are busy ending the rest. */
+constexpr size_t SLOTS_PER_BATCH = 32;
+
 static void on_alarm(struct ev_loop *loop, ev_io *io, int events) {
 	io_revive(loop, io, events);
 	uint64_t expirations = 0;
@@ -47,10 +50,15 @@ static void set_alarm(struct supervisor *supervisor, usec_t when) {
 /* Returns when the core is next due. */
 static usec_t settle(struct supervisor *supervisor) {
 	usec_t due = USEC_NEVER;
+	bool backlog = false;
 	do {
-		due = core_run(&supervisor->core);
+		due = core_run(&supervisor->core, SLOTS_PER_BATCH);
 		listeners_commit(supervisor->listeners);
-	} while (sweep_turn(supervisor) || signals_reap(supervisor));
+		backlog = !list_empty(&supervisor->core.backlog);
+		if (backlog) {
+			children_reap_signalled();
+		}
+	} while (sweep_turn(supervisor) || backlog || signals_reap(supervisor));
 	settings_compact(supervisor);
 	systemd_update(&supervisor->systemd);
 	return due;

@@ -36,9 +36,10 @@ constexpr int DESCRIPTORS_FOR_CLIENTS = 512;
 
 /* With `over`, nothing is left running. Otherwise all stays as a crash would leave it. */
 static void end(struct supervisor *supervisor, bool over) {
+	pid_t keeper = 0;
 	if (over) {
 		reexec_cancel(supervisor);
-		keeping_end(supervisor);
+		keeper = keeping_end(supervisor);
 	}
 	systemd_end(&supervisor->systemd);
 	if (supervisor->endpoint != nullptr) {
@@ -74,6 +75,7 @@ static void end(struct supervisor *supervisor, bool over) {
 	free(supervisor->inherited);
 	free(supervisor->program);
 	free(supervisor->socket);
+	keeping_await(keeper);
 }
 
 static int exit_code(const struct supervisor *supervisor) {

@@ -76,9 +76,13 @@ static void keeper_exited(struct child *child, int wait_status) {
 	on_retry(supervisor->loop, &supervisor->keeper_retry, 0);
 }
 
-static void kill_keeper(pid_t keeper) {
-	if (keeper > 0 && kill(keeper, SIGKILL) == 0) {
-		TEMP_FAILURE_RETRY(waitpid(keeper, nullptr, 0));
+static pid_t kill_keeper(pid_t keeper) {
+	return keeper > 0 && kill(keeper, SIGKILL) == 0 ? keeper : 0;
+}
+
+void keeping_await(pid_t killed) {
+	if (killed > 0) {
+		TEMP_FAILURE_RETRY(waitpid(killed, nullptr, 0));
 	}
 }
 
@@ -90,7 +94,7 @@ static void replace(struct supervisor *supervisor, pid_t old) {
 		timer_set(supervisor->loop, &supervisor->keeper_retry, FIRST_RETRY_US);
 	}
 	keeper_release(&supervisor->saved.predecessor);
-	kill_keeper(old);
+	keeping_await(kill_keeper(old));
 }
 
 void keeping_begin(struct supervisor *supervisor) {
@@ -111,10 +115,10 @@ void keeping_renew(struct supervisor *supervisor) {
 	}
 }
 
-void keeping_end(struct supervisor *supervisor) {
+pid_t keeping_end(struct supervisor *supervisor) {
 	pid_t keeper = supervisor->keeper.pid;
 	ev_timer_stop(supervisor->loop, &supervisor->keeper_retry);
 	child_forget(&supervisor->keeper);
-	kill_keeper(keeper);
 	fd_close(&supervisor->keeper_socket);
+	return kill_keeper(keeper);
 }

@@ -49,7 +49,7 @@ class BareCapturing(Bare):
 
     def prepare(self):
         super().prepare()
-        self.argv.append("capture")
+        self.argv.append(self.dir / "state")
 
 
 class Dinit(Peer):

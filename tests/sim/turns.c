@@ -85,8 +85,9 @@ void turn(void (*act)(void)) {
 		act();
 	}
 	do {
-		world.wake_us = core_run(&world.core);
-	} while (processes_report());
+		world.wake_us = core_run(&world.core,
+		                         world.seed % 16 == 0 ? 1 + world.seed / 16 % 4 : SIZE_MAX);
+	} while (processes_report() || !list_empty(&world.core.backlog));
 	check_turn();
 	if (core_finished(&world.core)) {
 		exit_cleanly();
