@@ -105,13 +105,12 @@ static void give_up(struct supervisor *supervisor, int result, const struct erro
 	}
 }
 
-static void *serve(void *data) {
-	struct supervisor *supervisor = data;
+static void serve(struct supervisor *supervisor) {
 	struct error error;
 	int result = supervisor_begin(supervisor, &error);
 	if (result < 0) {
 		give_up(supervisor, result, &error);
-		return nullptr;
+		return;
 	}
 	loop_run(supervisor);
 	machine_note_shutdown();
@@ -120,24 +119,31 @@ static void *serve(void *data) {
 	sweep_strays(supervisor);
 	loop_flush(supervisor);
 	end(supervisor, true);
-	return nullptr;
+}
+
+/* Waking the first thread to do it would add to every shutdown. */
+static void *serve_and_exit(void *supervisor) {
+	serve(supervisor);
+	exit(((struct supervisor *)supervisor)->exit_code);
 }
 
 /*
  * The kernel gives orphans to our first thread. With the services started from a second one, the
  * first one's children are the orphans alone, and listing them does not cost more with every
  * service. Not after a reexec: the next exec would end the first thread, which is then the parent
- * of services, and so kill those that have asked for a signal at their parent's death.
+ * of services, and so kill those that have asked for a signal at their parent's death. It returns
+ * only if no thread can be had.
  */
-static bool serve_on_second_thread(struct supervisor *supervisor) {
+static void try_second_thread(struct supervisor *supervisor) {
 	pthread_t thread;
 	pthread_attr_t attributes;
 	mallopt(M_ARENA_MAX, 1);
 	pthread_attr_init(&attributes);
 	pthread_attr_setstacksize(&attributes, THREAD_STACK_BYTES);
-	bool started = pthread_create(&thread, &attributes, serve, supervisor) == 0;
+	if (pthread_create(&thread, &attributes, serve_and_exit, supervisor) == 0) {
+		pthread_join(thread, nullptr);
+	}
 	pthread_attr_destroy(&attributes);
-	return started && pthread_join(thread, nullptr) == 0;
 }
 
 /* Generously: output, readiness and listeners for two generations, and clients. */
@@ -192,9 +198,9 @@ int supervisor_run(const struct supervisor_options *options) {
 	if (supervisor.mode.many_services) {
 		fdstore_make_room(descriptors_expected(options->config));
 	}
-	if (!supervisor.mode.many_services || supervisor.handover.happened ||
-	    !serve_on_second_thread(&supervisor)) {
-		serve(&supervisor);
+	if (supervisor.mode.many_services && !supervisor.handover.happened) {
+		try_second_thread(&supervisor);
 	}
+	serve(&supervisor);
 	return supervisor.exit_code;
 }
