@@ -324,13 +324,15 @@ void saved_remove(struct saved *saved) {
 	}
 }
 
-void saved_close(struct saved *saved) {
-	table_close(&saved->rows);
-	table_close(&saved->head_table);
-	/* After an exec, the keeper of version 1 may hold a copy of the lock. */
+void saved_unlock(struct saved *saved) {
 	if (saved->lock >= 0) {
 		flock(saved->lock, LOCK_UN);
 	}
+}
+
+void saved_close(struct saved *saved) {
+	table_close(&saved->rows);
+	table_close(&saved->head_table);
 	fd_close(&saved->folder);
 	fd_close(&saved->lock);
 	fd_close(&saved->predecessor);

@@ -31,6 +31,8 @@ struct saved_spec {
 /* Opens only the folder, without a lock, and reads the head. A supervisor may be running. */
 [[nodiscard]] int saved_peek(struct saved *saved, const char *socket, struct saved_head *head,
                              struct error *error);
+/* An exit is not enough: after an exec, the keeper of version 1 may hold a copy of the lock. */
+void saved_unlock(struct saved *saved);
 void saved_close(struct saved *saved);
 /* Nothing is left to take over. */
 void saved_remove(struct saved *saved);

@@ -15,8 +15,6 @@
 #include "core/view.h"
 #include "log/journal.h"
 #include "log/log.h"
-#include "net/listeners.h"
-#include "os/account.h"
 #include "os/fdstore.h"
 #include "os/machine.h"
 #include "os/signals.h"
@@ -25,8 +23,6 @@
 #include "supervisor/inherit.h"
 #include "supervisor/loop.h"
 #include "supervisor/reexec.h"
-#include "supervisor/rows.h"
-#include "supervisor/run.h"
 #include "supervisor/signals.h"
 #include "supervisor/sweep.h"
 #include "supervisor/watch_keeper.h"
@@ -34,47 +30,25 @@
 constexpr size_t THREAD_STACK_BYTES = (size_t)1 << 20;
 constexpr int DESCRIPTORS_FOR_CLIENTS = 512;
 
-/* With `over`, nothing is left running. Otherwise all stays as a crash would leave it. */
+/*
+ * With `over`, nothing is left running. Otherwise all stays as a crash would leave it. Memory and
+ * descriptors are left to the exit, which frees them faster.
+ */
 static void end(struct supervisor *supervisor, bool over) {
 	pid_t keeper = 0;
 	if (over) {
 		reexec_cancel(supervisor);
 		keeper = keeping_end(supervisor);
 	}
-	systemd_end(&supervisor->systemd);
-	if (supervisor->endpoint != nullptr) {
-		endpoint_destroy(supervisor->endpoint);
-	}
-	if (supervisor->control != nullptr) {
-		control_destroy(supervisor->control);
-	}
-	for (uint32_t id = 0; !over && id < 2 * supervisor->slot_capacity; id++) {
-		const struct instance *instance = instance_at(supervisor, id);
-		if (instance != nullptr && instance->host != nullptr) {
-			run_free(instance->host);
-		}
-	}
-	if (supervisor->listeners != nullptr) {
-		listeners_destroy(supervisor->listeners);
-	}
+	endpoint_destroy(supervisor->endpoint);
+	control_destroy(supervisor->control);
 	if (supervisor->logger != nullptr) {
 		logger_flush(supervisor->logger);
-		logger_destroy(supervisor->logger);
 	}
 	if (over) {
 		saved_remove(&supervisor->saved);
 	}
-	saved_close(&supervisor->saved);
-	core_finish(&supervisor->core);
-	config_destroy(supervisor->options.config);
-	if (supervisor->loop != nullptr) {
-		ev_loop_destroy(supervisor->loop);
-	}
-	accounts_forget();
-	free(supervisor->slots);
-	free(supervisor->inherited);
-	free(supervisor->program);
-	free(supervisor->socket);
+	saved_unlock(&supervisor->saved);
 	keeping_await(keeper);
 }
 
