@@ -31,11 +31,11 @@ static int refuse_without_config(const char *advice) {
 }
 
 static void print_faults(struct faults *faults) {
-	const char *priority = faults->errors > 0 ? error_prefix() : warning_prefix();
-	if (!is_journal(STDERR_FILENO)) {
+	if (faults->text.length == 0 || !is_journal(STDERR_FILENO)) {
 		print(STDERR_FILENO, &faults->text);
 		return;
 	}
+	const char *priority = faults->errors > 0 ? error_prefix() : warning_prefix();
 	for (const char *line = buf_text(&faults->text); *line != '\0';) {
 		int length = (int)strcspn(line, "\n");
 		dprintf(STDERR_FILENO, "%s%.*s\n", priority, length, line);

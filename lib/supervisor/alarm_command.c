@@ -85,7 +85,6 @@ static void prepare(struct program *program, const struct slot *slot,
 /* What has kept the service from starting must not silence its alarm too. */
 void alarm_command_start(struct helper *helper, const struct slot *slot,
                          const struct alarm_facts *facts, usec_t limit_us) {
-	static const char *const none[] = {nullptr};
 	struct service_config config = *slot->config;
 	struct service_shared shared = *config.shared;
 	config.shared = &shared;
@@ -102,7 +101,7 @@ void alarm_command_start(struct helper *helper, const struct slot *slot,
 	const char *const **optional[] = {&shared.env_files, &shared.env};
 	for (size_t i = 0; program.result < 0 && i < COUNT_OF(optional); i++) {
 		program_finish(&program);
-		*optional[i] = none;
+		*optional[i] = no_texts;
 		prepare(&program, slot, &config, facts);
 	}
 	if (program.spec.directory != nullptr && access(program.spec.directory, X_OK) < 0) {

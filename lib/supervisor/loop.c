@@ -47,7 +47,7 @@ static void set_alarm(struct supervisor *supervisor, usec_t when) {
 	}
 }
 
-/* Returns when the core is next due. */
+/* Returns when it is next due. */
 static usec_t settle(struct supervisor *supervisor) {
 	usec_t due = USEC_NEVER;
 	bool backlog = false;
@@ -61,7 +61,8 @@ static usec_t settle(struct supervisor *supervisor) {
 	} while (sweep_turn(supervisor) || backlog || signals_reap(supervisor));
 	settings_compact(supervisor);
 	systemd_update(&supervisor->systemd);
-	return due;
+	const struct signals *signals = &supervisor->signals;
+	return signals->reap_due ? usec_min(due, signals->reap_after_us) : due;
 }
 
 void loop_run(struct supervisor *supervisor) {

@@ -8,6 +8,7 @@
 #include "base/units.h"
 #include "core/request.h"
 #include "log/log.h"
+#include "os/clock.h"
 #include "os/loop.h"
 #include "os/signals.h"
 #include "supervisor/logging.h"
@@ -16,6 +17,10 @@
 #include "supervisor/run.h"
 #include "supervisor/supervisor.h"
 #include "supervisor/terminal.h"
+
+/* To find that no child has exited, the kernel looks at each. That gets a tenth of the time. */
+constexpr int REAP_PAUSE_PER_COST = 9;
+constexpr usec_t REAP_PAUSE_LONGEST_US = 5 * USEC_PER_MS;
 
 static void shut_down(struct supervisor *supervisor, const struct signalfd_siginfo *info) {
 	int signal = (int)info->ssi_signo;
@@ -102,8 +107,18 @@ static void on_child(struct supervisor *supervisor, const struct signalfd_siginf
 }
 
 bool signals_reap(struct supervisor *supervisor) {
-	bool any = supervisor->signals.reap_due && children_reap(-1) > 0;
-	supervisor->signals.reap_due = false;
+	struct signals *signals = &supervisor->signals;
+	usec_t began_us = signals->reap_due ? clock_now() : 0;
+	if (!signals->reap_due || began_us < signals->reap_after_us) {
+		return false;
+	}
+	bool any = children_reap(-1) > 0;
+	usec_t ended_us = clock_now();
+	signals->reap_due = false;
+	signals->reap_after_us =
+		any ? 0
+		    : ended_us + usec_min((ended_us - began_us) * REAP_PAUSE_PER_COST,
+	                                  REAP_PAUSE_LONGEST_US);
 	supervisor->sweep.due |= any;
 	return any;
 }

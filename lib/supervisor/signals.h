@@ -13,7 +13,8 @@ struct signals {
 	bool hangup_ignored, had_terminal, interrupted;
 	bool repeated; /* a signal has asked again for an end that was under way */
 	bool reap_due; /* SIGCHLD has come, and may stand for more than one exit */
-	int cause;     /* the signal that is being obeyed */
+	usec_t reap_after_us;
+	int cause; /* the signal that is being obeyed */
 };
 
 [[nodiscard]] int signals_begin(struct supervisor *supervisor, struct error *error);

@@ -86,7 +86,6 @@ static bool list_base(struct program *program) {
 }
 
 static int build_env(struct program *program) {
-	static const char *const none[] = {nullptr};
 	const struct run *run = program->run;
 	struct service_config config = *program->config;
 	struct service_shared shared = *config.shared;
@@ -106,7 +105,7 @@ static int build_env(struct program *program) {
 	/* A hook or a probe must see what its instance saw, not what the files say by now. */
 	if (run != nullptr && run->extras != nullptr && run->extras->environment.count > 0) {
 		layers.account = run->extras->environment.items;
-		shared.env = shared.env_files = none;
+		shared.env = shared.env_files = no_texts;
 	}
 	return env_build(&program->env, &config, &layers, &program->error);
 }

@@ -138,17 +138,6 @@ void systemd_begin(struct systemd *systemd, struct ev_loop *loop, const struct c
 	start_watchdog(systemd);
 }
 
-void systemd_end(struct systemd *systemd) {
-	if (systemd->core != nullptr) {
-		ev_timer_stop(systemd->loop, &systemd->watchdog);
-		ev_timer_stop(systemd->loop, &systemd->extend);
-		ev_timer_stop(systemd->loop, &systemd->retry);
-		fd_close(&systemd->socket);
-		unix_name_finish(&systemd->name);
-		systemd->core = nullptr;
-	}
-}
-
 void systemd_reloading(struct systemd *systemd) {
 	if (systemd->core != nullptr && systemd->ready && !systemd->stopping) {
 		tell(systemd, "RELOADING=1\nMONOTONIC_USEC=%" PRId64, clock_now());

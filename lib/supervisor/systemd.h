@@ -23,7 +23,6 @@ struct systemd {
 };
 
 void systemd_begin(struct systemd *systemd, struct ev_loop *loop, const struct core *core);
-void systemd_end(struct systemd *systemd);
 /* After the core has run. */
 void systemd_update(struct systemd *systemd);
 void systemd_reloading(struct systemd *systemd);
