@@ -1,7 +1,7 @@
 sources = ['client.c', 'exec.c', 'main.c', 'output.c']
 link_args = []
 if cc.get_linker_id() in ['ld.bfd', 'ld.lld']
-	link_args += '-Wl,-T,' + meson.current_source_dir() / 'layout.ld'
+	link_args += '-T' + meson.current_source_dir() / 'layout.ld'
 endif
 if get_option('static')
 	link_args += get_option('b_pie') ? '-static-pie' : '-static'

@@ -145,5 +145,5 @@ class Results:
             for who, median in medians.items():
                 ours = medians.get("lastcall")
                 compared = who != "lastcall" and ours is not None and median > 0
-                print(f"  {who:<14}{number(median):>9}"
+                print(f"  {who:<16}{number(median):>9}"
                       + (f"   lastcall is {ours / median:.2f}x" if compared else ""), flush=True)

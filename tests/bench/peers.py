@@ -45,7 +45,7 @@ class Bare(Peer):
 
 
 class BareCapturing(Bare):
-    name = "bare, pipes"
+    name = "bare, same work"
 
     def prepare(self):
         super().prepare()

@@ -7,7 +7,7 @@ import subprocess
 import time
 from pathlib import Path
 
-from measure import BEACON, LASTCALL, Scratch, find, own_processes, pss_kib, since, wakeups
+from measure import BEACON, BUILD, LASTCALL, Scratch, find, own_processes, pss_kib, since, wakeups
 from peers import Lastcall
 
 # conf/static/build makes it.
@@ -84,7 +84,8 @@ def supervise(results, rounds, peers):
 
 
 def wrap(results, rounds, peers):
-    commands = {"lastcall": [LASTCALL, "run", "--"], "unwrapped": []}
+    commands = {"lastcall": [LASTCALL, "run", "--"], "unwrapped": [],
+                "bare": [BUILD / "tests/bench/bare-wrap"]}
     if find("tini"):
         commands["tini"] = [find("tini"), "-s", "--"]
     if STATIC.exists():
