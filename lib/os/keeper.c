@@ -17,6 +17,7 @@
 #include "os/fd.h"
 #include "os/fdstore.h"
 #include "os/lock_socket.h"
+#include "os/thread.h"
 #include "os/tree.h"
 #include "os/unix.h"
 
@@ -216,6 +217,7 @@ pid_t keeper_start(const struct keeper_spec *spec, int *socket_fd, struct error 
 		return error_system(error, errno, "cannot make the keeper's socket");
 	}
 	struct prelude prelude = prelude_for(spec->argv);
+	stack_trim();
 	pid_t pid = (pid_t)syscall(SYS_clone, CLONE_FILES | SIGCHLD, nullptr, nullptr, nullptr,
 	                           nullptr);
 	if (pid < 0) {

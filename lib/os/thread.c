@@ -2,9 +2,11 @@
 
 #include <pthread.h>
 #include <stdint.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 constexpr size_t STACK_BYTES = (size_t)512 * 1024;
+constexpr size_t TRIMMED_BYTES = (size_t)64 * 1024;
 
 int thread_start(void *(*function)(void *data), void *data) {
 	pthread_attr_t attributes;
@@ -28,4 +30,12 @@ void close_in_background(int fd) {
 	if (thread_start(close_now, (void *)(intptr_t)fd) < 0) {
 		close(fd);
 	}
+}
+
+void stack_trim(void) {
+	uintptr_t page = (uintptr_t)getpagesize();
+	/* The page below this frame is left for the call itself. */
+	char *end = (char *)__builtin_frame_address(0) - page;
+	end -= (uintptr_t)end % page;
+	madvise(end - TRIMMED_BYTES, TRIMMED_BYTES, MADV_DONTNEED);
 }

@@ -7,4 +7,7 @@ int thread_start(void *(*function)(void *data), void *data);
 /* For the last descriptor of a large, deleted file: freeing that takes milliseconds. */
 void close_in_background(int fd);
 
+/* Gives back the pages that deeper calls have left on this thread's stack. */
+void stack_trim(void);
+
 #endif

@@ -10,6 +10,7 @@
 #include "os/clock.h"
 #include "os/loop.h"
 #include "os/spawn.h"
+#include "os/thread.h"
 #include "supervisor/alarm.h"
 #include "supervisor/signals.h"
 #include "supervisor/supervisor.h"
@@ -81,6 +82,7 @@ void loop_run(struct supervisor *supervisor) {
 		if (!busy && supervisor->trim_due) {
 			supervisor->trim_due = false;
 			malloc_trim(0);
+			stack_trim();
 		}
 		if (!busy) {
 			set_alarm(supervisor, usec_min(due, look));

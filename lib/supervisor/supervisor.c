@@ -19,6 +19,7 @@
 #include "os/machine.h"
 #include "os/signals.h"
 #include "os/spawn.h"
+#include "os/thread.h"
 #include "supervisor/begin.h"
 #include "supervisor/inherit.h"
 #include "supervisor/loop.h"
@@ -112,6 +113,7 @@ static void try_second_thread(struct supervisor *supervisor) {
 	pthread_t thread;
 	pthread_attr_t attributes;
 	mallopt(M_ARENA_MAX, 1);
+	stack_trim();
 	pthread_attr_init(&attributes);
 	pthread_attr_setstacksize(&attributes, THREAD_STACK_BYTES);
 	if (pthread_create(&thread, &attributes, serve_and_exit, supervisor) == 0) {

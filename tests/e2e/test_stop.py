@@ -161,6 +161,21 @@ def test_a_service_that_ignores_term_is_killed_at_the_deadline_and_not_before(lc
     assert (entry["state"], entry["last_exit"]["killed"]) == ("stopped", True)
 
 
+@pytest.mark.parametrize("deaf_first", [True, False])
+def test_hundreds_stop_at_once_beside_one_that_does_not(lc, deaf_first):
+    sections = [f"[service deaf]\ncommand = puppet -e 0\ngrace = {NEVER}\n",
+                f"[service many]\ncommand = sleep 1000\ninstances = 300\ngrace = {NEVER}\n"]
+    sup = lc.start("".join(sections if deaf_first else reversed(sections)))
+    deaf = lc.journal.wait("deaf start").pid
+    sup.cli("wait", "many", "--for", "ready")
+    sup.cli("terminate", "--all", "--no-wait")
+    sup.cli("wait", "many")
+    assert alive(deaf)
+    assert sup.instance("deaf")["state"] == "stopping"
+    sup.cli("kill", "deaf")
+    wait_for(lambda: sup.output().count("stopped: was ended by SIGTERM") == 300)
+
+
 def test_an_overrunning_hook_shares_the_one_deadline(lc):
     sup, pid = start_web(lc, "puppet -e 0", "on_shutdown = puppet -n hook -e 0", "grace = 2s")
     began = time.monotonic()

@@ -1,5 +1,6 @@
 subdir('config')
 subdir('core')
+subdir('os')
 subdir('net')
 subdir('log')
 subdir('control')

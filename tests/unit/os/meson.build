@@ -1,0 +1,1 @@
+test('table', executable('test-table', 'table.c', dependencies: [os]))
