@@ -64,9 +64,14 @@ endif
 add_project_link_arguments(
 	'-Wl,-z,relro,-z,now,-z,noexecstack',
 	'-Wl,--gc-sections',
-	cc.get_supported_link_arguments('-Wl,-z,pack-relative-relocs', '-Wl,--hash-style=gnu'),
 	language: 'c',
 )
+if cc.has_header_symbol('elf.h', 'DT_RELR')
+	add_project_link_arguments(
+		cc.get_supported_link_arguments('-Wl,-z,pack-relative-relocs'),
+		language: 'c',
+	)
+endif
 
 # Debian has no pkg-config file for libev.
 libev = cc.find_library('ev', has_headers: 'ev.h')

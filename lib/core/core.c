@@ -140,13 +140,14 @@ bool slot_due(struct slot *slot, usec_t when) {
 	return false;
 }
 
-static struct slot *next_slot(struct core *core, usec_t began_us) {
+static struct slot *next_slot(struct core *core) {
 	struct list *link = list_shift(&core->dirty_slots);
-	if (link == nullptr && core->timer_count > 0 && core->timers[0]->wake_us <= began_us) {
+	link = link != nullptr ? link : list_shift(&core->backlog);
+	if (link == nullptr && core->timer_count > 0 &&
+	    core->timers[0]->wake_us <= core->run_began_us) {
 		list_remove(&core->timers[0]->dirty);
 		return core->timers[0];
 	}
-	link = link != nullptr ? link : list_shift(&core->backlog);
 	if (link == nullptr && !list_empty(&core->launch_queue) && host_can_launch(core)) {
 		link = list_shift(&core->launch_queue);
 	}
@@ -154,9 +155,10 @@ static struct slot *next_slot(struct core *core, usec_t began_us) {
 }
 
 usec_t core_run(struct core *core, size_t batch) {
-	/* Later timers wait for the next run, or launches that fail at once could keep it for ever.
-	 */
-	usec_t began_us = host_now(core);
+	/* Later timers wait for a new run, or launches that fail at once could keep it for ever. */
+	if (!core->interrupted) {
+		core->run_began_us = host_now(core);
+	}
 	for (;;) {
 		/* Services first: no slot may decide on a neighbour's stale word. */
 		struct list *link = list_shift(&core->dirty_services);
@@ -164,12 +166,14 @@ usec_t core_run(struct core *core, size_t batch) {
 			service_advance(CONTAINER_OF(link, struct service, dirty));
 			continue;
 		}
-		if (batch == 0 && !(list_empty(&core->dirty_slots) && list_empty(&core->backlog))) {
+		core->interrupted = batch == 0 &&
+		                    !(list_empty(&core->dirty_slots) && list_empty(&core->backlog));
+		if (core->interrupted) {
 			list_splice(&core->backlog, &core->dirty_slots);
-			return began_us;
+			return core->run_began_us;
 		}
 		core_tick(core);
-		struct slot *slot = next_slot(core, began_us);
+		struct slot *slot = next_slot(core);
 		if (slot != nullptr) {
 			batch -= batch > 0;
 			slot_settle(slot);

@@ -55,8 +55,8 @@ struct instance {
 	uint16_t probe_failures;
 	bool acted : 1; /* this supervisor has done what the phase begins with */
 	bool started : 1, probing : 1, hook_done : 1, lingering : 1, gone : 1;
-	bool counted : 1,
-		queue_empty : 1; /* `connections` is known; none of them awaits accept() */
+	bool counted : 1;     /* `connections` is known */
+	bool queue_empty : 1; /* none of them awaits accept() */
 	bool launch_failed : 1, stranded : 1, abandoned : 1;
 	bool relayed : 1, out_of_memory : 1, signal_denied : 1;
 	bool hinted : 1;  /* `status` says why it is not becoming ready */
@@ -159,16 +159,17 @@ struct core {
 	size_t service_count;
 	unsigned tally[FACT_COUNT];
 	struct list dirty_slots, dirty_services, launch_queue, requests;
-	struct list backlog; /* dirty slots that earlier runs left; they come after the others */
+	struct list backlog; /* dirty slots from earlier batches; they come after the others */
 	struct list deploys; /* in the order asked for */
 	uint32_t last_deploy;
 	struct slot **timers;
 	size_t timer_count, timer_capacity;
 	struct edge *edges;
-	usec_t now_us;
+	usec_t now_us, run_began_us;
 	int stop_signal; /* stands in for a stop_signal that was not given, if set */
 	bool deploys_changed, deploys_may_begin;
-	bool start_anew; /* the shutdown under way is a dead supervisor's */
+	bool interrupted; /* the last run ended with its batch, and the next goes on with it */
+	bool start_anew;  /* the shutdown under way is a dead supervisor's */
 };
 
 void core_init(struct core *core, void *host);
@@ -198,7 +199,7 @@ bool slot_record_valid(const struct slot_record *record);
 
 /*
  * Acts on all that has happened, and on all that is due. Returns when to run again at the latest.
- * After `batch` slots it leaves the rest in the backlog, so that a host can bring news in between.
+ * After `batch` slots it is `interrupted`, so that a host can bring news in between.
  */
 usec_t core_run(struct core *core, size_t batch);
 /* A shutdown has ended. */

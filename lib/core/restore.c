@@ -65,7 +65,6 @@ static struct service *service_for(struct core *core, struct service_config *con
 	core->services = services;
 	struct service *service = service_create(core);
 	if (service != nullptr) {
-
 		service->config = service_config_ref(config);
 		services[core->service_count++] = service;
 	}

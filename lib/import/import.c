@@ -124,7 +124,6 @@ int import_bytes(const char *path, const char *bytes, size_t size, const char *f
 }
 
 int import_to_run(const char *path, struct buf *config, struct buf *notes, struct error *error) {
-
 	[[gnu::cleanup(job_finish)]] struct job job = {
 		.path = path, .error = error, .for_terminal = true};
 	char *text = job_read(&job, path);

@@ -177,7 +177,6 @@ static bool is_current(const struct keeper *keeper) {
 }
 
 [[noreturn]] static void keep(struct keeper *keeper) {
-
 	/* Children that have yet to exec keep the old table, and with it the state's lock. */
 	syscall(SYS_close_range, ~0U, ~0U, CLOSE_RANGE_UNSHARE);
 	close(STDIN_FILENO); /* room to list the rest in, even if the table was full */

@@ -51,15 +51,15 @@ static void set_alarm(struct supervisor *supervisor, usec_t when) {
 /* Returns when it is next due. */
 static usec_t settle(struct supervisor *supervisor) {
 	usec_t due = USEC_NEVER;
-	bool backlog = false;
+
 	do {
 		due = core_run(&supervisor->core, SLOTS_PER_BATCH);
 		listeners_commit(supervisor->listeners);
-		backlog = !list_empty(&supervisor->core.backlog);
-		if (backlog) {
+		if (supervisor->core.interrupted) {
 			children_reap_signalled();
 		}
-	} while (sweep_turn(supervisor) || backlog || signals_reap(supervisor));
+	} while (sweep_turn(supervisor) || supervisor->core.interrupted ||
+	         signals_reap(supervisor));
 	settings_compact(supervisor);
 	systemd_update(&supervisor->systemd);
 	const struct signals *signals = &supervisor->signals;

@@ -200,7 +200,7 @@ static size_t signal_strays(const struct supervisor *supervisor, int signal) {
 	size_t count = 0;
 	children_reap(-1);
 	if (children_exist()) {
-		tree_orphans(&children);
+		tree_children(getpid(), &children);
 	}
 	for (size_t i = 0; i < pids_count(&children); i++) {
 		if (is_stray(supervisor, pids_at(&children, i))) {

@@ -176,6 +176,14 @@ def test_hundreds_stop_at_once_beside_one_that_does_not(lc, deaf_first):
     wait_for(lambda: sup.output().count("stopped: was ended by SIGTERM") == 300)
 
 
+def test_thousands_of_launches_that_fail_at_once_do_not_hold_up_a_stop(lc):
+    sup = lc.start("[service bad]\ncommand = idle\nenv_file = missing\ninstances = 2000\n"
+                   "restart_max_delay = 1ms\n[service web]\ncommand = idle\n")
+    sup.wait_ready("web")
+    sup.cli("terminate", "web")
+    sup.cli("terminate", "bad")
+
+
 def test_an_overrunning_hook_shares_the_one_deadline(lc):
     sup, pid = start_web(lc, "puppet -e 0", "on_shutdown = puppet -n hook -e 0", "grace = 2s")
     began = time.monotonic()

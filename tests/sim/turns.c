@@ -87,7 +87,7 @@ void turn(void (*act)(void)) {
 	do {
 		world.wake_us = core_run(&world.core,
 		                         world.seed % 16 == 0 ? 1 + world.seed / 16 % 4 : SIZE_MAX);
-	} while (processes_report() || !list_empty(&world.core.backlog));
+	} while (processes_report() || world.core.interrupted);
 	check_turn();
 	if (core_finished(&world.core)) {
 		exit_cleanly();
