@@ -11,7 +11,6 @@ void slot_renew(struct slot *slot) {
 	config_replace(&slot->rejected, nullptr);
 	release_set(slot, &slot->config, slot->service->config);
 	text_replace(&slot->failure, nullptr);
-
 	slot_recount(slot);
 }
 

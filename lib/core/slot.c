@@ -6,7 +6,6 @@ constexpr uint8_t WITH_A_SHARE = 0x10;
 void slot_init(struct slot *slot, struct service *service) {
 	*slot = (struct slot){
 		.service = service,
-
 		.wake_us = USEC_NEVER,
 	};
 	list_init(&slot->watches);

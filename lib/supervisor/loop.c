@@ -51,7 +51,6 @@ static void set_alarm(struct supervisor *supervisor, usec_t when) {
 /* Returns when it is next due. */
 static usec_t settle(struct supervisor *supervisor) {
 	usec_t due = USEC_NEVER;
-
 	do {
 		due = core_run(&supervisor->core, SLOTS_PER_BATCH);
 		listeners_commit(supervisor->listeners);
