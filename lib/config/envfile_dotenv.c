@@ -28,25 +28,39 @@ static bool is_substitution(const char *text, const char *end) {
 	return stop < end && (*stop == ')' || stop[-1] == '$');
 }
 
+/* Looks at the text from `at` to `stop`, which is within a value that goes on to `end`. */
+static int refuse_substitutions(const char *at, const char *stop, const char *end,
+                                struct error *error) {
+	for (; at < stop; at += *at == '\\' || (at[0] == '$' && at[1] == '$') ? 2 : 1) {
+		if (*at == '$' && is_substitution(at, end)) {
+			return error_set(
+				error, EINVAL,
+				"no shell reads this file, so $( runs no command; " LITERAL_ADVICE);
+		}
+	}
+	return 0;
+}
+
 /* Passwords are full of dollar signs, so a bare $NAME counts only where NAME is set. */
 static int read_dollar(struct envfile_parser *parser, const char *end) {
 	const char *name = parser->at + 1;
 	size_t length = env_name_length(name);
-	if (is_substitution(parser->at, end)) {
-		return error_set(
-			parser->error, EINVAL,
-			"no shell reads this file, so $( runs no command; " LITERAL_ADVICE);
+	int status = refuse_substitutions(parser->at, name, end, parser->error);
+	if (status < 0) {
+		return status;
 	}
 	if (parser->env == nullptr) {
 		/* Tells it from a dollar sign that is quoted or escaped. */
 		buf_add_char(&parser->entry, '\0');
 	} else if (*name == '{' || (length > 0 && env_find(parser->env, name, length) != nullptr)) {
-		int status = words_expand_variable(&parser->at, parser->env, &parser->entry,
-		                                   parser->error);
+		status = words_expand_variable(&parser->at, parser->env, &parser->entry,
+		                               parser->error);
 		if (status == 0 && parser->at > end) {
 			return error_set(parser->error, EINVAL, "a ${ is never closed");
 		}
-		return status;
+		/* Also in the default of ${NAME:-default}, whether that is used or not. */
+		return status < 0 ? status
+		                  : refuse_substitutions(name, parser->at, end, parser->error);
 	}
 	size_t kept = *name == '$' ? 2 : 1;
 	buf_add(&parser->entry, parser->at, kept);

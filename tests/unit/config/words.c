@@ -121,6 +121,7 @@ static void test_dotenv_dialects(void) {
 		{"V=a\xc2\xa0# note", "a"},
 		{"V=`x$(1$(y", "`x$(1$(y"},
 		{"V='$(date) `date`'", "$(date) `date`"},
+		{"V=${UNSET:-\\$(date)}", "$(date)"},
 		{"V: 'a: b'", "a: b"},
 		{"V=host=a User=b", "host=a User=b"},
 		{"W=1\n\xef\xbb\xbfV=2", "2"},
@@ -129,9 +130,16 @@ static void test_dotenv_dialects(void) {
 		CHECK_TEXT(from_file(meant[i][0]), meant[i][1]);
 	}
 	static const char *const unclear[] = {
-		"\nV=`hunter2 #1`",      "\nV=`hunter2\nW=1`", "\nV=$(cat hunter2)",
-		"\nV=\"a $(hunter2)\"",  "\nV=“hunter2”",      "\nexport V=1 W=hunter2",
-		"\nV=hunter2; export V", "V=a\n-Db=hunter2",
+		"\nV=`hunter2 #1`",
+		"\nV=`hunter2\nW=1`",
+		"\nV=$(cat hunter2)",
+		"\nV=${UNSET:-$(cat hunter2)}",
+		"\nV=\"${A:-$(cat hunter2)}\"",
+		"\nV=\"a $(hunter2)\"",
+		"\nV=“hunter2”",
+		"\nexport V=1 W=hunter2",
+		"\nV=hunter2; export V",
+		"V=a\n-Db=hunter2",
 	};
 	for (size_t i = 0; i < COUNT_OF(unclear); i++) {
 		CHECK_HAS(from_file(unclear[i]), "env:2: ");
