@@ -223,9 +223,10 @@ def test_a_long_log_waits_for_its_reader(lc):
 
 
 def test_a_follower_gets_the_last_words(lc):
+    # The trap comes second: a child that inherits it swallows a SIGTERM until its exec.
     sup = lc.start("""
         [service web]
-        command = sh -c 'trap "echo goodbye; exit" TERM; echo hello; sleep 1000 & wait'
+        command = sh -c 'sleep 1000 & trap "echo goodbye; exit" TERM; echo hello; wait'
     """)
     follower = sup.cli_background("logs", "-f")
     assert "hello" in follower.stdout.readline()
